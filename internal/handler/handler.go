@@ -1,0 +1,80 @@
+// Package handler defines how a worker hands jobs to the code that does them.
+// Its subpackages are the three kinds: command, webhook and process.
+package handler
+
+import (
+	"time"
+
+	"jobd/internal/job"
+)
+
+// Bounds on what jobd keeps of a handler's output.
+const (
+	MaxResult = 1 << 20 // the first bytes of a result
+	MaxError  = 4 << 10 // the last bytes of an error
+)
+
+// Handler runs the jobs of one queue. Its methods are safe for concurrent use,
+// and all but Close return without waiting for a job, a pipe or the network.
+type Handler interface {
+	// Room is how many more tasks could begin at once. The worker also applies
+	// the queue's concurrency, so a handler with no bound of its own returns math.MaxInt.
+	Room() int
+	// Start begins the tasks. Each is given to Listener.Finished exactly once,
+	// when its work has really ended. The slice is the caller's again on return.
+	Start(tasks []*Task)
+	// Stop ends a task's work early. It does nothing to a task that has finished.
+	Stop(task *Task)
+	// Close waits until the handler's processes and goroutines have ended.
+	// The caller has no unfinished task.
+	Close()
+}
+
+// Listener hears from a handler, on any goroutine. Its methods never block and
+// never call the handler.
+type Listener interface {
+	// Finished takes tasks whose Result is set. The slice is the caller's again on return.
+	Finished(tasks ...*Task)
+	// RoomGrew says that Room has risen for a reason other than a finished task.
+	RoomGrew()
+}
+
+// Task is one attempt at a job.
+type Task struct {
+	// Job is read-only to the handler. The attempt's number is Job.Attempts+1.
+	Job    *job.Job
+	Result Result
+}
+
+// Status is how an attempt ended.
+type Status uint8
+
+const (
+	// Succeeded ends the job.
+	Succeeded Status = iota + 1
+	// Failed spends an attempt.
+	Failed
+	// Rejected fails the job for good.
+	Rejected
+	// Stopped means that Stop ended the work. Whoever called it knows why.
+	Stopped
+	// Interrupted means that the work was ended or refused through no fault of
+	// the job's, as when its process was killed to stop another. It costs no attempt.
+	Interrupted
+	// Unreachable means that the job never got to the handler, and that the next
+	// would fare no better. It costs no attempt, and the worker waits before it tries again.
+	Unreachable
+)
+
+// Result is what came of a task.
+type Result struct {
+	Status Status
+	// Output is the bytes of a success's result, at most MaxResult. See Value.
+	Output []byte
+	// Cut says that Output is only the start of the result.
+	Cut bool
+	// Error is valid UTF-8 of at most MaxError bytes.
+	Error string
+	// RetryAfter, if positive, replaces the backoff of a failed attempt.
+	RetryAfter time.Duration
+}

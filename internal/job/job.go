@@ -1,0 +1,100 @@
+// Package job defines a job, its JSON form and its retry policy. It does no I/O.
+package job
+
+import "time"
+
+// MaxSize is the largest entry that a producer may push.
+const MaxSize = 16 << 20
+
+// Job is one parsed entry. A zero field is an absent one.
+type Job struct {
+	// Payload is one JSON value on one line, otherwise as the producer wrote it.
+	Payload []byte
+	ID      string
+	Type    string
+	Queue   string
+	Key     string
+	Meta    map[string]string
+
+	RunAt     time.Time
+	Delay     time.Duration
+	ExpiresAt time.Time
+	ExpiresIn time.Duration
+
+	MaxAttempts int
+	Timeout     time.Duration
+	Keep        time.Duration
+
+	EnqueuedAt     time.Time
+	Attempts       int // failed attempts so far
+	RetryAfter     time.Time
+	LastError      string
+	LastErrorAt    time.Time
+	DeadLetteredAt time.Time
+
+	Books
+}
+
+// Books is the entry's "jobd" member.
+type Books struct {
+	// Ref ("ref") identifies the job for its whole life.
+	Ref string
+	// Turn ("turn") is the claim that last wrote the entry. It keeps two copies
+	// of one job apart in a sorted set, which would merge equal members.
+	Turn string
+	// Started ("started") records that a handler has had the job, which ends its expiry.
+	Started bool
+	// Crashes ("crashes") counts the latest attempts in a row that ended with a lost instance.
+	Crashes int
+	// Reply ("reply") asks for the outcome to be stored under the ref, for a caller that waits.
+	Reply bool
+
+	// unknown holds the members that another release wrote, as `"name":value` pairs.
+	unknown []byte
+}
+
+// Name is what people and handlers know the job by: its id, or else its ref.
+func (j *Job) Name() string {
+	if j.ID != "" {
+		return j.ID
+	}
+	return j.Ref
+}
+
+// Anchor counts the job's relative times from EnqueuedAt, which becomes now if
+// the producer gave none. Afterwards the job means the same whenever it is read.
+func (j *Job) Anchor(now time.Time) {
+	if j.EnqueuedAt.IsZero() {
+		j.EnqueuedAt = now
+	}
+	if j.Delay > 0 {
+		j.RunAt, j.Delay = later(j.RunAt, j.EnqueuedAt.Add(j.Delay)), 0
+	}
+	if j.ExpiresIn > 0 {
+		if at := j.EnqueuedAt.Add(j.ExpiresIn); j.ExpiresAt.IsZero() || at.Before(j.ExpiresAt) {
+			j.ExpiresAt = at
+		}
+		j.ExpiresIn = 0
+	}
+}
+
+// NotBefore is the earliest time at which an anchored job may start.
+func (j *Job) NotBefore() time.Time { return later(j.RunAt, j.RetryAfter) }
+
+// Expired reports whether an anchored job has missed its time to start.
+func (j *Job) Expired(now time.Time) bool {
+	return !j.Started && !j.ExpiresAt.IsZero() && now.After(j.ExpiresAt)
+}
+
+// Revive gives a dead job fresh attempts. It keeps its ref and its last error.
+func (j *Job) Revive() {
+	j.Attempts, j.Crashes = 0, 0
+	j.RetryAfter, j.DeadLetteredAt = time.Time{}, time.Time{}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
