@@ -1,0 +1,59 @@
+package redisconn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+	"go.uber.org/zap"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	ioTimeout   = 10 * time.Second
+)
+
+// Client returns a new pooled client, which the caller closes. It does not send a
+// command again after a broken connection, since the first one may have run. The
+// exception is Cluster, where go-redis does unless the command's NoRetry is true.
+func (t *Target) Client() redis.UniversalClient { return t.client(0) }
+
+// Single is like Client, but small: for one caller that blocks, and that would
+// otherwise starve a shared pool. Closing it interrupts the blocked call.
+func (t *Target) Single() redis.UniversalClient { return t.client(2) }
+
+func (t *Target) client(poolSize int) redis.UniversalClient {
+	o := t.options
+	o.Addrs = slices.Clone(o.Addrs) // the Sentinel client reorders them in place
+	o.PoolSize = poolSize
+	o.Protocol = 2
+	o.MaxRetries = -1
+	o.DialerRetries = 1 // counts attempts; zero would mean five
+	o.DialTimeout = dialTimeout
+	o.ReadTimeout, o.WriteTimeout = ioTimeout, ioTimeout
+	o.ContextTimeoutEnabled = true
+	o.DisableIdentity = true
+	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+
+	switch t.topology {
+	case sentinel:
+		return redis.NewFailoverClient(o.Failover())
+	case cluster:
+		return redis.NewClusterClient(o.Cluster())
+	default:
+		return redis.NewClient(o.Simple())
+	}
+}
+
+// SetLogger sends go-redis's own messages, for the whole process, to log at debug
+// level. They repeat errors that callers get anyway.
+func SetLogger(log *zap.Logger) { redis.SetLogger(debugLogger{log}) }
+
+type debugLogger struct{ log *zap.Logger }
+
+func (l debugLogger) Printf(_ context.Context, format string, args ...any) {
+	l.log.Debug("go-redis", zap.String("detail", fmt.Sprintf(format, args...)))
+}
