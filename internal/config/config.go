@@ -1,0 +1,66 @@
+// Package config reads jobd's settings from a YAML file, variables and flags.
+package config
+
+import (
+	"time"
+
+	"jobd/internal/job"
+)
+
+// RedisEmbedded is the value of Config.Redis that asks for a private Redis.
+const RedisEmbedded = "embedded"
+
+// Options says where Load finds the settings.
+type Options struct {
+	// Path is the file named on the command line, if any.
+	Path string
+	// Overrides holds the flags that were given, by setting name.
+	Overrides map[string]string
+	// Environ is the environment, as from os.Environ.
+	Environ []string
+	// SkipHandlers is for commands that run no jobs. Each queue's url, headers, secret
+	// and env are left as written and unchecked, so their variables need not be set.
+	SkipHandlers bool
+}
+
+// Config is a checked configuration with every default filled in.
+type Config struct {
+	Path string // the file, absolute; empty if there is none
+	Dir  string // where relative paths start: the file's folder, or the working directory
+
+	Redis         string // a URL, or RedisEmbedded
+	Embedded      Embedded
+	Prefix        string
+	Listen        string
+	Lease         time.Duration
+	ReapInterval  time.Duration
+	ShutdownGrace time.Duration
+	LogLevel      string // debug, info, warn or error
+	Queues        map[string]Queue
+
+	inherited []string // the part of the environment that handlers may see
+}
+
+// Embedded places the private Redis.
+type Embedded struct {
+	Port int
+	Dir  string // absolute
+}
+
+// Queue is one queue's handler and policy. Exactly one of Command, Process and URL is set.
+type Queue struct {
+	// Command and Process are argument lists, to be run in Config.Dir.
+	Command []string
+	Process []string
+	URL     string
+	Headers map[string]string
+	Env     map[string]string
+	Secret  string
+
+	Concurrency  int
+	Processes    int // at most Concurrency, which is the default; zero without Process
+	RecycleAfter int // zero means never
+	MaxAttempts  int
+	Timeout      time.Duration
+	Backoff      job.Backoff
+}
