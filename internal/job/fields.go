@@ -1,0 +1,168 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A field is one member of an entry, read and written from the same row.
+type field struct {
+	name string
+	// read takes a scanned value other than null.
+	read func(j *Job, value []byte) error
+	// write appends the value, or nothing if it is absent.
+	write func(dst []byte, j *Job) []byte
+}
+
+// A schema is an object's fields, at most 64, in the order that Encode writes them.
+type schema []field
+
+var jobFields = schema{
+	bind("id", readName, appendText, func(j *Job) *string { return &j.ID }),
+	bind("type", readName, appendText, func(j *Job) *string { return &j.Type }),
+	bind("queue", readQueue, appendText, func(j *Job) *string { return &j.Queue }),
+	bind("key", readName, appendText, func(j *Job) *string { return &j.Key }),
+	{"payload", readPayload, func(dst []byte, j *Job) []byte { return append(dst, j.Payload...) }},
+	{"task", readPayload, func(dst []byte, _ *Job) []byte { return dst }},
+	bind("meta", readMeta, appendMeta, func(j *Job) *map[string]string { return &j.Meta }),
+	bind("run_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.RunAt }),
+	bind("delay", readDelay, appendDuration, func(j *Job) *time.Duration { return &j.Delay }),
+	bind("expires_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.ExpiresAt }),
+	bind("expires_in", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.ExpiresIn }),
+	bind("max_attempts", readLimit, appendCount, func(j *Job) *int { return &j.MaxAttempts }),
+	bind("timeout", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.Timeout }),
+	bind("keep", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.Keep }),
+	bind("enqueued_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.EnqueuedAt }),
+	bind("attempts", readCount, appendCount, func(j *Job) *int { return &j.Attempts }),
+	bind("retry_after", readTime, appendSetTime, func(j *Job) *time.Time { return &j.RetryAfter }),
+	bind("last_error", readMessage, appendMessage, func(j *Job) *string { return &j.LastError }),
+	bind("last_error_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.LastErrorAt }),
+	bind("dead_lettered_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.DeadLetteredAt }),
+	{"jobd", readBooks, appendBooks}, // last, so that it is never taken for a stamp
+}
+
+var bookFields = schema{
+	bind("ref", readRef, appendText, func(j *Job) *string { return &j.Ref }),
+	bind("turn", readName, appendText, func(j *Job) *string { return &j.Turn }),
+	bind("started", readFlag, appendFlag, func(j *Job) *bool { return &j.Started }),
+	bind("crashes", readCount, appendCount, func(j *Job) *int { return &j.Crashes }),
+	bind("reply", readFlag, appendFlag, func(j *Job) *bool { return &j.Reply }),
+}
+
+// unsupported fields would be misread as job data, so they get their own advice.
+var unsupported = []string{"lock", "unique", "unique_for", "cache", "then"}
+
+func bind[T any](name string, read func([]byte) (T, error), write func([]byte, T) []byte, at func(*Job) *T) field {
+	return field{
+		name: name,
+		read: func(j *Job, value []byte) (err error) {
+			*at(j), err = read(value)
+			return err
+		},
+		write: func(dst []byte, j *Job) []byte { return write(dst, *at(j)) },
+	}
+}
+
+// set reads one member into j. It reports whether the schema has such a field,
+// and notes it in seen, which has a bit for each.
+func (s schema) set(j *Job, seen *uint64, name, value []byte) (known bool, err error) {
+	name = unquote(name)
+	for i := range s {
+		f := &s[i]
+		if f.name != string(name) {
+			continue
+		}
+		if *seen&(1<<i) != 0 {
+			return true, fmt.Errorf("field %q appears twice: keep one", f.name)
+		}
+		*seen |= 1 << i
+		if isNull(value) {
+			return true, nil
+		}
+		if err := f.read(j, value); err != nil {
+			return true, fmt.Errorf("field %q: %w", f.name, err)
+		}
+		return true, nil
+	}
+	return false, nil
+}
+
+// appendMembers appends the fields that j has, each followed by a comma.
+func (s schema) appendMembers(dst []byte, j *Job) []byte {
+	for i := range s {
+		start := len(dst)
+		dst = append(append(append(dst, '"'), s[i].name...), `":`...)
+		named := len(dst)
+		if dst = s[i].write(dst, j); len(dst) == named {
+			dst = dst[:start]
+		} else {
+			dst = append(dst, ',')
+		}
+	}
+	return dst
+}
+
+// closeObject ends an object whose members were each followed by a comma.
+func closeObject(dst []byte) []byte {
+	if last := len(dst) - 1; dst[last] == ',' {
+		dst = dst[:last]
+	}
+	return append(dst, '}')
+}
+
+func unknownField(quoted []byte) error {
+	name := string(unquote(quoted))
+	if slices.Contains(unsupported, name) {
+		return fmt.Errorf("unknown field %q: this release of jobd does not support it; remove it", name)
+	}
+	return fmt.Errorf(`unknown field %s: put job data under "payload"`, quote(name))
+}
+
+func readPayload(j *Job, value []byte) error {
+	if j.Payload != nil {
+		return errors.New(`"payload" and "task" are two names for one field: keep one`)
+	}
+	if len(value) > MaxSize {
+		return tooLarge(len(value))
+	}
+	j.Payload = oneLine(value)
+	return nil
+}
+
+func readBooks(j *Job, object []byte) error {
+	if isEmptyList(object) {
+		return nil
+	}
+	if object[0] != '{' {
+		return fmt.Errorf("%s is not jobd's bookkeeping: leave this field out", show(object))
+	}
+	var seen uint64
+	return eachMember(object, func(name, value []byte) error {
+		if known, err := bookFields.set(j, &seen, name, value); known {
+			return err
+		}
+		// Kept, these could come out of Encode in the shape of a stamp.
+		if word := string(unquote(name)); word == "claim" || word == "lost" {
+			return fmt.Errorf("%q marks an entry that an instance has taken: remove it", word)
+		}
+		if len(j.unknown) > 0 {
+			j.unknown = append(j.unknown, ',')
+		}
+		j.unknown = append(append(append(j.unknown, name...), ':'), oneLine(value)...)
+		if len(j.unknown) > maxBooks {
+			return fmt.Errorf(`it holds over %d KiB: put job data under "payload"`, maxBooks>>10)
+		}
+		return nil
+	})
+}
+
+func appendBooks(dst []byte, j *Job) []byte {
+	start := len(dst)
+	dst = append(bookFields.appendMembers(append(dst, '{'), j), j.unknown...)
+	if len(dst) == start+1 {
+		return dst[:start]
+	}
+	return closeObject(dst)
+}
