@@ -1,0 +1,29 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+GOLANGCI_LINT_VERSION := v2.15.0
+
+# openSUSE puts redis-server where only root's PATH looks.
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: help build run test lint clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/jobd, a static binary
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X jobd/internal/cli.version=$(VERSION)' -o bin/jobd ./cmd/jobd
+
+run: build ## Serve the quick start with sample jobs (installs Redis if it is missing)
+	@sh scripts/setup.sh redis
+	@exec sh scripts/quickstart.sh
+
+test: ## Run the tests under -race (installs Redis and a C compiler if they are missing)
+	@sh scripts/setup.sh redis cc
+	CGO_ENABLED=1 go test -race ./...
+
+lint: ## Run go vet and golangci-lint (installs it into .tools/)
+	@sh scripts/install-linter.sh $(GOLANGCI_LINT_VERSION)
+	go vet ./...
+	.tools/golangci-lint run --allow-parallel-runners ./...
+
+clean: ## Remove builds, tools and the quick start's jobs
+	rm -rf bin dist .tools examples/quickstart/.jobd

@@ -1,0 +1,98 @@
+#!/bin/sh
+# Usage: setup.sh redis|cc|make|python|node ...
+# Installs those that are missing with the system's package manager, saying so first.
+set -eu
+
+have() { command -v "$1" >/dev/null 2>&1; }
+
+die() {
+	echo "setup: $*" >&2
+	exit 1
+}
+
+present() {
+	case $1 in
+	redis) have redis-server || have valkey-server ;;
+	cc)
+		# A compiler can be there without the C library's headers. CC may hold flags.
+		echo '#include <stdlib.h>' | $(go env CC) -E -x c - >/dev/null 2>&1
+		;;
+	make | node) have "$1" ;;
+	python) have python3 ;;
+	*) die "unknown tool \"$1\": use redis, cc, make, python or node" ;;
+	esac
+}
+
+describe() {
+	case $1 in
+	redis) echo redis-server ;;
+	cc) echo "a C compiler (for go test -race)" ;;
+	*) echo "$1" ;;
+	esac
+}
+
+packages() {
+	case $manager:$1 in
+	apt-get:redis) echo redis-server ;;
+	pacman:redis) echo valkey ;;
+	apt-get:cc) echo gcc libc6-dev ;;
+	apk:cc) echo gcc musl-dev ;;
+	*:cc) echo gcc ;;
+	pacman:python | brew:python) echo python ;;
+	*:python) echo python3 ;;
+	brew:node) echo node ;;
+	*:node) echo nodejs ;;
+	*) echo "$1" ;;
+	esac
+}
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then
+		"$@"
+	elif have sudo; then
+		sudo "$@"
+	else
+		die "this needs root and there is no sudo: as root, run: $*"
+	fi
+}
+
+install_packages() {
+	case $manager in
+	apt-get)
+		# One broken source fails the update, though the others may have the package.
+		[ -n "$updated" ] || as_root apt-get update -qq || true
+		updated=yes
+		as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+		;;
+	dnf)
+		# Newer releases ship Valkey in place of Redis.
+		as_root dnf install -y "$@" || { [ "$1" = redis ] && as_root dnf install -y valkey; }
+		;;
+	apk) as_root apk add --no-cache "$@" ;;
+	pacman) as_root pacman -S --needed --noconfirm "$@" ;;
+	zypper) as_root zypper --non-interactive install "$@" ;;
+	brew) brew install "$@" ;;
+	esac
+}
+
+manager='' updated=''
+for candidate in apt-get dnf apk pacman zypper brew; do
+	if have "$candidate"; then
+		manager=$candidate
+		break
+	fi
+done
+
+for tool in "$@"; do
+	present "$tool" && continue
+	name=$(describe "$tool")
+	if [ "$tool" = cc ] && [ "$(uname)" = Darwin ]; then
+		die "$name is missing: run xcode-select --install"
+	fi
+	[ -n "$manager" ] || die "$name is missing, and so are apt-get, dnf, apk, pacman, zypper and brew: install it and try again"
+	wanted=$(packages "$tool")
+	echo "setup: $name is missing; installing $wanted with $manager."
+	# shellcheck disable=SC2086 # a list of packages
+	install_packages $wanted || die "$manager could not install $wanted: install $name and try again"
+	present "$tool" || die "$name is still not usable after installing $wanted: check PATH"
+done
