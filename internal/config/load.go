@@ -1,0 +1,107 @@
+package config
+
+import (
+	"cmp"
+	_ "embed" // for Starter
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Starter is the file that `jobd init` writes.
+//
+//go:embed starter.yaml
+var Starter string
+
+// Load reads and checks the configuration. Flags beat variables, which beat the file.
+func Load(o Options) (*Config, error) {
+	src := &source{env: map[string]string{}, hidden: map[string]bool{}, skipHandlers: o.SkipHandlers}
+	for _, pair := range o.Environ {
+		if name, content, ok := strings.Cut(pair, "="); ok {
+			src.env[name] = content
+		}
+	}
+	path := cmp.Or(o.Path, src.env["JOBD_CONFIG"], firstPresent("jobd.yaml", "/etc/jobd/jobd.yaml"))
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, &Error{Problem: "the working directory cannot be found (" + reason(err) + ")", Fix: "change to one that exists"}
+	}
+	src.dir = dir
+
+	c := defaults(dir)
+	overrides := src.overrides(o.Overrides)
+	if path != "" {
+		c.Path = filepath.Join(dir, filepath.Base(path))
+		if err := src.applyFile(c, path, overrides); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(overrides)) {
+		if err := topSettings.apply(c, entry{name, overrides[name]}); err != nil {
+			return nil, err
+		}
+	}
+	c.inherited = src.inheritable()
+	return c, nil
+}
+
+// firstPresent counts a file that cannot be examined as present, so that it is
+// reported and not silently passed over.
+func firstPresent(paths ...string) string {
+	for _, path := range paths {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path
+		}
+	}
+	return ""
+}
+
+// overrides gathers the settings that flags and variables give. An empty variable
+// counts as unset, since Compose and systemd files often pass one on.
+func (s *source) overrides(flags map[string]string) map[string]value {
+	values := map[string]value{}
+	set := func(name, origin, text string) {
+		values[name] = value{source: s, path: origin, node: &yaml.Node{Kind: yaml.ScalarNode, Value: text}}
+	}
+	for name, row := range topSettings {
+		if variable := "JOBD_" + strings.ToUpper(name); !row.nested && s.env[variable] != "" {
+			set(name, variable, s.env[variable])
+		}
+	}
+	for name, text := range flags {
+		set(name, "--"+strings.ReplaceAll(name, "_", "-"), text)
+	}
+	return values
+}
+
+func (s *source) applyFile(c *Config, path string, overrides map[string]value) error {
+	root, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	entries, err := value{source: s, node: root, file: path, line: root.Line}.entries()
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if strings.HasPrefix(e.name, "x-") { // a place to define anchors
+			continue
+		}
+		if _, replaced := overrides[e.name]; replaced {
+			if topSettings[e.name].secret {
+				e.hideVariables()
+			}
+			continue
+		}
+		if err := topSettings.apply(c, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"jobd/internal/job"
+)
+
+const maxConcurrency = 10_000
+
+var (
+	anyHandler  = []string{"command", "url", "process"}
+	forPrograms = []string{"command", "process"}
+	forProcess  = []string{"process"}
+	forURL      = []string{"url"}
+)
+
+var defaultQueue = Queue{
+	Concurrency: 10,
+	MaxAttempts: 20,
+	Timeout:     30 * time.Minute,
+	Backoff:     job.Backoff{Base: 2 * time.Second, Max: time.Hour},
+}
+
+var queueSettings = section[Queue]{
+	"command": {read: func(q *Queue, v value) error { return v.program(&q.Command) }},
+	"process": {read: func(q *Queue, v value) error { return v.program(&q.Process) }},
+	"url":     {read: readURL, secret: true},
+	"headers": {read: readHeaders, secret: true, handlers: forURL},
+	"secret":  {read: readSecret, secret: true, handlers: forURL},
+	"env":     {read: readEnv, handlers: forPrograms},
+
+	"concurrency":   {read: func(q *Queue, v value) error { return v.integer(&q.Concurrency, 1, maxConcurrency) }},
+	"processes":     {read: func(q *Queue, v value) error { return v.integer(&q.Processes, 1, maxConcurrency) }, handlers: forProcess},
+	"recycle_after": {read: func(q *Queue, v value) error { return v.integer(&q.RecycleAfter, 0, 1e9) }, handlers: forProcess},
+	"max_attempts":  {read: func(q *Queue, v value) error { return v.integer(&q.MaxAttempts, 1, 1e6) }},
+	"timeout":       {read: func(q *Queue, v value) error { return v.duration(&q.Timeout, time.Millisecond, year) }},
+	"backoff":       {read: readBackoff},
+}
+
+var backoffSettings = section[job.Backoff]{
+	"base": {read: func(b *job.Backoff, v value) error { return v.duration(&b.Base, time.Millisecond, year) }},
+	"max":  {read: func(b *job.Backoff, v value) error { return v.duration(&b.Max, time.Millisecond, year) }},
+}
+
+func readQueues(c *Config, v value) error {
+	entries, err := v.entries()
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if err := job.CheckQueueName(e.name); err != nil {
+			e.path = v.path
+			return e.fail(err.Error(), "")
+		}
+		if c.Queues[e.name], err = readQueue(e.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readQueue(v value) (Queue, error) {
+	q := defaultQueue
+	given, err := queueSettings.read(&q, v)
+	if err != nil {
+		return q, err
+	}
+	if err := checkHandler(v, given); err != nil {
+		return q, err
+	}
+	if e, set := find(given, "processes"); !set && q.Process != nil {
+		q.Processes = q.Concurrency
+	} else if q.Processes > q.Concurrency {
+		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),
+			"lower processes or raise concurrency")
+	}
+	return q, nil
+}
+
+// checkHandler requires exactly one handler, and no setting that it would ignore.
+func checkHandler(queue value, given []entry) error {
+	handler := ""
+	for _, e := range given {
+		if !slices.Contains(anyHandler, e.name) {
+			continue
+		}
+		if handler != "" {
+			return e.fail("the queue already has a "+handler, "keep one of command, url and process")
+		}
+		handler = e.name
+	}
+	if handler == "" {
+		return queue.fail("has no handler", "add a command, a url or a process, indented under the queue's name")
+	}
+	for _, e := range given {
+		if wanted := queueSettings[e.name].handlers; wanted != nil && !slices.Contains(wanted, handler) {
+			return e.fail("does not apply to a "+handler+" handler", "remove it; it is for "+strings.Join(wanted, " and ")+" handlers")
+		}
+	}
+	return nil
+}
+
+// readBackoff lets a default give way to the one value that is set.
+func readBackoff(q *Queue, v value) error {
+	b := &q.Backoff
+	if v.node.Value != "" && v.node.Tag != nullTag {
+		return v.reject(v.node.Value, "is not a base and a max", "write it like {base: 2s, max: 1h}")
+	}
+	given, err := backoffSettings.read(b, v)
+	if err != nil || b.Base <= b.Max {
+		return err
+	}
+	switch {
+	case len(given) > 1:
+		return v.fail(fmt.Sprintf("base %s is longer than max %s", job.FormatDuration(b.Base), job.FormatDuration(b.Max)), "lower base or raise max")
+	case given[0].name == "base":
+		b.Max = b.Base
+	default:
+		b.Base = b.Max
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"jobd/internal/job"
+)
+
+// written returns a scalar as it was typed, whatever type YAML would give it: 1.10
+// and 010 keep their zeros.
+func (v value) written() (string, error) {
+	if v.node.Kind != yaml.ScalarNode {
+		return "", v.fail("expected a single value, not a list or a mapping", `put it in quotes if it starts with [ or {, or holds ": "`)
+	}
+	if strings.ContainsRune(v.node.Value, 0) {
+		return "", v.fail("holds a NUL character", "remove it")
+	}
+	return v.node.Value, nil
+}
+
+// text returns a setting's value with its variables expanded. Null is empty.
+func (v value) text() (string, error) {
+	if v.node.Tag == nullTag {
+		return "", nil
+	}
+	return v.expand()
+}
+
+// reference matches the escape "$${", a "${NAME}", or the "${" of a broken one.
+var reference = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?`)
+
+// expand replaces each ${NAME}, once: what a variable holds is never read as YAML or
+// as another reference. Flags and JOBD_ variables have already been through a shell.
+func (v value) expand() (string, error) {
+	text, err := v.written()
+	if err != nil || v.file == "" {
+		return text, err
+	}
+	text = reference.ReplaceAllStringFunc(text, func(match string) string {
+		switch match {
+		case "$${":
+			return "${"
+		case "${":
+			err = v.fail(`has a "${" that is not of the form ${NAME}`, `use only letters, digits and _ in the name, or write "$${" for a literal "${"`)
+			return ""
+		}
+		name := match[2 : len(match)-1]
+		content, set := v.env[name]
+		if !set {
+			err = v.fail("the variable "+name+" is not set", `export it, or write "$${" for a literal "${"`)
+		}
+		return content
+	})
+	return text, err
+}
+
+// hideVariables keeps from handlers the variables that v uses. It does not expand
+// them, so it also serves for a value that a flag replaces.
+func (v value) hideVariables() {
+	for _, match := range reference.FindAllStringSubmatch(v.node.Value, -1) {
+		if name := match[1]; name != "" {
+			v.hidden[name] = true
+		}
+	}
+}
+
+func (v value) integer(into *int, least, most int) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || n < least || n > most {
+		return v.reject(text, "is not allowed", fmt.Sprintf("use a whole number from %d to %d", least, most))
+	}
+	*into = n
+	return nil
+}
+
+func (v value) duration(into *time.Duration, least, most time.Duration) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	d, err := job.ParseDuration(strings.TrimSpace(text))
+	if err != nil {
+		return v.reject(text, "is not a duration", "write it like 90s, 1h30m or 7d, or as a number of seconds")
+	}
+	if d < least || d > most {
+		return v.reject(text, "is out of range", fmt.Sprintf("use a duration from %s to %s", job.FormatDuration(least), job.FormatDuration(most)))
+	}
+	*into = d
+	return nil
+}

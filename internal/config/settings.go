@@ -1,0 +1,133 @@
+package config
+
+import (
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"jobd/internal/redisconn"
+)
+
+const (
+	day  = 24 * time.Hour
+	year = 365 * day
+)
+
+func defaults(dir string) *Config {
+	return &Config{
+		Dir:           dir,
+		Redis:         "redis://localhost:6379/0",
+		Embedded:      Embedded{Port: 7479, Dir: filepath.Join(dir, ".jobd")},
+		Listen:        "127.0.0.1:7480",
+		Lease:         10 * time.Second,
+		ReapInterval:  time.Minute,
+		ShutdownGrace: 25 * time.Second,
+		LogLevel:      "info",
+		Queues:        map[string]Queue{},
+	}
+}
+
+var topSettings = section[Config]{
+	"redis":          {read: readRedis, secret: true},
+	"embedded":       {read: readEmbedded, nested: true},
+	"prefix":         {read: readPrefix},
+	"listen":         {read: readListen},
+	"lease":          {read: func(c *Config, v value) error { return v.duration(&c.Lease, time.Second, time.Hour) }},
+	"reap_interval":  {read: func(c *Config, v value) error { return v.duration(&c.ReapInterval, 100*time.Millisecond, day) }},
+	"shutdown_grace": {read: func(c *Config, v value) error { return v.duration(&c.ShutdownGrace, 0, day) }},
+	"log_level":      {read: readLogLevel},
+	"queues":         {read: readQueues, nested: true},
+}
+
+var embeddedSettings = section[Embedded]{
+	"port": {read: func(e *Embedded, v value) error { return v.integer(&e.Port, 1, 65535) }},
+	"dir":  {read: readDataDir},
+}
+
+func readRedis(c *Config, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	c.Redis = strings.TrimSpace(text)
+	if c.Redis == RedisEmbedded {
+		return nil
+	}
+	if c.Redis == "" || nearest(shownName(c.Redis), []string{RedisEmbedded}) != "" {
+		return v.reject(c.Redis, "is not a Redis URL", `write "embedded", or a URL such as redis://localhost:6379`)
+	}
+	if _, err := redisconn.Parse(c.Redis); err != nil {
+		return v.fail(err.Error(), "")
+	}
+	return nil
+}
+
+func readEmbedded(c *Config, v value) error {
+	if v.node.Value != "" && v.node.Tag != nullTag {
+		return v.fail("takes a port and a dir", `to turn the embedded Redis on, write "redis: embedded"`)
+	}
+	_, err := embeddedSettings.read(&c.Embedded, v)
+	return err
+}
+
+func readDataDir(e *Embedded, v value) error {
+	dir, err := v.text()
+	if err != nil {
+		return err
+	}
+	if dir == "" || strings.HasPrefix(dir, "~") {
+		return v.reject(dir, "starts with ~, which only a shell expands", "give a folder, such as .jobd or ${HOME}/.jobd")
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(v.dir, dir)
+	}
+	e.Dir = dir
+	return nil
+}
+
+func readPrefix(c *Config, v value) (err error) {
+	// To YAML, "prefix: app:" is a syntax error, hence the quotes in the fix.
+	const fix = `use plain text in quotes, such as "myapp:"`
+	if c.Prefix, err = v.text(); err != nil {
+		return err
+	}
+	if strings.ContainsAny(c.Prefix, "{}") {
+		return v.reject(c.Prefix, "has braces, which Redis Cluster reads as a hash tag", fix)
+	}
+	if strings.ContainsFunc(c.Prefix, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
+		return v.reject(c.Prefix, "has a space or an invisible character", fix)
+	}
+	return nil
+}
+
+func readListen(c *Config, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	c.Listen = strings.TrimSpace(text)
+	host, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil || strings.ContainsAny(host, "/* ") {
+		return v.reject(text, "is not a host and a port", "write it like 127.0.0.1:7480, or 0.0.0.0:7480 for every interface")
+	}
+	return nil
+}
+
+func readLogLevel(c *Config, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	c.LogLevel = strings.ToLower(strings.TrimSpace(text))
+	if !slices.Contains([]string{"debug", "info", "warn", "error"}, c.LogLevel) {
+		return v.reject(text, "is not a log level", "use debug, info, warn or error")
+	}
+	return nil
+}

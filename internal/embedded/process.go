@@ -1,0 +1,151 @@
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+)
+
+const (
+	logFile     = "redis.log"
+	stopTimeout = 30 * time.Second
+)
+
+// process is one run of the server.
+type process struct {
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// launch starts Redis and waits until it serves commands.
+func (s *Server) launch(ctx context.Context) (*process, error) {
+	held, err := s.lockForServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = held.Close() }()
+	if err := awaitFreePort(ctx, s.opts.Port); err != nil {
+		return nil, err
+	}
+
+	// A file, not a pipe: Redis still logs after the daemon is killed. Keeping just
+	// the previous run's log bounds the space that a crash loop takes.
+	logPath := filepath.Join(s.opts.Dir, logFile)
+	_ = os.Rename(logPath, logPath+".1")
+	output, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the embedded Redis's log: %w", err)
+	}
+	defer func() { _ = output.Close() }()
+
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), s.binary,
+		"--bind", "127.0.0.1", "--port", strconv.Itoa(s.opts.Port),
+		"--appendonly", "yes", "--appendfsync", "everysec", "--save", "",
+		"--maxmemory-policy", "noeviction", "--loglevel", "warning")
+	cmd.Dir = s.opts.Dir
+	cmd.Env = append(os.Environ(), "LC_ALL=C") // Redis refuses to start in a locale that is not installed
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.ExtraFiles = []*os.File{held}
+	cmd.SysProcAttr = processAttributes()
+	p, err := spawn(cmd)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the embedded Redis: %w", err)
+	}
+	if err := s.awaitReady(ctx, p); err != nil {
+		p.stop(s.opts.Log)
+		return nil, err
+	}
+	s.opts.Log.Info("embedded Redis is ready", zap.String("address", address(s.opts.Port)),
+		zap.String("dir", s.opts.Dir), zap.Int("pid", cmd.Process.Pid))
+	return p, nil
+}
+
+func awaitFreePort(ctx context.Context, port int) error {
+	dialer := net.Dialer{Timeout: time.Second}
+	for start := time.Now(); time.Since(start) < exitGrace; {
+		conn, err := dialer.DialContext(ctx, "tcp", address(port))
+		if err != nil {
+			return ctx.Err()
+		}
+		_ = conn.Close()
+		if err := sleep(ctx, exitGrace/4); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the embedded Redis cannot listen on %s, which another Redis or program uses: "+
+		"stop that one, or set embedded.port to a free port", address(port))
+}
+
+func spawn(cmd *exec.Cmd) (*process, error) {
+	p := &process{cmd: cmd, exited: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		defer close(p.exited)
+		// Linux sends the parent-death signal when the spawning thread ends, so this
+		// one is kept for as long as the server lives.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		started <- err
+		if err == nil {
+			_ = cmd.Wait() // the status is in cmd.ProcessState
+		}
+	}()
+	return p, <-started
+}
+
+// awaitReady has no deadline of its own, since loading takes as long as the data is large.
+func (s *Server) awaitReady(ctx context.Context, p *process) error {
+	slow := time.After(5 * time.Second)
+	for {
+		err := withServer(ctx, s.opts.Port, s.opts.Dir, func(ctx context.Context, client redis.UniversalClient) error {
+			return client.DBSize(ctx).Err() // refused until the data is loaded
+		})
+		if err == nil || errors.Is(err, ErrForeign) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-p.exited:
+			path := filepath.Join(s.opts.Dir, logFile)
+			return fmt.Errorf("the embedded Redis stopped while starting (%s); its log, %s, ends: %s", p.cmd.ProcessState, path, lastLine(path))
+		case <-slow:
+			s.opts.Log.Info("waiting for the embedded Redis to load its data", zap.Error(err))
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func lastLine(path string) string {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err.Error()
+	}
+	text := strings.TrimSpace(string(data))
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+// stop sends TERM, on which Redis syncs its append-only file and exits.
+func (p *process) stop(log *zap.Logger) {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-p.exited:
+	case <-time.After(stopTimeout):
+		log.Error("the embedded Redis did not shut down; killing it", zap.Duration("waited", stopTimeout))
+		_ = p.cmd.Process.Kill()
+		<-p.exited
+	}
+}
