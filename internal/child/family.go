@@ -1,0 +1,41 @@
+package child
+
+import (
+	"syscall"
+	"time"
+)
+
+// killPatience bounds the wait for a process that KILL does not end: one that is
+// stuck in the kernel, or that has become another user's.
+const killPatience = 10 * time.Second
+
+// family is a child's descendants: the members of its group, and those whose
+// environment has an entry that starts with mark. Either may be left out.
+type family struct {
+	group int
+	mark  string
+}
+
+// signal sends sig, which may be 0, and reports whether anyone was alive to get it.
+func (f family) signal(sig syscall.Signal) bool {
+	inGroup := f.group != 0 && syscall.Kill(-f.group, sig) == nil
+	if !inGroup && f.mark == "" {
+		return false
+	}
+	inGroup, strays := f.survey(inGroup)
+	for _, pid := range strays {
+		_ = syscall.Kill(pid, sig)
+	}
+	return inGroup || len(strays) > 0
+}
+
+// signalUntilGone reports whether the family ended before the deadline.
+func (f family) signalUntilGone(sig syscall.Signal, deadline time.Time) bool {
+	for pause := time.Millisecond; f.signal(sig); pause = min(2*pause, 100*time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}

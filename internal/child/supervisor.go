@@ -1,0 +1,147 @@
+// Package child runs programs so that they can really be stopped. Each has its
+// own process group, and a guardian process kills every group if jobd dies.
+package child
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	maxSpawners  = 8
+	guardianRest = 200 * time.Millisecond // between restarts, should it keep dying
+)
+
+// Supervisor starts children and keeps their guardian running.
+type Supervisor struct {
+	log    *zap.Logger
+	groups *groupTable
+	null   *os.File
+	// mark is the start of an environment entry that every descendant inherits.
+	// It finds those that have left their group.
+	mark   string
+	serial atomic.Uint64
+
+	spawns    chan func()
+	closed    chan struct{}
+	closeOnce sync.Once
+	wg        sync.WaitGroup
+}
+
+// NewSupervisor starts the guardian. The program must call RunGuardianIfAsked first in main.
+func NewSupervisor(log *zap.Logger) (*Supervisor, error) {
+	if os.Getenv(guardianVariable) != "" {
+		// Otherwise each would-be guardian starts another, without end.
+		return nil, fmt.Errorf("%s is set, but this process is no guardian: unset it", guardianVariable)
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := newGroupTable()
+	if err != nil {
+		_ = null.Close()
+		return nil, fmt.Errorf("make the table of child processes: %w", err)
+	}
+	s := &Supervisor{
+		log: log, groups: groups, null: null,
+		mark:   "JOBD_CHILD_" + rand.Text()[:12] + "=",
+		spawns: make(chan func()),
+		closed: make(chan struct{}),
+	}
+	guardian, err := s.startGuardian()
+	if err != nil {
+		groups.close()
+		_ = null.Close()
+		return nil, fmt.Errorf("start the guardian of child processes: %w", err)
+	}
+	s.wg.Go(func() { s.keepGuardian(guardian) })
+	for range min(2*runtime.GOMAXPROCS(0), maxSpawners) {
+		s.wg.Go(s.spawn)
+	}
+	return s, nil
+}
+
+// Close kills any child that is still running, and ends the guardian.
+func (s *Supervisor) Close() {
+	s.closeOnce.Do(func() {
+		close(s.closed)
+		s.wg.Wait()
+		for _, group := range s.groups.close() {
+			_ = syscall.Kill(-group, syscall.SIGKILL)
+		}
+		_ = s.null.Close()
+	})
+}
+
+// spawn forks on a thread that lasts as long as the supervisor. Linux sends the
+// parent-death signal when the forking thread ends, and Go may end any other.
+func (s *Supervisor) spawn() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	for {
+		select {
+		case fork := <-s.spawns:
+			fork()
+		case <-s.closed:
+			return
+		}
+	}
+}
+
+func (s *Supervisor) startGuardian() (*exec.Cmd, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path:       self,
+		Args:       []string{"jobd-guardian"},
+		Env:        []string{guardianVariable + "=" + s.mark, "GOMAXPROCS=1"},
+		Dir:        "/",
+		ExtraFiles: []*os.File{s.groups.file},
+		// In its own session, it hears nothing of what is sent to jobd's group or terminal.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	// Nothing is written to this pipe: its end is how the guardian learns of jobd's.
+	if _, err := cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	return cmd, cmd.Start()
+}
+
+func (s *Supervisor) keepGuardian(guardian *exec.Cmd) {
+	for {
+		ended := make(chan error, 1)
+		go func(cmd *exec.Cmd) { ended <- cmd.Wait() }(guardian)
+		select {
+		case <-s.closed:
+			_ = guardian.Process.Kill()
+			<-ended
+			return
+		case err := <-ended:
+			s.log.Warn("the guardian of child processes ended; starting another", zap.Error(err))
+		}
+		for rest := guardianRest; ; rest = min(2*rest, time.Minute) {
+			select {
+			case <-s.closed:
+				return
+			case <-time.After(rest):
+			}
+			var err error
+			if guardian, err = s.startGuardian(); err == nil {
+				break
+			}
+			s.log.Error("cannot start the guardian of child processes", zap.Error(err))
+		}
+	}
+}

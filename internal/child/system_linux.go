@@ -1,0 +1,102 @@
+package child
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// executable stays right after an upgrade has replaced the file.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+// anonymousFile needs no writable folder, which a container may lack.
+func anonymousFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("jobd-groups", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "groups"), nil
+}
+
+// pipe makes only jobd's end pollable, which takes half the system calls of os.Pipe.
+func pipe(jobdReads bool) (r, w *os.File, err error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	ours := fds[1]
+	if jobdReads {
+		ours = fds[0]
+	}
+	if _, err := unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK); err != nil {
+		_, _ = unix.Close(fds[0]), unix.Close(fds[1])
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "pipe"), os.NewFile(uintptr(fds[1]), "pipe"), nil
+}
+
+// attributes has Pdeathsig cover the moment between the fork and the group's registration.
+func (p *Process) attributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, PidFD: &p.pidfd}
+}
+
+// reap waits in Go's poller if the kernel allows, so that a running child holds no thread.
+func (p *Process) reap() (status syscall.WaitStatus, err error) {
+	if p.pidfd < 0 {
+		return p.reapBlocking()
+	}
+	_, _ = unix.FcntlInt(uintptr(p.pidfd), unix.F_SETFL, unix.O_NONBLOCK)
+	file := os.NewFile(uintptr(p.pidfd), "pidfd")
+	defer func() { _ = file.Close() }()
+	var pid int
+	if conn, connErr := file.SyscallConn(); connErr == nil {
+		_ = conn.Read(func(uintptr) bool {
+			pid, err = syscall.Wait4(p.pid, &status, syscall.WNOHANG, nil)
+			return pid != 0
+		})
+	}
+	if pid <= 0 {
+		return p.reapBlocking()
+	}
+	return status, err
+}
+
+// survey reports whether the group has a living member (kill(2) counts zombies
+// too), and which marked processes are outside it.
+func (f family) survey(signalled bool) (inGroup bool, strays []int) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return signalled, nil
+	}
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		group, err := syscall.Getpgid(pid)
+		switch {
+		case err != nil:
+		case f.group != 0 && group == f.group:
+			inGroup = inGroup || alive(entry.Name())
+		case f.mark != "" && marked(entry.Name(), f.mark):
+			strays = append(strays, pid)
+		}
+	}
+	return inGroup, strays
+}
+
+func alive(pid string) bool {
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+	// After the name come the state and, 17 fields on, the number of threads: a
+	// process shows as a zombie while threads other than its first still run.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	return len(fields) > 17 && (string(fields[0]) != "Z" || string(fields[17]) != "1")
+}
+
+func marked(pid, mark string) bool {
+	env, _ := os.ReadFile("/proc/" + pid + "/environ")
+	return bytes.HasPrefix(env, []byte(mark)) || bytes.Contains(env, []byte("\x00"+mark))
+}

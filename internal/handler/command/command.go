@@ -1,0 +1,142 @@
+// Package command runs one process for each job.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/child"
+	"jobd/internal/handler"
+	"jobd/internal/job"
+)
+
+const (
+	exitPermanent = 65 // EX_DATAERR
+	// maxVariable is Linux's bound on one NAME=value, applied on every system.
+	maxVariable = 128<<10 - 1
+	// smallText is an amount of job text that a usable environment has room for.
+	smallText = 1 << 10
+	// pipeRoom is what an empty pipe is sure to take without blocking.
+	pipeRoom = 4 << 10
+)
+
+// Options configures a Handler.
+type Options struct {
+	Queue string
+	// Argv is `sh -c STRING` for a command given as a string. A relative program starts at Dir.
+	Argv []string
+	Dir  string
+	// Env is the whole environment but for the job's variables.
+	Env []string
+	// KillGrace is the time between TERM and KILL.
+	KillGrace  time.Duration
+	Supervisor *child.Supervisor
+	Log        *zap.Logger
+}
+
+// Handler is the handler.Handler for a queue's command.
+type Handler struct {
+	*handler.Each
+	opts Options
+}
+
+// New returns the handler. A missing program shows as Unreachable tasks, since it may yet appear.
+func New(opts Options, l handler.Listener) *Handler {
+	opts.Env = slices.Clip(child.Environ(opts.Env,
+		"JOBD_ID", "JOBD_REF", "JOBD_QUEUE", "JOBD_TYPE", "JOBD_KEY", "JOBD_ATTEMPT", "JOBD_META"))
+	h := &Handler{opts: opts}
+	h.Each = handler.NewEach(h.run, l)
+	return h
+}
+
+func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
+	variables, size, err := h.variables(task.Job)
+	if err != nil {
+		return handler.Failure(handler.Rejected, err.Error(), "")
+	}
+	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{
+		Argv: h.opts.Argv, Dir: h.opts.Dir, Env: append(h.opts.Env, variables...),
+	})
+	if errors.Is(err, syscall.E2BIG) && size > smallText {
+		return handler.Failure(handler.Rejected, fmt.Sprintf(
+			`the job's id, type, key and meta (%d bytes) do not fit in the environment: put long text under "payload"`, size), "")
+	}
+	if err != nil {
+		return handler.Failure(handler.Unreachable, err.Error(), "")
+	}
+	defer pipes.Close()
+	defer context.AfterFunc(ctx, func() { process.Stop(h.opts.KillGrace) })()
+
+	var streams sync.WaitGroup
+	var stdout []byte
+	var stderr string
+	streams.Go(func() { stdout, _ = handler.ReadResult(pipes.Stdout) })
+	streams.Go(func() { stderr = handler.ReadError(pipes.Stderr) })
+	if payload := handler.Payload(task.Job); len(payload) < pipeRoom {
+		feed(pipes, slices.Concat(payload, newline))
+	} else {
+		streams.Go(func() { feed(pipes, payload, newline) })
+	}
+	exit := process.Wait()
+	pipes.Finish()
+	streams.Wait()
+
+	switch {
+	case exit.Stopped:
+		return handler.Failure(handler.Stopped, "", stderr)
+	case exit.Code == 0:
+		return handler.Success(stdout)
+	case exit.Code == exitPermanent:
+		return handler.Failure(handler.Rejected, exit.String(), stderr)
+	}
+	if err := h.neverRan(exit); err != nil {
+		return handler.Failure(handler.Unreachable, err.Error(), "")
+	}
+	return handler.Failure(handler.Failed, exit.String(), stderr)
+}
+
+var newline = []byte("\n")
+
+// feed ignores errors, since a command need not read its input.
+func feed(pipes *child.Pipes, parts ...[]byte) {
+	for _, part := range parts {
+		_, _ = pipes.Stdin.Write(part)
+	}
+	_ = pipes.Stdin.Close()
+}
+
+// variables returns the job's environment entries and their total size.
+func (h *Handler) variables(j *job.Job) (entries []string, size int, err error) {
+	all := [...]struct{ field, prefix, value string }{
+		{"id", "JOBD_ID=", j.Name()},
+		{"ref", "JOBD_REF=", j.Ref},
+		{"queue", "JOBD_QUEUE=", h.opts.Queue},
+		{"type", "JOBD_TYPE=", j.Type},
+		{"key", "JOBD_KEY=", j.Key},
+		{"attempts", "JOBD_ATTEMPT=", strconv.Itoa(j.Attempts + 1)},
+		{"meta", "JOBD_META=", string(handler.AppendMeta(nil, j))},
+	}
+	entries = make([]string, len(all))
+	for i, v := range all {
+		if strings.Contains(v.value, "\x00") {
+			return nil, 0, fmt.Errorf(
+				`the job's %q has a NUL character, which an environment variable cannot hold: remove it, or put the text under "payload"`, v.field)
+		}
+		if room := maxVariable - len(v.prefix); len(v.value) > room {
+			return nil, 0, fmt.Errorf(
+				`the job's %q is %d bytes, and its environment variable holds %d: put long text under "payload"`, v.field, len(v.value), room)
+		}
+		entries[i] = v.prefix + v.value
+		size += len(entries[i])
+	}
+	return entries, size, nil
+}

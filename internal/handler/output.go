@@ -1,0 +1,79 @@
+package handler
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"jobd/internal/job"
+)
+
+// Value is the result as one line of JSON. Output that is JSON keeps its bytes
+// but for white space, other or cut output becomes a string, and none is null.
+func (r Result) Value() []byte {
+	if len(r.Output) == 0 {
+		return []byte("null")
+	}
+	text := r.Output
+	if !r.Cut {
+		var compact bytes.Buffer
+		if utf8.Valid(text) && json.Compact(&compact, text) == nil {
+			return compact.Bytes()
+		}
+		if line, ok := bytes.CutSuffix(text, []byte("\n")); ok {
+			text = bytes.TrimSuffix(line, []byte("\r"))
+		}
+	}
+	return job.AppendString(nil, strings.ToValidUTF8(string(text), "\uFFFD"))
+}
+
+// Success is the result for an output of any length.
+func Success(output []byte) Result {
+	return Result{Status: Succeeded, Output: output[:min(len(output), MaxResult)], Cut: len(output) > MaxResult}
+}
+
+// Failure is the result whose error is the summary and as much of the detail's
+// end as fits. Either may be empty.
+func Failure(status Status, summary, detail string) Result {
+	summary, detail = lastText(summary, MaxError/2), strings.TrimSpace(detail)
+	if summary != "" && detail != "" {
+		summary += ": "
+	}
+	return Result{Status: status, Error: summary + lastText(detail, MaxError-len(summary))}
+}
+
+// lastText is the end of s as valid UTF-8 of at most limit bytes.
+func lastText(s string, limit int) string {
+	s = strings.ToValidUTF8(s, "\uFFFD")
+	return strings.ToValidUTF8(s[max(0, len(s)-limit):], "")
+}
+
+// ReadResult reads r to its end, and keeps enough for Success to tell a cut output.
+func ReadResult(r io.Reader) ([]byte, error) {
+	output, err := io.ReadAll(io.LimitReader(r, MaxResult+1))
+	if len(output) > MaxResult {
+		_, err = io.Copy(io.Discard, r)
+	}
+	return output, err
+}
+
+// ReadError reads r to its end, and keeps at least the last MaxError bytes.
+func ReadError(r io.Reader) string {
+	kept := make([]byte, 0, 256)
+	for {
+		if len(kept) == cap(kept) {
+			end := kept[max(0, len(kept)-MaxError):]
+			if cap(kept) < 8*MaxError {
+				kept = make([]byte, 0, 8*MaxError)
+			}
+			kept = append(kept[:0], end...)
+		}
+		n, err := r.Read(kept[len(kept):cap(kept)])
+		kept = kept[:len(kept)+n]
+		if err != nil {
+			return string(kept)
+		}
+	}
+}

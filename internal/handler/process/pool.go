@@ -1,0 +1,189 @@
+// Package process feeds jobs to long-lived workers, one JSON object a line.
+package process
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/child"
+	"jobd/internal/handler"
+)
+
+const (
+	minRestartDelay = 100 * time.Millisecond
+	maxRestartDelay = 10 * time.Second
+)
+
+// Options configures a Handler.
+type Options struct {
+	Queue string
+	// Argv is `sh -c STRING` for a worker given as a string. A relative program starts at Dir.
+	Argv []string
+	Dir  string
+	// Env is the whole environment.
+	Env         []string
+	Concurrency int
+	// Processes share the concurrency. 0 means one for each slot, started as needed.
+	Processes int
+	// RecycleAfter, if positive, is how many jobs a process gets before it is replaced.
+	RecycleAfter int
+	// KillGrace is the time from the end of stdin to TERM, and from TERM to KILL.
+	KillGrace time.Duration
+	// ReadyTimeout is a minute by default.
+	ReadyTimeout time.Duration
+	Supervisor   *child.Supervisor
+	Log          *zap.Logger
+}
+
+// Handler is the handler.Handler for a queue's workers. Each seat is a goroutine
+// that keeps one process running.
+type Handler struct {
+	opts     Options
+	listener handler.Listener
+	closing  context.Context
+	close    context.CancelFunc
+	wg       sync.WaitGroup
+
+	mu       sync.Mutex // also guards the workers' state
+	seats    []*worker  // a seat's worker is nil until it is ready
+	maxSeats int
+	next     int // the seat at which the search for room starts
+	running  map[*handler.Task]assignment
+}
+
+// assignment is where a task runs.
+type assignment struct {
+	worker *worker
+	seq    uint64
+}
+
+// New starts the first workers, and does not wait for them to be ready.
+func New(opts Options, l handler.Listener) *Handler {
+	opts.Concurrency = max(opts.Concurrency, 1)
+	opts.ReadyTimeout = cmp.Or(opts.ReadyTimeout, time.Minute)
+	opts.Env = child.Environ(opts.Env)
+	opts.Log = cmp.Or(opts.Log, zap.NewNop())
+	h := &Handler{
+		opts: opts, listener: l,
+		maxSeats: min(cmp.Or(opts.Processes, opts.Concurrency), opts.Concurrency),
+		running:  map[*handler.Task]assignment{},
+	}
+	h.closing, h.close = context.WithCancel(context.Background())
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.addSeats(max(opts.Processes, 1))
+	return h
+}
+
+// Room implements handler.Handler. It counts only workers that are ready.
+func (h *Handler) Room() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	room := 0
+	for _, w := range h.seats {
+		room += w.room()
+	}
+	return room
+}
+
+// Start implements handler.Handler.
+func (h *Handler) Start(tasks []*handler.Task) {
+	h.mu.Lock()
+	for len(tasks) > 0 {
+		w := h.roomiest()
+		if w == nil {
+			break
+		}
+		h.running[tasks[0]] = assignment{w, w.assign(tasks[0])}
+		tasks = tasks[1:]
+	}
+	h.growIfFull()
+	h.mu.Unlock()
+
+	if len(tasks) > 0 {
+		for _, task := range tasks {
+			task.Result = handler.Failure(handler.Interrupted, "no worker process had room", "")
+		}
+		h.listener.Finished(tasks...)
+	}
+}
+
+// Stop implements handler.Handler. The only way to stop a job is to end its process.
+func (h *Handler) Stop(task *handler.Task) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if a, ok := h.running[task]; ok {
+		a.worker.stopFor(a.seq)
+	}
+}
+
+// Close implements handler.Handler.
+func (h *Handler) Close() {
+	h.mu.Lock()
+	h.close()
+	h.mu.Unlock()
+	h.wg.Wait()
+}
+
+// roomiest is the worker with room that has the fewest jobs, or nil. Equals take turns.
+func (h *Handler) roomiest() *worker {
+	var best *worker
+	start := h.next
+	for i := range h.seats {
+		seat := (start + i) % len(h.seats)
+		if w := h.seats[seat]; w.room() > 0 && (best == nil || len(w.pending) < len(best.pending)) {
+			best, h.next = w, seat+1
+			if len(w.pending) == 0 {
+				break
+			}
+		}
+	}
+	return best
+}
+
+// growIfFull doubles the seats if all are busy. It waits for any worker that is
+// starting, so that one that cannot start is not multiplied.
+func (h *Handler) growIfFull() {
+	if len(h.seats) == h.maxSeats || h.closing.Err() != nil {
+		return
+	}
+	for _, w := range h.seats {
+		if w == nil || len(w.pending) < w.slots {
+			return
+		}
+	}
+	h.addSeats(len(h.seats))
+}
+
+func (h *Handler) addSeats(n int) {
+	for range min(n, h.maxSeats-len(h.seats)) {
+		seat := len(h.seats)
+		h.seats = append(h.seats, nil)
+		h.wg.Go(func() { h.keepSeat(seat) })
+	}
+}
+
+func (h *Handler) keepSeat(seat int) {
+	slots := h.opts.Concurrency / h.maxSeats
+	if seat < h.opts.Concurrency%h.maxSeats {
+		slots++
+	}
+	var delay time.Duration
+	for h.closing.Err() == nil {
+		sound, err := h.runWorker(seat, slots)
+		if delay = min(max(2*delay, minRestartDelay), maxRestartDelay); sound {
+			delay = 0
+		}
+		if err != nil && h.closing.Err() == nil {
+			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(err))
+		}
+		select {
+		case <-time.After(delay):
+		case <-h.closing.Done():
+		}
+	}
+}

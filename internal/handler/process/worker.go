@@ -1,0 +1,229 @@
+package process
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/child"
+	"jobd/internal/handler"
+)
+
+// keptBuffer bounds the write buffers that a worker holds on to after a large job.
+const keptBuffer = 256 << 10
+
+// worker is one process.
+type worker struct {
+	pool    *Handler
+	seat    int
+	slots   int
+	process *child.Process
+	pipes   *child.Pipes
+	log     *zap.Logger
+
+	ready   chan struct{} // closed on the ready line
+	spent   chan struct{} // closed when the last job before recycling is answered
+	wake    chan struct{} // tells the writer of new lines
+	stopped chan struct{} // closed once the process's group is gone
+
+	// The pool's mutex guards the rest.
+	readyAt  time.Time
+	pending  map[uint64]attempt
+	lastSeq  uint64
+	outbox   []byte
+	queued   int64 // bytes ever put in the outbox
+	answered bool
+	leaving  bool // it gets no more jobs
+	killed   bool // by Stop
+}
+
+// attempt is a task that a worker has been given.
+type attempt struct {
+	task *handler.Task
+	// offset is where its line starts in the worker's input.
+	offset int64
+	// verdict is set if the result is known while the process is being killed.
+	verdict *handler.Result
+}
+
+// runWorker lasts as long as one process. It reports whether that showed itself
+// able to work, and what went wrong, if anything.
+func (h *Handler) runWorker(seat, slots int) (sound bool, err error) {
+	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{Argv: h.opts.Argv, Dir: h.opts.Dir, Env: h.opts.Env})
+	if err != nil {
+		return false, err
+	}
+	defer pipes.Close()
+	w := &worker{
+		pool: h, seat: seat, slots: slots, process: process, pipes: pipes,
+		log:   h.opts.Log.With(zap.Int("pid", process.Pid())),
+		ready: make(chan struct{}), spent: make(chan struct{}), wake: make(chan struct{}, 1), stopped: make(chan struct{}),
+		pending: map[uint64]attempt{},
+	}
+	var (
+		streams sync.WaitGroup
+		written int64
+		stderr  string
+		late    bool
+		mute    = make(chan struct{})
+	)
+	streams.Go(func() { written = w.write() })
+	streams.Go(func() { w.readStdout(); close(mute) })
+	streams.Go(func() { stderr = w.readStderr() })
+	streams.Go(func() { late = w.watch(mute) })
+	exit := process.Wait()
+	w.leave()
+	close(w.stopped)
+	pipes.Finish()
+	streams.Wait()
+
+	sound, err = w.settleRest(exit, stderr, written-pipes.Unread())
+	if late {
+		return false, fmt.Errorf(`it did not print {"ready":true} within %s: print that line, and flush stdout after every line`, h.opts.ReadyTimeout)
+	}
+	return sound, err
+}
+
+// watch ends a process that is of no more use, and reports whether that was for not getting ready.
+func (w *worker) watch(mute <-chan struct{}) (late bool) {
+	opts := &w.pool.opts
+	ready, timeout := w.ready, time.After(opts.ReadyTimeout)
+	for {
+		select {
+		case <-ready:
+			ready, timeout = nil, nil
+			continue
+		case <-timeout:
+			w.leave()
+			w.process.Stop(opts.KillGrace)
+			return true
+		case <-w.stopped:
+			return false
+		case <-mute:
+		case <-w.spent:
+		case <-w.pool.closing.Done():
+		}
+		w.leave()
+		_ = w.pipes.Stdin.Close()
+		select {
+		case <-w.stopped:
+		case <-time.After(opts.KillGrace):
+			w.process.Stop(opts.KillGrace)
+		}
+		return false
+	}
+}
+
+func (w *worker) leave() {
+	w.pool.mu.Lock()
+	defer w.pool.mu.Unlock()
+	w.leaving = true
+}
+
+// room needs the pool's mutex. A nil worker has none.
+func (w *worker) room() int {
+	if w == nil || w.leaving {
+		return 0
+	}
+	room := w.slots - len(w.pending)
+	if limit := w.pool.opts.RecycleAfter; limit > 0 {
+		room = min(room, limit-int(w.lastSeq))
+	}
+	return room
+}
+
+// assign needs the pool's mutex, which keeps the writer waiting until the whole batch is in the outbox.
+func (w *worker) assign(task *handler.Task) (seq uint64) {
+	w.lastSeq++
+	w.pending[w.lastSeq] = attempt{task: task, offset: w.queued}
+	before := len(w.outbox)
+	w.outbox = appendJob(w.outbox, w.lastSeq, w.pool.opts.Queue, task.Job)
+	w.queued += int64(len(w.outbox) - before)
+	if before == 0 {
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
+	}
+	return w.lastSeq
+}
+
+// stopFor needs the pool's mutex.
+func (w *worker) stopFor(seq uint64) {
+	if a := w.pending[seq]; a.verdict == nil {
+		a.verdict = &handler.Result{Status: handler.Stopped}
+		w.pending[seq] = a
+	}
+	w.leaving, w.killed = true, true
+	w.process.Stop(w.pool.opts.KillGrace)
+}
+
+// write sends the outbox until the process ends, and returns how many bytes went into the pipe.
+func (w *worker) write() (written int64) {
+	var batch []byte
+	for {
+		select {
+		case <-w.wake:
+		case <-w.stopped:
+			return written
+		}
+		w.pool.mu.Lock()
+		batch, w.outbox = w.outbox, batch[:0]
+		w.pool.mu.Unlock()
+		n, err := w.pipes.Stdin.Write(batch)
+		written += int64(n)
+		if err != nil {
+			return written
+		}
+		if cap(batch) > keptBuffer {
+			batch = nil
+		}
+	}
+}
+
+// settleRest finishes the tasks of a process that is gone, having taken this many bytes of its input.
+func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound bool, err error) {
+	h := w.pool
+	h.mu.Lock()
+	h.seats[w.seat] = nil
+	var tasks []*handler.Task
+	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {
+		a := w.pending[seq]
+		switch {
+		case a.verdict != nil:
+			a.task.Result = *a.verdict
+		case w.killed && exit.Stopped:
+			a.task.Result = handler.Failure(handler.Interrupted, "the worker was stopped to end another job", "")
+		case a.offset >= taken:
+			a.task.Result = handler.Failure(handler.Interrupted, "the worker ended before it read the job", "")
+		default:
+			a.task.Result = handler.Failure(handler.Failed, "the worker ended without a reply ("+exit.String()+")", stderr)
+		}
+		delete(h.running, a.task)
+		tasks = append(tasks, a.task)
+	}
+	switch {
+	case w.readyAt.IsZero():
+		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, exit)
+	case w.killed || w.recycled():
+		sound = true
+	default:
+		sound = w.answered || time.Since(w.readyAt) > maxRestartDelay
+		err = fmt.Errorf("it ended (%s) with %d jobs unanswered", exit, len(tasks))
+	}
+	h.mu.Unlock()
+	if len(tasks) > 0 {
+		h.listener.Finished(tasks...)
+	}
+	return sound, err
+}
+
+// recycled reports whether the worker has answered all the jobs it may have. It needs the pool's mutex.
+func (w *worker) recycled() bool {
+	limit := w.pool.opts.RecycleAfter
+	return limit > 0 && int(w.lastSeq) == limit && len(w.pending) == 0
+}
