@@ -30,8 +30,10 @@ func (l *link) forwardCommands() {
 			l.hangUp()
 			return
 		}
+		// Once a command is counted, a Restore can no longer let it through.
+		lost := p.silent.Load()
 		p.commands.Add(1)
-		if p.silent.Load() {
+		if lost {
 			continue
 		}
 		if hold := p.spring(&p.holds, command.args); hold != nil {
