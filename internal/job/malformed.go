@@ -30,14 +30,26 @@ func Malformed(raw []byte, ref string, cause error, now time.Time) []byte {
 }
 
 func appendRaw(dst, raw []byte) []byte {
-	if utf8.Valid(raw) {
-		text := AppendString(append(dst, `"raw":`...), string(raw))
-		if len(raw) <= readable || len(text) <= base64.StdEncoding.EncodedLen(len(raw)) {
-			return text
-		}
-		dst = text[:len(dst)]
+	size := base64.StdEncoding.EncodedLen(len(raw))
+	if utf8.Valid(raw) && (len(raw) <= readable || escapedLen(raw) <= size) {
+		return AppendString(append(dst, `"raw":`...), string(raw))
 	}
 	return append(base64.StdEncoding.AppendEncode(append(dst, `"raw_base64":"`...), raw), '"')
+}
+
+// escapedLen measures UTF-8 text as a JSON string, a piece at a time, because
+// the whole may be six times the size of an entry that is already too large.
+func escapedLen(text []byte) (n int) {
+	var scratch []byte
+	for len(text) > 0 {
+		end := min(len(text), readable)
+		for end < len(text) && !utf8.RuneStart(text[end]) {
+			end++
+		}
+		scratch = AppendString(scratch[:0], string(text[:end]))
+		n, text = n+len(scratch)-len(`""`), text[end:]
+	}
+	return n
 }
 
 // unwrap opens an object made by Malformed, of any size. It must have that shape
@@ -91,8 +103,8 @@ func Describe(entry []byte) Summary {
 	return sum
 }
 
-// QueueOf is the queue that an entry names, or "default". It reads past other
-// faults, so that a bad entry dies in the queue where its owner will look.
+// QueueOf is the queue that an entry names, or "default". It reads past most
+// other faults, so that a bad entry dies in the queue where its owner will look.
 func QueueOf(entry []byte) string {
 	src, _ := peel(entry)
 	raw, _, ok := src.unwrap()

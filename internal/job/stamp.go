@@ -75,7 +75,8 @@ func peel(entry []byte) (source, Stamps) {
 // cutStamp takes off the outermost stamp. The ticket is nil unless the source is
 // exactly what stamping could have made, so a near miss keeps all its bytes.
 func (src source) cutStamp() (ticket []byte, lost bool, inner source) {
-	rest, ok := src.data, true
+	var ok bool
+	rest := src.data
 	if src.omitted == 0 {
 		if rest, ok = cut(rest, "{"); !ok {
 			return nil, false, src

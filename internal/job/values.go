@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // Everything but the payload is bounded, so that whatever Parse accepts fits in
@@ -92,7 +91,7 @@ func tail(s string) string {
 	if len(s) <= maxMessage {
 		return s
 	}
-	return strings.TrimLeft(s[len(s)-maxMessage:], string(utf8.RuneError))
+	return strings.ToValidUTF8(s[len(s)-maxMessage:], "")
 }
 
 func readMeta(object []byte) (map[string]string, error) {

@@ -1,0 +1,39 @@
+package job
+
+import (
+	"encoding/base32"
+	"math/rand/v2"
+	"time"
+)
+
+// DefaultQueue takes the entries of scheduled:jobs that name no queue.
+const DefaultQueue = "default"
+
+// Outcome is something that happened to a job.
+type Outcome string
+
+// The outcomes. A job that Failed or was Recovered runs again; the others end it.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	Recovered Outcome = "recovered"
+	Dead      Outcome = "dead"
+	Expired   Outcome = "expired"
+)
+
+// Outcomes lists every outcome.
+var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired}
+
+var refEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
+
+// NewRef returns a name that no other job or token has: 100 random bits.
+func NewRef() string {
+	var random [15]byte
+	for i := range random {
+		random[i] = byte(rand.Uint32())
+	}
+	return refEncoding.EncodeToString(random[:])[:20]
+}
+
+// ReadyAt is when an anchored job became ready to run.
+func (j *Job) ReadyAt() time.Time { return later(j.EnqueuedAt, j.NotBefore()) }
