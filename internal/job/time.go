@@ -90,8 +90,12 @@ func ParseTime(s string) (time.Time, error) {
 		t = time.Unix(whole, nanos)
 	default:
 		// RFC 3339 allows lower case and a space for the T; Go's layout does not.
+		text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
 		var err error
-		if t, err = time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1))); err != nil {
+		if t, err = time.Parse(time.RFC3339, text); err != nil {
+			t, err = time.Parse("2006-01-02T15:04:05Z0700", text) // as strftime's %z writes a zone
+		}
+		if err != nil {
 			return time.Time{}, fmt.Errorf(`%s is not a time: write RFC 3339 with a zone ("2030-01-02T15:04:05Z") or Unix seconds`, quote(s))
 		}
 	}
