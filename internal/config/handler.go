@@ -83,9 +83,10 @@ func readSecret(q *Queue, v value) error {
 		return err
 	}
 	q.Secret = strings.TrimSpace(text)
-	if _, err := standardwebhooks.NewWebhook(q.Secret); err != nil {
-		return v.reject(q.Secret, "is not a Standard Webhooks secret, which is base64 after an optional whsec_",
-			`make one with: echo "whsec_$(openssl rand -base64 32)"`)
+	_, err = standardwebhooks.NewWebhook(q.Secret)
+	if q.Secret == "" || err != nil && strings.HasPrefix(q.Secret, "whsec_") {
+		return v.reject(q.Secret, "starts with whsec_, but the rest is not base64",
+			`give the whole secret, or make one with: echo "whsec_$(openssl rand -base64 32)"`)
 	}
 	return nil
 }

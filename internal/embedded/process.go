@@ -59,7 +59,7 @@ func (s *Server) launch(ctx context.Context) (*process, error) {
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.ExtraFiles = []*os.File{held}
 	cmd.SysProcAttr = processAttributes()
-	p, err := spawn(cmd)
+	p, err := spawn(cmd, s.opts.Log)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the embedded Redis: %w", err)
 	}
@@ -88,7 +88,7 @@ func awaitFreePort(ctx context.Context, port int) error {
 		"stop that one, or set embedded.port to a free port", address(port))
 }
 
-func spawn(cmd *exec.Cmd) (*process, error) {
+func spawn(cmd *exec.Cmd, log *zap.Logger) (*process, error) {
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go func() {
@@ -100,6 +100,7 @@ func spawn(cmd *exec.Cmd) (*process, error) {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
+			defer watchDaemon(cmd.Process.Pid, log)()
 			_ = cmd.Wait() // the status is in cmd.ProcessState
 		}
 	}()

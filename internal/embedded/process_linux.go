@@ -1,9 +1,16 @@
 package embedded
 
-import "syscall"
+import (
+	"syscall"
+
+	"go.uber.org/zap"
+)
 
 // processAttributes gives Redis its own process group, out of reach of a terminal's
 // Ctrl-C, and has it shut down cleanly if the daemon is killed.
 func processAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 }
+
+// watchDaemon has nothing to add to the parent-death signal.
+func watchDaemon(int, *zap.Logger) (end func()) { return func() {} }

@@ -2,11 +2,35 @@
 
 package embedded
 
-import "syscall"
+import (
+	"io"
+	"os/exec"
+	"strconv"
+	"syscall"
 
-// processAttributes gives Redis its own process group, out of reach of a terminal's
-// Ctrl-C. There is no parent-death signal here, so a killed daemon's Redis runs until
-// the next daemon replaces it.
+	"go.uber.org/zap"
+)
+
+// processAttributes gives Redis its own process group, out of reach of a terminal's Ctrl-C.
 func processAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
+}
+
+// watchDaemon stands in for Linux's parent-death signal: a shell that sends TERM to pid
+// if its input ends without a line, as it does when the daemon is killed.
+func watchDaemon(pid int, log *zap.Logger) (end func()) {
+	cmd := exec.Command("/bin/sh", "-c", `read -r line || kill "$0"`, strconv.Itoa(pid))
+	cmd.SysProcAttr = processAttributes()
+	input, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		log.Warn("if jobd is killed, the embedded Redis will run until its next start", zap.Error(err))
+		return func() {}
+	}
+	return func() {
+		_, _ = io.WriteString(input, "\n")
+		_ = cmd.Wait()
+	}
 }

@@ -1,0 +1,89 @@
+package redisconn
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"jobd/internal/redistest"
+)
+
+func connect(t *testing.T, url string) redis.UniversalClient {
+	t.Helper()
+	target, err := Parse(url)
+	require.NoError(t, err)
+	client := target.Client()
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func TestSocketWithPasswordAndDatabase(t *testing.T) {
+	t.Parallel()
+	dir, err := os.MkdirTemp("", "r") // a socket's path must be short
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, "r.sock")
+	server := redistest.Start(t, "--unixsocket", path, "--requirepass", "p/w")
+
+	require.NoError(t, connect(t, "unix://:p%2Fw@"+path+"?db=2").Set(t.Context(), "k", "v", 0).Err())
+	assert.Equal(t, "v", connect(t, "valkey://:p%2Fw@"+server.Addr+"/2").Get(t.Context(), "k").Val())
+	assert.Zero(t, server.Client.DBSize(t.Context()).Val())
+}
+
+func requireSentOnce(t *testing.T, client redis.UniversalClient, proxy *redistest.Proxy) {
+	t.Helper()
+	proxy.DropReply(func(args []string) bool { return args[0] == "lpush" })
+	require.Error(t, client.LPush(t.Context(), "list", "job").Err())
+	require.EqualValues(t, 1, client.LLen(t.Context(), "list").Val())
+}
+
+func TestLostReplyIsNotResent(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.NewProxy(t, redistest.Start(t).Addr)
+	requireSentOnce(t, connect(t, proxy.URL), proxy)
+}
+
+func TestLostReplyIsNotResentOnCluster(t *testing.T) {
+	t.Parallel()
+	if server := redistest.Start(t); server.Client.ConfigGet(t.Context(), "cluster-port").Val()["cluster-port"] == "" {
+		t.Skip("the Cluster bus cannot be given a free port before Redis 7")
+	}
+	server := redistest.Start(t, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1",
+		"--cluster-port", fmt.Sprint(redistest.FreePort(t)))
+	proxy := redistest.NewProxy(t, server.Addr)
+	_, port, _ := net.SplitHostPort(proxy.Addr)
+	require.NoError(t, server.Client.ConfigSet(t.Context(), "cluster-announce-port", port).Err())
+	require.NoError(t, server.Client.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
+	require.Eventually(t, func() bool {
+		return strings.Contains(server.Client.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
+	}, 30*time.Second, 20*time.Millisecond)
+	requireSentOnce(t, connect(t, "redis+cluster://"+proxy.Addr), proxy)
+}
+
+// Not parallel: go-redis has one logger for the process.
+func TestUnreachableIsDialledOnceAndLoggedQuietly(t *testing.T) {
+	core, logs := observer.New(zap.DebugLevel)
+	SetLogger(zap.New(core))
+	defer SetLogger(zap.NewNop())
+	addr := fmt.Sprintf("127.0.0.1:%d", redistest.FreePort(t))
+
+	require.ErrorIs(t, connect(t, "redis://"+addr).Ping(t.Context()).Err(), syscall.ECONNREFUSED)
+	require.Equal(t, 1, logs.Len())
+	assert.Equal(t, zap.DebugLevel, logs.All()[0].Level)
+	assert.Contains(t, logs.All()[0].ContextMap()["detail"], "1 attempt")
+
+	for _, url := range []string{"redis+cluster://" + addr, "redis+sentinel://" + addr + "?master_name=m"} {
+		assert.ErrorContains(t, connect(t, url).Get(t.Context(), "k").Err(), "connection refused")
+	}
+}
