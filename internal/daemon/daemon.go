@@ -1,0 +1,229 @@
+// Package daemon wires jobd's services together, starts them and stops them in order.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"jobd/internal/child"
+	"jobd/internal/config"
+	"jobd/internal/embedded"
+	"jobd/internal/leader"
+	"jobd/internal/lease"
+	"jobd/internal/metrics"
+	"jobd/internal/queue"
+	"jobd/internal/reaper"
+	"jobd/internal/redisconn"
+	"jobd/internal/scheduler"
+	"jobd/internal/web"
+)
+
+// settleTime is how long a shutdown waits for Redis once the last job was stopped.
+const settleTime = 2 * time.Second
+
+// Options is what a daemon is started with.
+type Options struct {
+	Config  *config.Config
+	Version string
+	Log     *zap.Logger
+	// Hurry ends a shutdown's grace when it is closed.
+	Hurry <-chan struct{}
+}
+
+type daemon struct {
+	Options
+	started    time.Time
+	target     *redisconn.Target
+	store      *queue.Store
+	supervisor *child.Supervisor
+	lease      *lease.Keeper
+	election   *leader.Election
+	metrics    *metrics.Metrics
+	queues     queues
+
+	// A shutdown goes from stopping (no more claims) to abort (running jobs are
+	// stopped) to quit (Redis is no longer waited for).
+	stopping    atomic.Bool
+	abort, quit context.Context
+}
+
+// Target is the Redis that a configuration names.
+func Target(c *config.Config) (*redisconn.Target, error) {
+	if c.Redis == config.RedisEmbedded {
+		return redisconn.Parse(embedded.URL(c.Embedded.Port))
+	}
+	return redisconn.Parse(c.Redis)
+}
+
+// Run serves until ctx ends, and then shuts down.
+func Run(ctx context.Context, o Options) error {
+	d := &daemon{Options: o, started: time.Now()}
+	c := o.Config
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return fmt.Errorf("%w: stop what is using that address, or choose another with --listen", err)
+	}
+	defer listener.Close()
+
+	if d.target, err = Target(c); err != nil {
+		return err
+	}
+	if c.Redis == config.RedisEmbedded {
+		server, err := embedded.Start(ctx, embedded.Options{Port: c.Embedded.Port, Dir: c.Embedded.Dir, Log: o.Log})
+		if err != nil {
+			return unlessStopped(ctx, err)
+		}
+		defer server.Stop()
+	}
+	if d.supervisor, err = child.NewSupervisor(o.Log); err != nil {
+		return err
+	}
+	defer d.supervisor.Close()
+	d.store = queue.Open(d.target, c.Prefix)
+	defer d.store.Close()
+
+	d.lease = lease.New(d.store, d.about, o.Log)
+	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
+	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store, Queues: d.queues.names, Leading: d.election.Leading})
+	return d.serve(ctx, listener)
+}
+
+func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// The services outlive ctx: the lease has to be renewed while jobs drain.
+	background, stopServices := context.WithCancel(context.WithoutCancel(ctx))
+	var services errgroup.Group
+	defer func() {
+		// Calls that Redis leaves unanswered end only with their connection.
+		defer time.AfterFunc(settleTime, func() { _ = d.store.Close() }).Stop()
+		stopServices()
+		err = errors.Join(err, services.Wait())
+	}()
+	start := func(run func(context.Context) error) {
+		services.Go(func() error {
+			defer stop()
+			return run(background)
+		})
+	}
+
+	d.Log.Info("starting", zap.String("version", d.Version), zap.Stringer("redis", d.target), zap.Stringer("listen", listener.Addr()))
+	start(func(ctx context.Context) error {
+		return web.Serve(ctx, listener, web.Options{Metrics: d.metrics.Handler(), Ready: d.ready, Log: d.Log})
+	})
+	if err := d.connect(ctx); err != nil {
+		return unlessStopped(ctx, err)
+	}
+
+	var abort, quit context.CancelFunc
+	d.abort, abort = context.WithCancel(background)
+	d.quit, quit = context.WithCancel(background)
+	defer abort()
+	defer quit()
+	if err := d.startQueues(ctx); err != nil {
+		stop()
+		d.queues.running.Wait()
+		return err
+	}
+	start(d.lease.Run)
+	start(scheduler.Shared(d.store, d.Log).Run)
+	start(d.lead)
+
+	<-ctx.Done()
+	d.drain(abort, quit)
+	return nil
+}
+
+// connect waits for Redis, however long that takes.
+func (d *daemon) connect(ctx context.Context) error {
+	var logged time.Time
+	for {
+		call, cancel := context.WithTimeout(ctx, 2*time.Second)
+		err := d.store.Adopt(call)
+		cancel()
+		if err == nil || errors.Is(err, queue.ErrNewerLayout) || ctx.Err() != nil {
+			return err
+		}
+		if time.Since(logged) > 30*time.Second {
+			logged = time.Now()
+			d.Log.Error("cannot use Redis; will keep trying", zap.Stringer("redis", d.target), zap.Error(err))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+// lead stands for leader in each term, and reaps while in office.
+func (d *daemon) lead(ctx context.Context) error {
+	for term := d.lease.Await(ctx); term != nil; term = d.lease.Await(ctx) {
+		r := reaper.Reaper{Store: d.store, Interval: d.Config.ReapInterval, Lease: d.Config.Lease, Steady: term.Steady, Log: d.Log}
+		d.election.Run(term.Context(), term.Name, r.Run)
+	}
+	return nil
+}
+
+// drain waits for the workers, and presses them harder as time passes.
+func (d *daemon) drain(abort, quit func()) {
+	d.stopping.Store(true)
+	d.Log.Info("shutting down: waiting for running jobs; signal again to stop them now", zap.Duration("grace", d.Config.ShutdownGrace))
+	drained := make(chan struct{})
+	go func() {
+		d.queues.running.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+		return
+	case <-d.Hurry:
+	case <-time.After(d.Config.ShutdownGrace):
+	}
+	d.Log.Info("stopping the jobs that still run; they go back to their queues")
+	abort()
+	select {
+	case <-drained:
+	case <-time.After(d.killGrace() + settleTime):
+		quit()
+		_ = d.store.Close()
+		<-drained
+	}
+}
+
+// killGrace is the time between TERM and KILL. It is well within a lease, so that
+// a job can be stopped before another instance may take it.
+func (d *daemon) killGrace() time.Duration { return min(2*time.Second, d.Config.Lease/5) }
+
+func (d *daemon) ready() error {
+	switch {
+	case d.stopping.Load():
+		return errors.New("shutting down")
+	case !d.lease.Up():
+		return errors.New("no connection to Redis")
+	}
+	return nil
+}
+
+func (d *daemon) about() queue.About {
+	host, _ := os.Hostname() // only a label
+	return queue.About{
+		Host: host, PID: os.Getpid(), Version: d.Version, StartedAt: d.started.UTC().Truncate(time.Second),
+		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(),
+	}
+}
+
+// unlessStopped drops the error of a start that a signal cut short.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

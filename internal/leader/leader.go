@@ -1,0 +1,73 @@
+// Package leader runs a function on one instance of the fleet at a time.
+// Two may overlap briefly, so the function has to be safe without that promise.
+package leader
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/lock"
+	"jobd/internal/queue"
+)
+
+const lockName = "jobd:leader"
+
+// Current is the name of the leading instance, or "".
+func Current(ctx context.Context, store *queue.Store) (string, error) {
+	return lock.New(store.Client(), store.Prefix(), lockName, "", 0).Holder(ctx)
+}
+
+// Election is an instance's standing for leader.
+type Election struct {
+	Store *queue.Store
+	TTL   time.Duration
+	Log   *zap.Logger
+
+	leading atomic.Bool
+}
+
+// Leading reports whether this instance holds the leader's lock.
+func (e *Election) Leading() bool { return e.leading.Load() }
+
+// Run stands under a name until ctx ends, and calls lead for each time in office.
+// lead's context ends with the office.
+func (e *Election) Run(ctx context.Context, name string, lead func(context.Context)) {
+	l := lock.New(e.Store.Client(), e.Store.Prefix(), lockName, name, e.TTL)
+	for ctx.Err() == nil {
+		// Errors are left to the lease, which reports on Redis for everyone.
+		if holder, err := l.Holder(ctx); err == nil && (holder == "" || holder == name) {
+			asked := time.Now()
+			if won, _ := l.Acquire(ctx); won {
+				e.hold(ctx, l, asked, lead)
+			}
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(e.TTL/10, time.Second)):
+		}
+	}
+}
+
+func (e *Election) hold(ctx context.Context, l *lock.Lock, since time.Time, lead func(context.Context)) {
+	e.Log.Info("now the leader")
+	e.leading.Store(true)
+	office, end := context.WithCancel(ctx)
+	var leading sync.WaitGroup
+	leading.Go(func() { lead(office) })
+
+	kept := l.Keep(ctx, since, 0)
+	end()
+	e.leading.Store(false)
+	leading.Wait()
+	if !kept {
+		e.Log.Warn("no longer the leader")
+		return
+	}
+	release, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = l.Release(release) // otherwise it lapses
+}

@@ -1,0 +1,58 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// scrapeTimeout keeps a scrape short when Redis does not answer.
+const scrapeTimeout = 2 * time.Second
+
+var (
+	redisUp = prometheus.NewDesc("jobd_redis_up", "1 if Redis answered this scrape.", nil, nil)
+	memory  = prometheus.NewDesc("jobd_redis_memory_used_ratio",
+		"Redis's memory use over maxmemory, or over its machine's memory if it has none. On Cluster, the fullest primary.", nil, nil)
+	queueJobs = prometheus.NewDesc("jobd_queue_jobs",
+		"Jobs by state, for the whole fleet.", []string{"queue", "state"}, nil)
+	oldest = prometheus.NewDesc("jobd_queue_oldest_seconds",
+		"How long the next waiting job has been ready to run.", []string{"queue"}, nil)
+)
+
+// fleet reads from Redis at each scrape. What it cannot read it leaves out,
+// since a stale or zero depth would look like good news.
+type fleet struct{ Sources }
+
+func (f fleet) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{redisUp, memory, queueJobs, oldest} {
+		out <- desc
+	}
+}
+
+func (f fleet) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+
+	up := f.Store.Client().Ping(ctx).Err() == nil
+	gauge(redisUp, truth(up))
+	if !up {
+		return
+	}
+	if ratio, err := f.Store.MemoryUsed(ctx); err == nil {
+		gauge(memory, ratio)
+	}
+	for _, name := range f.Queues() {
+		s, err := f.Store.Serve(name).Stats(ctx)
+		if err != nil {
+			continue
+		}
+		for state, n := range map[string]int{"waiting": s.Waiting, "scheduled": s.Scheduled, "processing": s.Processing, "dead": s.Dead} {
+			gauge(queueJobs, float64(n), name, state)
+		}
+		gauge(oldest, s.OldestSeconds, name)
+	}
+}

@@ -1,0 +1,30 @@
+package queue
+
+import (
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// passing are the replies of a Redis that is loading, failing over or resharding.
+var passing = []string{"LOADING", "READONLY", "UNBLOCKED", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "BUSY", "ASK", "NOSCRIPT"}
+
+// Transient reports whether the same call may succeed in a moment.
+func Transient(err error) bool {
+	var refusal redis.Error
+	if errors.As(err, &refusal) {
+		return slices.ContainsFunc(passing, func(word string) bool { return strings.Contains(refusal.Error(), word+" ") })
+	}
+	var network net.Error
+	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, redis.ErrPoolTimeout) || errors.Is(err, redis.ErrClosed)
+}
+
+// Full reports whether Redis refused a write because it is past maxmemory.
+func Full(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "OOM command not allowed")
+}

@@ -1,0 +1,113 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// About is what an instance says of itself.
+type About struct {
+	Host         string    `json:"host"`
+	PID          int       `json:"pid"`
+	Version      string    `json:"version"`
+	StartedAt    time.Time `json:"started_at"`
+	LeaseSeconds float64   `json:"lease_seconds"`
+	Queues       []string  `json:"queues"`
+}
+
+// Lease is how long each of the instance's heartbeats lasts.
+func (a About) Lease() time.Duration { return time.Duration(a.LeaseSeconds * float64(time.Second)) }
+
+// Instance is a record in the registry of leases.
+type Instance struct {
+	Name string `json:"name"`
+	About
+	// Deadline is when the lease lapses or, if Revoked, when it was revoked.
+	Deadline time.Time `json:"-"`
+	Revoked  bool      `json:"-"`
+}
+
+// Heartbeat renews an instance's lease, or with joining makes it. It reports
+// false if the lease is gone; that name can never be used again.
+func (s *Store) Heartbeat(ctx context.Context, name string, about About, joining bool) (bool, error) {
+	text, err := json.Marshal(about)
+	if err != nil {
+		return false, err
+	}
+	r, err := heartbeatScript.Run(ctx, s.client, []string{s.names.instances()},
+		name, about.Lease().Milliseconds(), joining, text).Int64Slice()
+	if err != nil {
+		return false, err
+	}
+	s.clock.observe(time.UnixMilli(r[1]))
+	return r[0] == 1, nil
+}
+
+// Revoke ends a lease if it has lapsed, and reports whether the instance is now without one.
+func (s *Store) Revoke(ctx context.Context, name string) (bool, error) {
+	return revokeScript.Run(ctx, s.client, []string{s.names.instances()}, name, false).Bool()
+}
+
+// Resign ends the caller's own lease.
+func (s *Store) Resign(ctx context.Context, name string) error {
+	return revokeScript.Run(ctx, s.client, []string{s.names.instances()}, name, true).Err()
+}
+
+// Forget removes the record of an instance that was revoked and reaped.
+func (s *Store) Forget(ctx context.Context, name string) error {
+	return s.client.HDel(ctx, s.names.instances(), name).Err()
+}
+
+// Instances lists the registry by name, revoked leases included.
+func (s *Store) Instances(ctx context.Context) ([]Instance, error) {
+	records, err := s.client.HGetAll(ctx, s.names.instances()).Result()
+	if err != nil {
+		return nil, err
+	}
+	all := make([]Instance, 0, len(records))
+	for name, record := range records {
+		// A damaged record reads as a lease that lapsed long ago, and is cleared like one.
+		deadline, about, _ := strings.Cut(record, " ")
+		ms, _ := strconv.ParseInt(deadline, 10, 64)
+		in := Instance{Name: name, Deadline: time.UnixMilli(max(ms, -ms)), Revoked: ms < 0}
+		_ = json.Unmarshal([]byte(about), &in.About)
+		all = append(all, in)
+	}
+	slices.SortFunc(all, func(a, b Instance) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+// Served lists the queues that jobd serves, and those that it served and that still have jobs.
+func (s *Store) Served(ctx context.Context) ([]string, error) {
+	instances, err := s.Instances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	served, err := s.client.SMembers(ctx, s.names.queues()).Result()
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range instances {
+		served = append(served, in.Queues...)
+	}
+	slices.Sort(served)
+	return slices.Compact(served), nil
+}
+
+// Remember keeps the queue in Served after its instances have gone.
+func (q *Queue) Remember(ctx context.Context) error {
+	return q.store.force(ctx, q.store.names.queues(), "SADD", q.name)
+}
+
+// Retire undoes Remember if the queue has no jobs and no owners.
+func (q *Queue) Retire(ctx context.Context) error {
+	empty, err := q.run(ctx, retireScript).Bool()
+	if err != nil || !empty {
+		return err
+	}
+	return q.store.client.SRem(ctx, q.store.names.queues(), q.name).Err()
+}

@@ -1,0 +1,24 @@
+-- Fences an owner and hands a batch of its entries back to the front of the queue.
+-- Those that it had claimed are marked as lost, and whoever claims them next
+-- charges the attempt. Those that only BLMOVE had touched go back unchanged.
+--
+-- Returns {entries moved, entries left}.
+local owner = arg()
+local list = key('processing:' .. owner)
+local CLAIM = '{"jobd":{"claim":"'
+
+ignore_maxmemory()
+call('HDEL', key('state'), 'owner:' .. owner)
+
+local moved, bytes = 0, 0
+while moved < MAX_ENTRIES and bytes < MAX_BYTES do
+  local entry = call('LINDEX', list, 0)
+  if not entry then break end
+  if string.sub(entry, 1, #CLAIM) == CLAIM then
+    entry = '{"jobd":{"lost":"' .. string.sub(entry, #CLAIM + 1)
+  end
+  call('RPUSH', queue, entry)
+  call('LTRIM', list, 1, -1)
+  moved, bytes = moved + 1, bytes + #entry
+end
+return {moved, call('LLEN', list)}

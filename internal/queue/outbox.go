@@ -1,0 +1,106 @@
+package queue
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/job"
+)
+
+// unackedMarkerTTL keeps a marker for as long as its batch may sit in an outbox
+// with no instance running.
+const unackedMarkerTTL = 30 * 24 * time.Hour
+
+// Outbox holds entries on their way to queues in other Cluster slots, which no
+// one script can reach. It is a list of batches: a token on a line, then for
+// each entry its length on a line and its bytes. A batch leaves only after each
+// destination has it, and a destination takes a token once.
+type Outbox struct{ slot *slot }
+
+// Outbox is where entries from scheduled:jobs pass.
+func (s *Store) Outbox() Outbox { return Outbox{s.shared} }
+
+// Relay delivers the batches that are in the outbox. Any number of instances may
+// do so at once. A batch that a queue refuses goes to the back, and holds up no other.
+func (o Outbox) Relay(ctx context.Context) error {
+	n, err := o.slot.store.client.LLen(ctx, o.slot.companion("outbox")).Result()
+	for ; n > 0; n-- {
+		more, failure := o.relayFirst(ctx)
+		if failure != nil {
+			err = failure
+		}
+		if !more {
+			break
+		}
+	}
+	return err
+}
+
+func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
+	store, read := o.slot.store, time.Now()
+	batch, err := store.client.LIndex(ctx, o.slot.companion("outbox"), 0).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	header, body, _ := bytes.Cut(batch, []byte("\n"))
+	token := string(header)
+
+	byQueue, refused := sortBatch(body, o.slot.Now())
+	for name, entries := range byQueue {
+		q := store.Queue(name)
+		p := &push{token: token, decided: read, ttl: unackedMarkerTTL, forced: true, entries: *entries}
+		err := q.push(ctx, p)
+		if errors.Is(err, errLate) {
+			err = q.push(ctx, p) // the reply has shown that node's clock
+		}
+		if err != nil {
+			refused = fmt.Errorf("deliver to queue %s: %w", name, err)
+		}
+	}
+	removed, err := o.slot.run(ctx, ackScript, token, refused == nil).Bool()
+	if err != nil || refused != nil {
+		return err == nil && !Transient(refused), errors.Join(refused, err)
+	}
+	if removed {
+		for name := range byQueue {
+			store.client.PExpire(ctx, store.Queue(name).companion("sent:"+token), markerTTL) // at worst it expires later
+		}
+	}
+	return true, nil
+}
+
+// sortBatch groups a batch's entries by the queue that each names.
+func sortBatch(body []byte, now time.Time) (map[string]*deliveries, error) {
+	byQueue := map[string]*deliveries{}
+	for len(body) > 0 {
+		line, rest, _ := bytes.Cut(body, []byte("\n"))
+		size, err := strconv.Atoi(string(line))
+		if err != nil || size < 0 || size > len(rest) {
+			return nil, errors.New("a batch in the outbox is damaged")
+		}
+		d := Delivery{To: Waiting, Entry: rest[:size]}
+		body = rest[size:]
+
+		name := job.DefaultQueue
+		if j, err := job.Parse(d.Entry); err != nil {
+			name = job.QueueOf(d.Entry)
+			d = Delivery{To: Dead, Entry: job.Malformed(d.Entry, job.NewRef(), err, now)}
+		} else if j.Queue != "" {
+			name = j.Queue
+		}
+		if byQueue[name] == nil {
+			byQueue[name] = &deliveries{}
+		}
+		byQueue[name].add(&d)
+	}
+	return byQueue, nil
+}

@@ -1,0 +1,80 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"jobd/internal/job"
+)
+
+const (
+	// pushWindow is how long after it was decided a push may still take effect.
+	pushWindow = 30 * time.Second
+	// markerTTL is how long a push's marker stays once nothing will send the push
+	// anew. It is well over pushWindow.
+	markerTTL = 2 * time.Minute
+	// enqueuePatience is how long Enqueue tries to learn the fate of a push.
+	enqueuePatience = 15 * time.Second
+)
+
+var errLate = errors.New("the push reached Redis too late")
+
+// push is a batch of entries that a queue accepts once.
+type push struct {
+	token   string
+	decided time.Time // by the host's clock
+	ttl     time.Duration
+	forced  bool
+	entries deliveries
+}
+
+func (q *Queue) push(ctx context.Context, p *push) error {
+	deadline := q.Now().Add(pushWindow - time.Since(p.decided))
+	r, err := q.call(ctx, pushScript, p.entries.appendTo(args{p.token, deadline.UnixMilli(), p.ttl.Milliseconds(), p.forced})...)
+	if err != nil {
+		return err
+	}
+	q.clock.observe(r.time(1))
+	if r.text(0) == "late" {
+		return errLate
+	}
+	return nil
+}
+
+// Enqueue adds jobs to the queue, all or none, and gives each its ref. A lost
+// reply or a failover adds none twice. The caller keeps a batch within MaxBatch
+// and about MaxBatchBytes.
+func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
+	p := &push{token: job.NewRef(), decided: time.Now(), ttl: markerTTL}
+	now := q.Now().Truncate(time.Millisecond)
+	for _, j := range jobs {
+		if j.Ref == "" {
+			j.Ref = job.NewRef()
+		}
+		j.Anchor(now)
+		d := Delivery{To: Waiting, Entry: j.Encode(), At: j.NotBefore()}
+		if len(d.Entry) > job.MaxSize {
+			return fmt.Errorf("the job is %d bytes and the limit is %d: store the data elsewhere and pass its address", len(d.Entry), job.MaxSize)
+		}
+		if d.At.After(now) {
+			d.To = Scheduled
+		}
+		p.entries.add(&d)
+	}
+
+	err := q.push(ctx, p)
+	if err == nil {
+		q.store.client.Unlink(ctx, q.companion("sent:"+p.token)) // no copy of the call is on its way
+		return nil
+	}
+	for Transient(err) || errors.Is(err, errLate) {
+		if time.Since(p.decided) > enqueuePatience || ctx.Err() != nil {
+			return fmt.Errorf("no answer from Redis, so the job may or may not be stored: %w", err)
+		}
+		time.Sleep(100 * time.Millisecond)
+		err = q.push(ctx, p)
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/job"
+)
+
+// replyTTL is how long an outcome waits for the caller that asked for it.
+const replyTTL = 10 * time.Minute
+
+// Record is how a job ended.
+type Record struct {
+	ID         string          `json:"id"`
+	Ref        string          `json:"ref"`
+	Outcome    job.Outcome     `json:"outcome"`
+	Attempts   int             `json:"attempts"`
+	FinishedAt json.Number     `json:"finished_at"`
+	Error      string          `json:"error,omitempty"`
+	Cut        bool            `json:"cut,omitempty"`
+	Result     json.RawMessage `json:"result,omitempty"`
+
+	keep  time.Duration
+	reply bool
+}
+
+// NewRecord starts the record of a job's end. It returns nil if nobody asked for one.
+func NewRecord(j *job.Job, outcome job.Outcome, now time.Time) *Record {
+	if j.Keep <= 0 && !j.Reply {
+		return nil
+	}
+	r := &Record{
+		ID: j.Name(), Ref: j.Ref, Outcome: outcome, Attempts: j.Attempts,
+		FinishedAt: json.Number(job.AppendTime(nil, now)), keep: j.Keep, reply: j.Reply,
+	}
+	if outcome == job.Dead {
+		r.Error = j.LastError
+	}
+	return r
+}
+
+// Encode returns the record as JSON, with the result's bytes untouched.
+func (r *Record) Encode() []byte {
+	b := job.AppendString([]byte(`{"id":`), r.ID)
+	b = job.AppendString(append(b, `,"ref":`...), r.Ref)
+	b = job.AppendString(append(b, `,"outcome":`...), string(r.Outcome))
+	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(r.Attempts), 10)
+	b = append(append(b, `,"finished_at":`...), r.FinishedAt...)
+	if r.Error != "" {
+		b = job.AppendString(append(b, `,"error":`...), r.Error)
+	}
+	if r.Cut {
+		b = append(b, `,"cut":true`...)
+	}
+	if r.Result != nil {
+		b = append(append(b, `,"result":`...), r.Result...)
+	}
+	return append(b, '}')
+}
+
+// appendWrites adds a companion's name, a value and a lifetime for each copy to store.
+func (r *Record) appendWrites(writes []any) []any {
+	value := r.Encode()
+	if r.keep > 0 {
+		writes = append(writes, "result:"+r.ID, value, max(1, r.keep.Milliseconds()))
+	}
+	if r.reply {
+		writes = append(writes, "reply:"+r.Ref, value, replyTTL.Milliseconds())
+	}
+	return writes
+}
+
+// Kept returns the latest outcome kept under an id, or nil.
+func (q *Queue) Kept(ctx context.Context, id string) (*Record, error) {
+	return q.record(ctx, q.companion("result:"+id))
+}
+
+func (q *Queue) record(ctx context.Context, key string) (*Record, error) {
+	value, err := q.store.client.Get(ctx, key).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var r Record
+	if err := json.Unmarshal(value, &r); err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
+	}
+	return &r, nil
+}
+
+// Await waits for the end of a job that was enqueued with Reply set. It rides
+// out a Redis outage, since the job does.
+func (q *Queue) Await(ctx context.Context, ref string) (*Record, error) {
+	key := q.companion("reply:" + ref)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		r, err := q.record(ctx, key)
+		if r != nil {
+			q.store.client.Unlink(ctx, key) // it expires anyway
+			return r, nil
+		}
+		if err != nil && ctx.Err() == nil && !Transient(err) {
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"jobd/internal/job"
+)
+
+// Stats is a queue's jobs by state, across the fleet.
+type Stats struct {
+	Waiting    int `json:"waiting"`
+	Scheduled  int `json:"scheduled"`
+	Processing int `json:"processing"`
+	Dead       int `json:"dead"`
+	// OldestSeconds is how long the next job has been ready to run. For a job
+	// without enqueued_at it is a lower bound, from earlier calls on this Queue.
+	OldestSeconds float64 `json:"oldest_seconds"`
+}
+
+// Stats counts the queue's jobs. Its cost does not grow with their number.
+func (q *Queue) Stats(ctx context.Context) (Stats, error) {
+	r, err := q.call(ctx, statsScript)
+	if err != nil {
+		return Stats{}, err
+	}
+	now := q.clock.observe(r.time(0))
+	s := Stats{Waiting: r.int(1), Scheduled: r.int(2), Processing: r.int(3), Dead: r.int(4)}
+
+	since := q.arrivals.observe(now, r.int(5), s.Waiting)
+	if j, _, err := job.Read(r.bytes(6)); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
+		j.Anchor(now)
+		since = j.ReadyAt()
+	}
+	s.OldestSeconds = max(0, now.Sub(since).Seconds())
+	return s, nil
+}
+
+// arrivals dates a backlog whose entries carry no time. It remembers how many
+// jobs had ever arrived at earlier moments: the next job was already there at
+// the first of them whose count exceeds the jobs taken so far.
+type arrivals struct {
+	mu      sync.Mutex
+	samples []sample
+}
+
+type sample struct {
+	at      time.Time
+	arrived int
+}
+
+const maxSamples = 512
+
+func (a *arrivals) observe(now time.Time, taken, waiting int) time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for len(a.samples) > 0 && (a.samples[0].arrived <= taken || waiting == 0) {
+		a.samples = a.samples[1:]
+	}
+	if len(a.samples) == maxSamples {
+		for i := range maxSamples / 2 {
+			a.samples[i] = a.samples[2*i]
+		}
+		a.samples = a.samples[:maxSamples/2]
+	}
+	a.samples = append(a.samples, sample{now, taken + waiting})
+	return a.samples[0].at
+}

@@ -1,0 +1,40 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// MaxBlock is the longest that a BLMOVE stays pending in Redis, and so how long
+// an instance that has gone may still take an entry into its list.
+const MaxBlock = 5 * time.Second
+
+// Waiter blocks until a queue has a job, on a connection of its own.
+type Waiter struct {
+	client      redis.UniversalClient
+	queue, list string
+}
+
+// Waiter returns the named instance's waiter.
+func (q *Queue) Waiter(owner string) *Waiter {
+	return &Waiter{q.store.target.Single(), q.key, q.companion("processing:" + owner)}
+}
+
+// Wait moves the next entry into the owner's list, or reports false after
+// MaxBlock. The owner's next Exchange finds the entry there, whether or not
+// Wait's reply arrived, so after true or an error there has to be one.
+func (w *Waiter) Wait() (bool, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), MaxBlock+2*time.Second)
+	defer cancel()
+	err := w.client.BLMove(ctx, w.queue, w.list, "RIGHT", "LEFT", MaxBlock).Err()
+	if errors.Is(err, redis.Nil) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Close interrupts Wait, which a context cannot.
+func (w *Waiter) Close() error { return w.client.Close() }

@@ -1,0 +1,130 @@
+// Package reaper hands the jobs of dead instances back to their queues.
+// The leader runs it, but every step is safe to repeat and to run side by side.
+package reaper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/queue"
+)
+
+// Reaper watches the fleet's leases.
+type Reaper struct {
+	Store *queue.Store
+	// Interval is the time between sweeps.
+	Interval time.Duration
+	Lease    time.Duration
+	// Steady is how long Redis has been reachable from here without a break.
+	Steady func() time.Duration
+	Log    *zap.Logger
+}
+
+// Run sweeps at once and at every interval, and reaps whenever a lease lapses.
+func (r *Reaper) Run(ctx context.Context) {
+	var nextSweep time.Time
+	for ctx.Err() == nil {
+		wait, err := r.ReapLapsed(ctx)
+		if !time.Now().Before(nextSweep) {
+			failure := r.Sweep(ctx)
+			nextSweep = time.Now().Add(r.Interval)
+			if queue.Transient(failure) {
+				nextSweep = time.Now().Add(min(r.Interval, r.Lease))
+			}
+			err = errors.Join(err, failure)
+		}
+		if err != nil && ctx.Err() == nil {
+			r.Log.Warn("cannot recover jobs yet; will try again", zap.Error(err))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(wait, time.Until(nextSweep))):
+		}
+	}
+}
+
+// ReapLapsed recovers the jobs of every instance whose lease has ended, and
+// returns how long it is until that is worth doing again.
+func (r *Reaper) ReapLapsed(ctx context.Context) (time.Duration, error) {
+	wait := r.Lease / 3
+	instances, err := r.Store.Instances(ctx)
+	for _, in := range instances {
+		// An instance cannot renew while Redis is away, so it gets a whole lease
+		// after Redis is back. Steady is read after the registry, which an outage may have delayed.
+		due := max(in.Deadline.Sub(r.Store.Now()), in.Lease()-r.Steady())
+		if !in.Revoked && due > 0 {
+			wait = min(wait, max(due, 10*time.Millisecond))
+			continue
+		}
+		if failure := r.reap(ctx, in); failure != nil {
+			err = errors.Join(err, fmt.Errorf("instance %s: %w", in.Name, failure))
+		}
+	}
+	return wait, err
+}
+
+func (r *Reaper) reap(ctx context.Context, in queue.Instance) error {
+	if !in.Revoked {
+		if revoked, err := r.Store.Revoke(ctx, in.Name); err != nil || !revoked {
+			return err
+		}
+		r.Log.Warn("an instance's lease has lapsed", zap.String("instance", in.Name))
+	}
+	// Its last BLMOVE may still take an entry, so the record stays until that has ended.
+	quiet := in.Revoked && r.Store.Now().Sub(in.Deadline) > queue.MaxBlock
+	var err error
+	for _, name := range in.Queues {
+		q := r.Store.Queue(name)
+		err = errors.Join(err, q.Remember(ctx), r.recover(ctx, q, in.Name))
+	}
+	if err != nil || !quiet {
+		return err
+	}
+	return errors.Join(r.Store.Outbox().Relay(ctx), r.Store.Forget(ctx, in.Name))
+}
+
+func (r *Reaper) recover(ctx context.Context, q *queue.Queue, owner string) error {
+	n, err := q.Reap(ctx, owner)
+	if n > 0 {
+		r.Log.Warn("recovered jobs", zap.String("queue", q.Name()), zap.String("instance", owner), zap.Int("jobs", n))
+	}
+	return err
+}
+
+// Sweep recovers what no lease accounts for, in the queues that jobd serves.
+func (r *Reaper) Sweep(ctx context.Context) error {
+	served, err := r.Store.Served(ctx)
+	if err != nil {
+		return err
+	}
+	lists, err := r.Store.ProcessingLists(ctx)
+	for _, name := range served {
+		owners, failure := r.Store.Queue(name).Owners(ctx)
+		lists[name], err = append(lists[name], owners...), errors.Join(err, failure)
+	}
+	// An instance registers before it owns anything, so one that was seen above
+	// and is missing here has gone.
+	instances, failure := r.Store.Instances(ctx)
+	if failure != nil {
+		return failure
+	}
+	for _, name := range served {
+		q := r.Store.Queue(name)
+		for _, owner := range lists[name] {
+			if !slices.ContainsFunc(instances, func(in queue.Instance) bool { return in.Name == owner }) {
+				err = errors.Join(err, r.recover(ctx, q, owner))
+			}
+		}
+		if slices.ContainsFunc(instances, func(in queue.Instance) bool { return slices.Contains(in.Queues, name) }) {
+			err = errors.Join(err, q.Remember(ctx))
+		} else {
+			err = errors.Join(err, q.Retire(ctx))
+		}
+	}
+	return errors.Join(err, r.Store.Outbox().Relay(ctx))
+}

@@ -1,0 +1,124 @@
+package worker
+
+import (
+	"sync"
+	"time"
+
+	"jobd/internal/handler"
+	"jobd/internal/queue"
+)
+
+// cause is why jobd stopped an attempt.
+type cause uint8
+
+const (
+	notStopped cause = iota
+	timedOut
+	// withdrawn is for reasons that are not the job's: a shutdown, or a lease that ended.
+	withdrawn
+)
+
+// attempt is a claim on its way through the worker.
+type attempt struct {
+	handler.Task
+	claim   *queue.Claim
+	verdict *verdict
+
+	started time.Time
+	took    time.Duration
+	timer   *time.Timer
+	stopped cause // guarded by running.mu
+}
+
+// running is the attempts that a handler has. It has a lock of its own, so that
+// work can finish, time out and be stopped while the worker's loop waits for Redis.
+type running struct {
+	handler handler.Handler
+	// news gets a signal when an attempt has finished or the handler has more room.
+	news chan struct{}
+
+	mu       sync.Mutex
+	active   map[*handler.Task]*attempt
+	finished []*attempt
+	tasks    []*handler.Task // scratch for start
+}
+
+func newRunning() *running {
+	return &running{news: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
+}
+
+func (r *running) start(attempts []*attempt, policy *Policy) {
+	now := time.Now()
+	r.tasks = r.tasks[:0]
+	r.mu.Lock()
+	for _, a := range attempts {
+		a.started, r.active[&a.Task] = now, a
+		r.tasks = append(r.tasks, &a.Task)
+	}
+	r.mu.Unlock()
+	r.handler.Start(r.tasks)
+	clear(r.tasks)
+	for _, a := range attempts {
+		a.timer = time.AfterFunc(policy.timeout(a.Job), func() { r.stop(a, timedOut) })
+	}
+}
+
+// Finished implements handler.Listener.
+func (r *running) Finished(tasks ...*handler.Task) {
+	now := time.Now()
+	r.mu.Lock()
+	for _, task := range tasks {
+		a := r.active[task]
+		delete(r.active, task)
+		a.took = now.Sub(a.started)
+		r.finished = append(r.finished, a)
+	}
+	r.mu.Unlock()
+	r.RoomGrew()
+}
+
+// RoomGrew implements handler.Listener.
+func (r *running) RoomGrew() {
+	select {
+	case r.news <- struct{}{}:
+	default:
+	}
+}
+
+// collect takes the attempts that have finished. It reuses the slice that it last returned.
+func (r *running) collect(spent []*attempt) []*attempt {
+	clear(spent)
+	r.mu.Lock()
+	finished := r.finished
+	r.finished = spent[:0]
+	r.mu.Unlock()
+	for _, a := range finished {
+		a.timer.Stop()
+	}
+	return finished
+}
+
+// stop ends an attempt early. The first cause stands.
+func (r *running) stop(a *attempt, why cause) {
+	r.mu.Lock()
+	first := r.active[&a.Task] != nil && a.stopped == notStopped
+	if first {
+		a.stopped = why
+	}
+	r.mu.Unlock()
+	if first {
+		r.handler.Stop(&a.Task)
+	}
+}
+
+func (r *running) withdrawAll() {
+	r.mu.Lock()
+	all := make([]*attempt, 0, len(r.active))
+	for _, a := range r.active {
+		all = append(all, a)
+	}
+	r.mu.Unlock()
+	for _, a := range all {
+		r.stop(a, withdrawn)
+	}
+}

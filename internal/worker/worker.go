@@ -1,0 +1,67 @@
+// Package worker serves one queue: it claims jobs, hands them to the handler and
+// settles them.
+package worker
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/handler"
+	"jobd/internal/job"
+	"jobd/internal/lease"
+	"jobd/internal/queue"
+)
+
+// Observer is told what happens to jobs, on the worker's goroutine.
+type Observer interface {
+	// Started gives how long a job was ready before its attempt began.
+	Started(wait time.Duration)
+	// Ran gives how long an attempt took.
+	Ran(took time.Duration)
+	// Recorded gives an outcome once Redis has it.
+	Recorded(outcome job.Outcome)
+}
+
+// Options is what a worker needs.
+type Options struct {
+	Queue  *queue.Queue
+	Lease  *lease.Keeper
+	Policy Policy
+	// Handler builds the queue's handler.
+	Handler func(handler.Listener) (handler.Handler, error)
+	// Scheduled is told when the worker has added an entry that is due after wait.
+	Scheduled func(wait time.Duration)
+	Observer  Observer
+	Log       *zap.Logger
+
+	// Abort ends when a shutdown's grace is over: running jobs are stopped and put back.
+	Abort context.Context
+	// Quit ends when a shutdown can wait for Redis no longer. What the worker
+	// still holds is then left to the reaper.
+	Quit context.Context
+}
+
+// Worker serves a queue under each of the instance's terms in turn.
+type Worker struct {
+	Options
+	running *running
+}
+
+// New builds the worker and its handler.
+func New(o Options) (*Worker, error) {
+	w := &Worker{Options: o, running: newRunning()}
+	var err error
+	w.running.handler, err = o.Handler(w.running)
+	return w, err
+}
+
+// Run serves the queue until ctx ends, and then until its running jobs have ended.
+func (w *Worker) Run(ctx context.Context) {
+	defer w.running.handler.Close()
+	defer context.AfterFunc(w.Abort, w.running.withdrawAll)()
+	for term := w.Lease.Await(ctx); term != nil; term = w.Lease.Await(ctx) {
+		newShift(w, term).run(ctx)
+	}
+}
