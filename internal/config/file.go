@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 	"unicode/utf8"
@@ -75,6 +76,7 @@ func parse(data []byte) ([]*yaml.Node, error) {
 
 var (
 	parserPrefix   = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	noBreakSpace   = regexp.MustCompile(`^[\w .-]*:?\x{a0}`)
 	tabIndent      = regexp.MustCompile(`^ *\t`)
 	variableInFlow = regexp.MustCompile(`[\[{,][^"']*\$\{`)
 )
@@ -90,7 +92,12 @@ func syntaxError(path string, lines [][]byte, cause error) *Error {
 	detail := parserPrefix.ReplaceAllString(cause.Error(), "")
 	e := &Error{File: path, Line: at + 1, Problem: "this is not valid YAML (" + detail + ")",
 		Fix: `check the indentation, the quotes and the space after each ":", and quote a value that holds ": " or starts with a symbol`}
+	pasted := slices.IndexFunc(lines[:at+1], noBreakSpace.Match)
 	switch {
+	case pasted >= 0:
+		e.Line, e.Problem, e.Fix = pasted+1, "this line has a no-break space, as text copied from a web page may", "retype its spaces"
+	case bytes.HasPrefix(lines[at], []byte("```")):
+		e.Problem, e.Fix = "this line is a Markdown fence", "remove the lines that start with ```"
 	case tabIndent.Match(lines[at]):
 		e.Problem, e.Fix = "this line is indented with a tab, which YAML forbids", "indent with spaces"
 	case strings.HasPrefix(detail, "unknown anchor"):
