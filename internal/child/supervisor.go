@@ -121,15 +121,16 @@ func (s *Supervisor) startGuardian() (*exec.Cmd, error) {
 
 func (s *Supervisor) keepGuardian(guardian *exec.Cmd) {
 	for {
-		ended := make(chan error, 1)
-		go func(cmd *exec.Cmd) { ended <- cmd.Wait() }(guardian)
+		var cause error
+		ended := make(chan struct{})
+		go func(cmd *exec.Cmd) { cause = cmd.Wait(); close(ended) }(guardian)
 		select {
 		case <-s.closed:
 			_ = guardian.Process.Kill()
 			<-ended
 			return
-		case err := <-ended:
-			s.log.Warn("the guardian of child processes ended; starting another", zap.Error(err))
+		case <-ended:
+			s.log.Warn("the guardian of child processes ended; starting another", zap.Error(cause))
 		}
 		for rest := guardianRest; ; rest = min(2*rest, time.Minute) {
 			select {

@@ -20,6 +20,8 @@ const maxSearches = 64
 var (
 	// lastMembers matches the plain members that close an object, as those after a long result.
 	lastMembers = regexp.MustCompile(`(?:,\s*"\w+"\s*:\s*(?:[\w.+-]+|"[^"\\]*")\s*)*}\s*$`)
+	// bareWord matches a value such as NaN or undefined, over which gjson would skip into the next member.
+	bareWord = regexp.MustCompile(`":\s*[A-Za-z]\w*`)
 	// resultName matches up to the value of a result that the line's cut left open.
 	resultName = regexp.MustCompile(`^[\s,{]*"result"\s*:\s*`)
 )
@@ -115,7 +117,12 @@ func parseLine(replies []reply, head, tail []byte) (_ []reply, ready bool) {
 	var m message
 	switch {
 	case !strings.HasPrefix(text, "{"), tail == nil && !json.Valid(head):
-		return parseGarbled(replies, text, string(tail)), false
+		found := parseGarbled(replies, text, string(tail))
+		if len(found) == len(replies) && !strings.Contains(text, `{"`) {
+			// The stray text in front may be what made the line too long.
+			found = parseGarbled(replies, string(tail), "")
+		}
+		return found, false
 	case tail != nil:
 		m.readLong(text, string(tail))
 	default:
@@ -125,8 +132,7 @@ func parseLine(replies []reply, head, tail []byte) (_ []reply, ready bool) {
 	if !ok {
 		return replies, m.ready == "true"
 	}
-	result := m.outcome()
-	return append(replies, reply{seq, result}), false
+	return append(replies, reply{seq, m.outcome()}), false
 }
 
 // readLong reads a message whose middle is missing. Its seq may be at either end.
@@ -148,6 +154,7 @@ func (m *message) readLong(head, tail string) {
 // parseGarbled fails the jobs whose replies show in a line that is not JSON.
 // Nothing in such a line is trusted to mean success.
 func parseGarbled(replies []reply, text, tail string) []reply {
+	text = bareWord.ReplaceAllLiteralString(text, `":0`)
 	for range maxSearches {
 		start := strings.Index(text, `{`)
 		if start < 0 {

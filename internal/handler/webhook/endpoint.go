@@ -67,7 +67,7 @@ func newEndpoint(opts Options) (*endpoint, error) {
 	}
 	switch {
 	case strings.HasPrefix(opts.Secret, "whsec_"):
-		if e.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(opts.Secret)); err != nil || opts.Secret == "whsec_" {
+		if e.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(opts.Secret)); err != nil {
 			return nil, errors.New("secret starts with whsec_, but the rest is not base64: copy the whole secret, with any = at its end")
 		}
 	case opts.Secret != "":
