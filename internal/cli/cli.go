@@ -1,0 +1,100 @@
+// Package cli is jobd's command line.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"jobd/internal/config"
+)
+
+// The exit codes.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// globals holds the flags that every command takes.
+type globals struct {
+	configPath string
+	json       bool
+}
+
+// Run carries out a command line and returns its exit code.
+func Run(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	// Cobra's errors have no type, but all of them come before a command starts.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return exitDone
+	}
+	warnf("%s", strings.TrimSpace(err.Error()))
+	if !started {
+		fmt.Fprintf(os.Stderr, "Usage: %s\nSee `%s --help`.\n", cmd.UseLine(), cmd.CommandPath())
+		return exitUsage
+	}
+	if errors.As(err, new(usageError)) || errors.As(err, new(*config.Error)) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func newRoot() *cobra.Command {
+	g := &globals{}
+	root := &cobra.Command{
+		Use:   "jobd",
+		Short: "A background job server for any language, on Redis",
+		Example: `  jobd init
+  jobd serve
+  jobd stats`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("jobd {{.Version}}\n")
+	flags := root.PersistentFlags()
+	flags.StringVarP(&g.configPath, "config", "c", "", "configuration `FILE` (default ./jobd.yaml, then /etc/jobd/jobd.yaml)")
+	flags.BoolVar(&g.json, "json", false, "print JSON")
+	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
+	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
+	root.AddCommand(newServe(g), newVersion(g))
+	return root
+}
+
+// usageError is a mistake in what the user typed or supplied.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+// settingNote is the annotation that ties a flag to a top-level setting.
+const settingNote = "setting"
+
+// settingFlag adds a flag that overrides a setting. Package config checks its value.
+func settingFlag(flags *pflag.FlagSet, setting, usage string) {
+	name := strings.ReplaceAll(setting, "_", "-")
+	flags.String(name, "", usage)
+	flags.Lookup(name).Annotations = map[string][]string{settingNote: {setting}}
+}
+
+// load reads the configuration, with the command's flags on top.
+func (g *globals) load(cmd *cobra.Command, o config.Options) (*config.Config, error) {
+	o.Path, o.Environ, o.Overrides = g.configPath, os.Environ(), map[string]string{}
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		for _, setting := range f.Annotations[settingNote] {
+			o.Overrides[setting] = f.Value.String()
+		}
+	})
+	return config.Load(o)
+}

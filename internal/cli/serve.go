@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"jobd/internal/config"
+	"jobd/internal/daemon"
+	"jobd/internal/redisconn"
+)
+
+func newServe(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the jobs of the configured queues",
+		Long: `Run the jobs of the configured queues.
+
+SIGTERM or Ctrl-C lets running jobs finish within the shutdown grace and puts the
+rest back. A second signal skips the wait.`,
+		Example: `  jobd serve
+  jobd serve -c /etc/jobd/jobd.yaml --listen 127.0.0.1:9000 --log-level debug`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := g.load(cmd, config.Options{})
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), cfg, g.json)
+		},
+	}
+	flags := cmd.Flags()
+	settingFlag(flags, "listen", "`ADDRESS` for /metrics, /healthz and /readyz")
+	settingFlag(flags, "lease", "`DURATION` of silence after which an instance's jobs are recovered")
+	settingFlag(flags, "reap_interval", "`DURATION` between sweeps for stranded jobs")
+	settingFlag(flags, "shutdown_grace", "`DURATION` that running jobs get to finish at shutdown")
+	settingFlag(flags, "log_level", "`LEVEL`: debug, info, warn or error")
+	return cmd
+}
+
+func serve(ctx context.Context, cfg *config.Config, logJSON bool) error {
+	if cfg.Path == "" {
+		return usagef("there is no jobd.yaml here or in /etc/jobd: write one with `jobd init`, or name one with -c")
+	}
+	if len(cfg.Queues) == 0 {
+		return usagef("%s has no queues: add one under \"queues:\" (`jobd init -c example.yaml` writes an example)", cfg.Path)
+	}
+	log, err := newLogger(cfg.LogLevel, logJSON)
+	if err != nil {
+		return err
+	}
+	redisconn.SetLogger(log)
+
+	// SIGPIPE is caught, not ignored, because handlers would inherit an ignored signal.
+	// Nothing reads its channel: a write to a closed stderr just fails.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	hurry, done := make(chan struct{}), make(chan error)
+	go func() {
+		done <- daemon.Run(ctx, daemon.Options{Config: cfg, Version: buildVersion(), Log: log, Hurry: hurry})
+	}()
+	for hurried := false; ; {
+		select {
+		case err := <-done:
+			return err
+		case sig := <-signals:
+			switch {
+			case sig == syscall.SIGHUP:
+				log.Warn("reloading on SIGHUP is not supported; restart jobd to apply a changed configuration")
+			case ctx.Err() == nil:
+				log.Info("stopping; a second signal skips the wait for running jobs", zap.Stringer("signal", sig))
+				stop()
+			case !hurried:
+				log.Info("stopping now", zap.Stringer("signal", sig))
+				hurried = true
+				close(hurry)
+			}
+		}
+	}
+}
