@@ -62,6 +62,7 @@ if bin/jobd stats -c "$config" >/dev/null 2>&1; then
 fi
 
 mkdir -p "$state"
+chmod 700 "$state"
 rm -f "$late"
 : >"$log"
 follow &

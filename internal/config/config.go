@@ -58,7 +58,7 @@ type Queue struct {
 	Secret  string
 
 	Concurrency  int
-	Processes    int // at most Concurrency, which is the default; zero without Process
+	Processes    int // at most Concurrency; zero means one for each slot, started as needed
 	RecycleAfter int // zero means never
 	MaxAttempts  int
 	Timeout      time.Duration

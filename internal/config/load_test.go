@@ -149,7 +149,7 @@ func TestVariables(t *testing.T) {
       A: ${YAML}
       B: $${N} $N $$ ${N}${EMPTY}`, "N=3", "EMPTY=", "YAML=x\nlease: ${N} #").Queues["q"]
 	assert.Equal(t, []string{"echo", "${UNSET}"}, q.Process)
-	assert.Equal(t, []any{3, 3, 3 * time.Minute}, []any{q.Concurrency, q.Processes, q.Timeout})
+	assert.Equal(t, []any{3, 0, 3 * time.Minute}, []any{q.Concurrency, q.Processes, q.Timeout})
 	assert.Equal(t, map[string]string{"A": "x\nlease: ${N} #", "B": "${N} $N $$ 3"}, q.Env)
 }
 

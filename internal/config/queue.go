@@ -72,9 +72,7 @@ func readQueue(v value) (Queue, error) {
 	if err := checkHandler(v, given); err != nil {
 		return q, err
 	}
-	if e, set := find(given, "processes"); !set && q.Process != nil {
-		q.Processes = q.Concurrency
-	} else if q.Processes > q.Concurrency {
+	if e, _ := find(given, "processes"); q.Processes > q.Concurrency {
 		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),
 			"lower processes or raise concurrency")
 	}

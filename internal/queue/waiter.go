@@ -29,12 +29,17 @@ func (q *Queue) Waiter(owner string) *Waiter {
 func (w *Waiter) Wait() (bool, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), MaxBlock+2*time.Second)
 	defer cancel()
-	err := w.client.BLMove(ctx, w.queue, w.list, "RIGHT", "LEFT", MaxBlock).Err()
+	err := w.client.Process(ctx, sentOnce{redis.NewStringCmd(ctx, "blmove", w.queue, w.list, "RIGHT", "LEFT", MaxBlock.Seconds())})
 	if errors.Is(err, redis.Nil) {
 		return false, nil
 	}
 	return err == nil, err
 }
+
+// sentOnce keeps the Cluster client from hiding a lost reply behind a second BLMOVE.
+type sentOnce struct{ *redis.StringCmd }
+
+func (sentOnce) NoRetry() bool { return true }
 
 // Close interrupts Wait, which a context cannot.
 func (w *Waiter) Close() error { return w.client.Close() }

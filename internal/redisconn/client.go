@@ -18,7 +18,7 @@ const (
 
 // Client returns a new pooled client, which the caller closes. It does not send a
 // command again after a broken connection, since the first one may have run. The
-// exception is a pipeline on Cluster, which go-redis repeats unless NoRetry is true for it.
+// exception is Cluster, where go-redis repeats any command whose NoRetry is false.
 func (t *Target) Client() redis.UniversalClient { return t.client(0) }
 
 // Single is like Client, but small: for one caller that blocks, and that would
@@ -42,9 +42,7 @@ func (t *Target) client(poolSize int) redis.UniversalClient {
 	case sentinel:
 		return redis.NewFailoverClient(o.Failover())
 	case cluster:
-		client := redis.NewClusterClient(o.Cluster())
-		client.OnNewNode(func(node *redis.Client) { node.AddHook(sendOnce{}) })
-		return client
+		return redis.NewClusterClient(o.Cluster())
 	default:
 		return redis.NewClient(o.Simple())
 	}

@@ -2,13 +2,10 @@ package redisconn
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -52,23 +49,6 @@ func TestLostReplyIsNotResent(t *testing.T) {
 	t.Parallel()
 	proxy := redistest.NewProxy(t, redistest.Start(t).Addr)
 	requireSentOnce(t, connect(t, proxy.URL), proxy)
-}
-
-func TestLostReplyIsNotResentOnCluster(t *testing.T) {
-	t.Parallel()
-	if server := redistest.Start(t); server.Client.ConfigGet(t.Context(), "cluster-port").Val()["cluster-port"] == "" {
-		t.Skip("the Cluster bus cannot be given a free port before Redis 7")
-	}
-	server := redistest.Start(t, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1",
-		"--cluster-port", fmt.Sprint(redistest.FreePort(t)))
-	proxy := redistest.NewProxy(t, server.Addr)
-	_, port, _ := net.SplitHostPort(proxy.Addr)
-	require.NoError(t, server.Client.ConfigSet(t.Context(), "cluster-announce-port", port).Err())
-	require.NoError(t, server.Client.ClusterAddSlotsRange(t.Context(), 0, 16383).Err())
-	require.Eventually(t, func() bool {
-		return strings.Contains(server.Client.ClusterInfo(t.Context()).Val(), "cluster_state:ok")
-	}, 30*time.Second, 20*time.Millisecond)
-	requireSentOnce(t, connect(t, "redis+cluster://"+proxy.Addr), proxy)
 }
 
 // Not parallel: go-redis has one logger for the process.
