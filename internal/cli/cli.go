@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"jobd/internal/config"
+	"jobd/internal/job"
 )
 
 // The exit codes.
@@ -56,6 +57,7 @@ func newRoot() *cobra.Command {
 		Short: "A background job server for any language, on Redis",
 		Example: `  jobd init
   jobd serve
+  jobd enqueue default '{"name":"Ada"}' --wait
   jobd stats`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
@@ -67,7 +69,7 @@ func newRoot() *cobra.Command {
 	flags.BoolVar(&g.json, "json", false, "print JSON")
 	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
 	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
-	root.AddCommand(newServe(g), newVersion(g))
+	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newDead(g), newCompletion(), newVersion(g))
 	return root
 }
 
@@ -76,6 +78,19 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
+}
+
+// queueArgs accepts a queue's name and up to extra more arguments; any number if extra is negative.
+func queueArgs(extra int) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name a queue; `jobd stats` lists them")
+		}
+		if extra >= 0 && len(args) > 1+extra {
+			return fmt.Errorf("unexpected argument %q: put quotes around a value that has spaces", clip(args[1+extra], 40))
+		}
+		return job.CheckQueueName(args[0])
+	}
 }
 
 // settingNote is the annotation that ties a flag to a top-level setting.

@@ -7,11 +7,15 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"text/tabwriter"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"jobd/internal/job"
 )
 
 // printable spells out whatever could drive a terminal or reorder its text, except
@@ -24,7 +28,8 @@ func printable(s, keep string) string {
 		s = s[size:]
 		unsafe := r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 		if unsafe && !strings.Contains(keep, char) {
-			char = strings.Trim(strconv.QuoteToASCII(char), `"`)
+			// DEL is the one character that valid JSON may hold and Go spells in a way that JSON does not.
+			char = strings.Replace(strings.Trim(strconv.QuoteToASCII(char), `"`), `\x7f`, `\u007f`, 1)
 		}
 		b.WriteString(char)
 	}
@@ -32,6 +37,8 @@ func printable(s, keep string) string {
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+var stdoutIsTerminal = sync.OnceValue(func() bool { return isTerminal(os.Stdout) })
 
 // warnf writes a message to stderr.
 func warnf(format string, args ...any) {
@@ -57,7 +64,7 @@ func printJSON(v any) error {
 
 // printData writes exact bytes to a program, and safe ones to a terminal.
 func printData(s string) error {
-	if isTerminal(os.Stdout) {
+	if stdoutIsTerminal() {
 		s = printable(s, "\n\t")
 	}
 	_, err := io.WriteString(os.Stdout, s)
@@ -69,8 +76,12 @@ type table [][]string
 
 func (t *table) add(cells ...string) { *t = append(*t, cells) }
 
-// print aligns the columns. An empty cell is a dash, so that columns can be counted.
-func (t *table) print() error {
+// or returns the table with its columns aligned, or the given line if it has no rows.
+// An empty cell is a dash, so that columns can be counted.
+func (t *table) or(empty string) string {
+	if len(*t) == 1 {
+		return empty + "\n"
+	}
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	for _, row := range *t {
@@ -81,10 +92,8 @@ func (t *table) print() error {
 		}
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	return printData(b.String())
+	_ = w.Flush() // a Builder takes every write
+	return b.String()
 }
 
 // clip keeps the first n characters of s.
@@ -103,4 +112,27 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// age writes a duration no more finely than a person needs it.
+func age(d time.Duration) string {
+	unit := time.Second
+	switch {
+	case d >= 24*time.Hour:
+		unit = time.Hour
+	case d >= time.Hour:
+		unit = time.Minute
+	}
+	return job.FormatDuration(max(0, d).Truncate(unit))
+}
+
+// shellWord quotes s, if it needs that, for a command that the user may paste.
+func shellWord(s string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./", r)
+	}
+	if s != "" && !strings.ContainsFunc(s, special) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

@@ -78,3 +78,8 @@ func (t *Timetable) Promote(ctx context.Context, horizon time.Duration) (Promoti
 	now := t.slot.clock.observe(r.time(0))
 	return Promotion{Moved: r.int(1), More: r.int(2) != 0, Wait: max(0, r.time(2).Sub(now))}, nil
 }
+
+// Len is how many entries the set holds.
+func (t *Timetable) Len(ctx context.Context) (int64, error) {
+	return t.slot.store.client.ZCard(ctx, t.set).Result()
+}

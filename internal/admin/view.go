@@ -1,0 +1,52 @@
+package admin
+
+import (
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"jobd/internal/job"
+)
+
+// AppendJSON appends a listed job as one object of a fixed shape. The payload's
+// bytes are copied in, since encoding/json would rewrite them.
+func AppendJSON(b []byte, s job.Summary) []byte {
+	j := s.Job
+	b = job.AppendString(append(b, `{"id":`...), j.Name())
+	b = job.AppendString(append(b, `,"ref":`...), j.Ref)
+	b = job.AppendString(append(b, `,"type":`...), j.Type)
+	b = job.AppendString(append(b, `,"key":`...), j.Key)
+	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(j.Attempts), 10)
+	b = appendTime(append(b, `,"enqueued_at":`...), j.EnqueuedAt)
+	b = appendTime(append(b, `,"dead_lettered_at":`...), j.DeadLetteredAt)
+	b = job.AppendString(append(b, `,"last_error":`...), j.LastError)
+	b = append(b, `,"meta":{`...)
+	for i, name := range slices.Sorted(maps.Keys(j.Meta)) {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = job.AppendString(append(job.AppendString(b, name), ':'), j.Meta[name])
+	}
+	b = strconv.AppendBool(append(b, `},"malformed":`...), s.Malformed)
+	switch {
+	case s.Malformed && utf8.Valid(s.Raw):
+		b = job.AppendString(append(b, `,"raw":`...), string(s.Raw))
+	case s.Malformed:
+		b = job.AppendString(append(b, `,"raw_base64":`...), base64.StdEncoding.EncodeToString(s.Raw))
+	case j.Payload == nil:
+		b = append(b, `,"payload":null`...)
+	default:
+		b = append(append(b, `,"payload":`...), j.Payload...)
+	}
+	return append(b, '}')
+}
+
+func appendTime(b []byte, t time.Time) []byte {
+	if t.IsZero() {
+		return append(b, "null"...)
+	}
+	return job.AppendTime(b, t)
+}

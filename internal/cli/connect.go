@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"jobd/internal/config"
+	"jobd/internal/daemon"
+	"jobd/internal/embedded"
+	"jobd/internal/queue"
+	"jobd/internal/redisconn"
+)
+
+// connectTimeout bounds the first contact, for a server that accepts and then says nothing.
+const connectTimeout = 3 * time.Second
+
+// connect opens the configured Redis and makes sure that it is usable. The caller closes the store.
+func (g *globals) connect(cmd *cobra.Command) (*queue.Store, *config.Config, error) {
+	cfg, err := g.load(cmd, config.Options{SkipHandlers: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	target, err := daemon.Target(cfg)
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	redisconn.SetLogger(zap.NewNop())
+	store := queue.Open(target, cfg.Prefix)
+
+	ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
+	defer cancel()
+	if cfg.Redis == config.RedisEmbedded {
+		err = embedded.Verify(ctx, store.Client(), cfg.Embedded.Dir)
+	}
+	if err == nil {
+		err = store.Check(ctx)
+	}
+	if err != nil {
+		_ = store.Close()
+		return nil, nil, fmt.Errorf("cannot use Redis at %s: %w%s", target, err, connectHint(cfg, err))
+	}
+	return store, cfg, nil
+}
+
+func connectHint(cfg *config.Config, err error) string {
+	switch {
+	case errors.Is(err, embedded.ErrForeign), errors.Is(err, queue.ErrNewerLayout):
+		return "" // these name their own fix
+	case cfg.Redis == config.RedisEmbedded:
+		return "\nThe embedded Redis runs inside the daemon: start `jobd serve` first."
+	case redis.IsAuthError(err):
+		return "\nCheck the user and password in the Redis URL."
+	case cfg.Path == "":
+		return "\nName a running Redis with --redis, or a configuration with -c; `jobd init` writes one."
+	}
+	return "\nCheck that Redis is running there, or name another with --redis."
+}
+
+// interruptible ends the context at the first SIGINT or SIGTERM, so that a command
+// can say how far it got. A second signal kills as usual.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

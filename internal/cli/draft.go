@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+
+	"jobd/internal/job"
+)
+
+// jobFlags each set the job field of the same name, with "_" for "-".
+var jobFlags = []struct{ name, usage string }{
+	{"id", "your `NAME` for the job (default: its ref)"},
+	{"type", "a `LABEL` that the handler dispatches on"},
+	{"key", "the tenant, account or document, by `NAME`"},
+	{"run-at", "start no earlier than this `TIME` (RFC 3339 or Unix seconds)"},
+	{"delay", "start no earlier than this `DURATION` from now (90s, 1h30m, 7d)"},
+	{"expires-at", "drop the job if it has not started by this `TIME`"},
+	{"expires-in", "drop the job if it has not started within this `DURATION`"},
+	{"max-attempts", "give up after `N` attempts (default: the queue's)"},
+	{"timeout", "stop an attempt after this `DURATION` (default: the queue's)"},
+	{"keep", "keep the outcome and result for this `DURATION`"},
+}
+
+// bookkeepingRoom is more than Enqueue adds to an entry: its ref, its times and the payload's name.
+const bookkeepingRoom = 256
+
+var errNotJSON = errors.New("not JSON")
+
+// draft is a job that lacks only its payload. Both parts go through job.Parse,
+// so the daemon accepts whatever enqueue does.
+type draft struct {
+	fields     job.Job
+	maxPayload int
+}
+
+func addJobFlags(flags *pflag.FlagSet) {
+	for _, f := range jobFlags {
+		flags.String(f.name, "", f.usage)
+	}
+	flags.StringArray("meta", nil, "a `NAME=VALUE` pair for the handler; may be repeated")
+}
+
+func newDraft(flags *pflag.FlagSet) (*draft, error) {
+	var members [][]byte
+	for _, f := range jobFlags {
+		if !flags.Changed(f.name) {
+			continue
+		}
+		value := flags.Lookup(f.name).Value.String()
+		if !utf8.ValidString(value) {
+			return nil, usagef("--%s %q is not UTF-8 text", f.name, value)
+		}
+		members = append(members, member(strings.ReplaceAll(f.name, "-", "_"), value))
+	}
+	var pairs [][]byte
+	for _, pair := range flags.Lookup("meta").Value.(pflag.SliceValue).GetSlice() {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" || !utf8.ValidString(pair) {
+			return nil, usagef("--meta %q is not a pair: write NAME=VALUE, in UTF-8", clip(pair, 60))
+		}
+		pairs = append(pairs, member(name, value))
+	}
+	j, err := job.Parse(object(append(members, append([]byte(`"meta":`), object(pairs)...))))
+	if err != nil {
+		return nil, usageError{asFlagError(err)}
+	}
+	return &draft{fields: *j, maxPayload: job.MaxSize - len(j.Encode()) - bookkeepingRoom}, nil
+}
+
+func member(name, value string) []byte {
+	return job.AppendString(append(job.AppendString(nil, name), ':'), value)
+}
+
+func object(members [][]byte) []byte {
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
+}
+
+// asFlagError words a field's error for the flag that set the field.
+func asFlagError(err error) error {
+	var field string
+	if _, scanErr := fmt.Sscanf(err.Error(), "field %q", &field); scanErr != nil || errors.Unwrap(err) == nil {
+		return err
+	}
+	return fmt.Errorf("--%s: %w", strings.ReplaceAll(field, "_", "-"), errors.Unwrap(err))
+}
+
+// job returns a new job with a copy of payload.
+func (d *draft) job(payload []byte) (*job.Job, error) {
+	if len(payload) > d.maxPayload {
+		return nil, errTooLarge
+	}
+	if !utf8.Valid(payload) {
+		return nil, errors.New("not UTF-8 (is it Latin-1 or Windows-1252?): convert it, as with `iconv -f WINDOWS-1252 -t UTF-8`")
+	}
+	// Checked alone first: inside an entry, `1,"id":2` would pass as a payload and a field.
+	if !json.Valid(payload) {
+		return nil, fmt.Errorf("%w (%w)", errNotJSON, json.Unmarshal(payload, new(json.RawMessage)))
+	}
+	parsed, err := job.Parse(slices.Concat([]byte(`{"payload":`), payload, []byte("}")))
+	if err != nil {
+		return nil, fmt.Errorf("not accepted: %w", err)
+	}
+	j := d.fields
+	j.Payload = parsed.Payload
+	return &j, nil
+}
+
+var errTooLarge = fmt.Errorf("too long for a job, which is at most %d MiB: store the data elsewhere and pass its address", job.MaxSize>>20)

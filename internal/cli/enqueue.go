@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+type enqueueCommand struct {
+	*globals
+	file        string
+	wait        bool
+	waitTimeout string
+}
+
+func newEnqueue(g *globals) *cobra.Command {
+	e := &enqueueCommand{globals: g}
+	cmd := &cobra.Command{
+		Use:   "enqueue QUEUE [PAYLOAD]",
+		Short: "Add a job, or one for each line of a file",
+		Long:  "Add a job and print its id. PAYLOAD is any JSON value, and reaches the handler as written.",
+		Example: `  jobd enqueue emails '{"to":"ada@example.com"}'
+  jobd enqueue emails '"a plain string"' --delay 10m --meta request_id=r1
+  jobd enqueue reports '{"month":"2030-01"}' --wait --wait-timeout 5m
+  jobd enqueue thumbnails --file images.jsonl
+  seq 1000 | jobd enqueue numbers --file -`,
+		Args:              queueArgs(1),
+		ValidArgsFunction: g.completeQueue,
+		RunE:              e.run,
+	}
+	flags := cmd.Flags()
+	addJobFlags(flags)
+	flags.StringVarP(&e.file, "file", "f", "", "read one JSON payload from each line of `FILE` (- is stdin)")
+	flags.BoolVar(&e.wait, "wait", false, "wait for the job to end and print its result")
+	flags.StringVar(&e.waitTimeout, "wait-timeout", "", "with --wait, stop waiting after this `DURATION`; the job stays")
+	return cmd
+}
+
+func (e *enqueueCommand) run(cmd *cobra.Command, args []string) error {
+	d, err := newDraft(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	var patience time.Duration
+	if cmd.Flags().Changed("wait-timeout") {
+		if !e.wait {
+			return usagef("--wait-timeout needs --wait")
+		}
+		if patience, err = job.ParseDuration(e.waitTimeout); err != nil {
+			return usagef("--wait-timeout: %w", err)
+		}
+	}
+	if !cmd.Flags().Changed("file") {
+		return e.one(cmd, args, d, patience)
+	}
+	switch {
+	case len(args) > 1:
+		return usagef("give a PAYLOAD or --file, not both")
+	case e.wait:
+		return usagef("--wait is for one job: leave it out with --file")
+	}
+	return e.many(cmd, args[0], d)
+}
+
+func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patience time.Duration) error {
+	text := "null"
+	if len(args) > 1 {
+		text = args[1]
+	}
+	j, err := d.job([]byte(text))
+	if errors.Is(err, errNotJSON) {
+		return usagef("the payload is %w\n%s", err, quotingHint(args[0], text))
+	}
+	if err != nil {
+		return usagef("the payload is %w", err)
+	}
+	j.Reply = e.wait
+
+	store, _, err := e.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	ctx, q := cmd.Context(), store.Queue(args[0])
+	if err := q.Enqueue(ctx, j); err != nil {
+		return fmt.Errorf("enqueue on %s: %w", q.Name(), err)
+	}
+	warnIfFutile(ctx, store, q.Name(), *j)
+	switch {
+	case e.wait:
+		return e.await(ctx, q, j, patience)
+	case e.json:
+		return printJSON(map[string]string{"queue": q.Name(), "id": j.Name(), "ref": j.Ref})
+	}
+	return printData(j.Name() + "\n")
+}
+
+func quotingHint(queueName, text string) string {
+	switch {
+	case text == "-":
+		return "To read payloads from stdin: jobd enqueue " + queueName + " --file -"
+	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "["):
+		return "Use double quotes inside and single quotes around: jobd enqueue " + queueName + ` '{"name":"Ada"}'`
+	case len(text) > 200:
+		text = "some text"
+	}
+	return "To send text, quote it as a JSON string: jobd enqueue " + queueName + " " + shellWord(string(job.AppendString(nil, text)))
+}
+
+// warnIfFutile says why a job like j would not run as things stand.
+func warnIfFutile(ctx context.Context, store *queue.Store, name string, j job.Job) {
+	now := store.Now()
+	if j.Anchor(now); j.Expired(now) || j.Expired(j.NotBefore()) {
+		warnf("warning: the job expires before it can start; check --expires-at and --expires-in")
+	}
+	instances, err := store.Instances(ctx)
+	if err != nil {
+		return // a producer's Redis user may be allowed nothing but its queues
+	}
+	serves := func(i queue.Instance) bool {
+		return !i.Revoked && i.Deadline.After(now) && slices.Contains(i.Queues, name)
+	}
+	if !slices.ContainsFunc(instances, serves) {
+		warnf("warning: no running instance serves queue %q; its jobs wait until a `jobd serve` does", name)
+	}
+}
+
+// await prints the job's result, or returns how it failed.
+func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, patience time.Duration) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("no outcome after %s", job.FormatDuration(patience)))
+		defer cancel()
+	}
+	r, err := q.Await(ctx, j.Ref)
+	if err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return fmt.Errorf("stopped waiting for job %s, which stays enqueued: %w", j.Name(), err)
+	}
+
+	if e.json {
+		err = printData(string(r.Encode()) + "\n")
+	} else if r.Outcome == job.Succeeded {
+		err = printData(resultText(r.Result))
+	}
+	if r.Cut {
+		warnf("warning: the result was too long and has been cut")
+	}
+	switch r.Outcome {
+	case job.Succeeded:
+		return err
+	case job.Expired:
+		return fmt.Errorf("job %s expired before it started", r.ID)
+	}
+	return fmt.Errorf("job %s is %s after %s: %s", r.ID, r.Outcome, count(r.Attempts, "attempt"), r.Error)
+}
+
+// resultText is a string result's text, or any other result's JSON, as whole lines.
+func resultText(result json.RawMessage) string {
+	text := string(result)
+	if strings.HasPrefix(text, `"`) {
+		_ = json.Unmarshal(result, &text) // cannot fail: it was read as JSON
+	}
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return text
+}
