@@ -175,7 +175,7 @@ func (d *daemon) lead(ctx context.Context) error {
 // drain waits for the workers, and presses them harder as time passes.
 func (d *daemon) drain(abort, quit func()) {
 	d.stopping.Store(true)
-	d.Log.Info("shutting down: waiting for running jobs; signal again to stop them now", zap.Duration("grace", d.Config.ShutdownGrace))
+	d.Log.Info("shutting down: waiting for running jobs", zap.Duration("grace", d.Config.ShutdownGrace))
 	drained := make(chan struct{})
 	go func() {
 		d.queues.running.Wait()

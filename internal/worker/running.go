@@ -36,6 +36,9 @@ type running struct {
 	handler handler.Handler
 	// news gets a signal when an attempt has finished or the handler has more room.
 	news chan struct{}
+	// handover is held while attempts are active but not yet the handler's, which
+	// would ignore the one Stop that each of them gets.
+	handover sync.Mutex
 
 	mu       sync.Mutex
 	active   map[*handler.Task]*attempt
@@ -48,6 +51,8 @@ func newRunning() *running {
 }
 
 func (r *running) start(attempts []*attempt, policy *Policy) {
+	r.handover.Lock()
+	defer r.handover.Unlock()
 	now := time.Now()
 	r.tasks = r.tasks[:0]
 	r.mu.Lock()
@@ -112,6 +117,8 @@ func (r *running) stop(a *attempt, why cause) {
 }
 
 func (r *running) withdrawAll() {
+	r.handover.Lock()
+	defer r.handover.Unlock()
 	r.mu.Lock()
 	all := make([]*attempt, 0, len(r.active))
 	for _, a := range r.active {
