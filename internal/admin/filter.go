@@ -71,13 +71,13 @@ func mentions(data []byte, text string) bool {
 // ParseSince reads a time, or a duration before now. A bare number is a Unix time
 // if it has ten digits or more, and otherwise seconds ago.
 func ParseSince(s string, now time.Time) (time.Time, error) {
-	at, timeErr := job.ParseTime(s)
-	ago, durationErr := job.ParseDuration(s)
-	switch {
-	case timeErr == nil && (durationErr != nil || at.Unix() >= 1e9):
-		return at, nil
-	case durationErr == nil:
+	at, err := job.ParseTime(s)
+	isTime := err == nil
+	if ago, err := job.ParseDuration(s); err == nil && (!isTime || at.Unix() < 1e9) {
 		return now.Add(-ago), nil
+	}
+	if isTime {
+		return at, nil
 	}
 	return time.Time{}, fmt.Errorf("%q is not a duration or a time: write 90m, 7d or 2030-01-31T09:00:00Z", s)
 }
