@@ -222,8 +222,10 @@ func (d *daemon) about() queue.About {
 
 // unlessStopped drops the error of a start that a signal cut short.
 func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		return nil
+	default:
+		return err
 	}
-	return err
 }

@@ -92,6 +92,16 @@ func (in *instance) kill() {
 	<-in.exited
 }
 
+// freeze returns once SIGSTOP has stopped every thread. SIGCONT thaws.
+func (in *instance) freeze() {
+	in.w.t.Helper()
+	in.signal(syscall.SIGSTOP)
+	in.w.until("jobd to freeze", func() bool {
+		pid, _ := syscall.Wait4(in.cmd.Process.Pid, nil, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		return pid > 0
+	})
+}
+
 // stop sends SIGTERM and expects a clean exit.
 func (in *instance) stop() {
 	in.w.t.Helper()

@@ -93,7 +93,7 @@ func TestThawedInstanceStopsItsHandlerAndChangesNothing(t *testing.T) {
 	w.push(`{"id":"j"}`)
 	first := w.waitRuns(1)[0]
 	w.waitBlocked()
-	a.signal(syscall.SIGSTOP)
+	a.freeze()
 	w.push(`{"id":"taken-while-frozen"}`)
 	b := w.serve(queueQ(byCommand))
 	w.waitRuns(3)
