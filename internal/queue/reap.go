@@ -51,9 +51,9 @@ func (s *Store) ScanLists(ctx context.Context, pattern string, visit func(key st
 	var mu sync.Mutex
 	return s.EachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		keys := node.ScanType(ctx, 0, pattern, MaxBatch, "list").Iterator()
-		for keys.Next(ctx) {
+		for key := range keys.Vals(ctx) {
 			mu.Lock()
-			visit(keys.Val())
+			visit(key)
 			mu.Unlock()
 		}
 		return keys.Err()
