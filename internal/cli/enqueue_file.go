@@ -8,7 +8,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
@@ -138,7 +137,7 @@ func (u *upload) run(ctx context.Context, in io.Reader, d *draft) error {
 func (u *upload) send(ctx context.Context, b batch) error {
 	if err := u.queue.Enqueue(ctx, b.jobs...); err != nil {
 		fate := "may or may not be stored (all of them or none)"
-		if _, refused := errors.AsType[redis.Error](err); refused && !queue.Transient(err) {
+		if !errors.Is(err, queue.ErrInDoubt) {
 			fate = "were refused"
 		}
 		return fmt.Errorf("lines %d to %d %s: %w", b.firstLine, b.lastLine, fate, err)

@@ -19,6 +19,9 @@ const (
 	enqueuePatience = 15 * time.Second
 )
 
+// ErrInDoubt means that an enqueue got no answer.
+var ErrInDoubt = errors.New("no answer from Redis, so the job may or may not be stored")
+
 var errLate = errors.New("the push reached Redis too late")
 
 // push is a batch of entries that a queue accepts once.
@@ -69,12 +72,14 @@ func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 		q.store.client.Unlink(ctx, q.companion("sent:"+p.token)) // no copy of the call is on its way
 		return nil
 	}
-	for Transient(err) || errors.Is(err, errLate) {
-		if time.Since(p.decided) > enqueuePatience || ctx.Err() != nil {
-			return fmt.Errorf("no answer from Redis, so the job may or may not be stored: %w", err)
-		}
-		time.Sleep(100 * time.Millisecond)
-		err = q.push(ctx, p)
+	if !Transient(err) && !errors.Is(err, errLate) {
+		return err
 	}
-	return err
+	for time.Since(p.decided) < enqueuePatience && ctx.Err() == nil {
+		time.Sleep(100 * time.Millisecond)
+		if err = q.push(ctx, p); err == nil || Full(err) { // the script looks for the marker before it writes
+			return err
+		}
+	}
+	return fmt.Errorf("%w: %w", ErrInDoubt, err)
 }

@@ -152,13 +152,21 @@ func (s *shift) leave() {
 	for s.collect(); s.busy > 0; s.collect() {
 		<-s.running.news
 	}
+	ctx, cancel := context.WithTimeout(s.Quit, time.Second)
+	defer cancel()
+	// The term may have ended before this queue was fenced, and then what has finished still counts.
+	for s.owner.Busy() && !s.redis.failing() {
+		x, err := s.owner.Exchange(ctx, 0)
+		if err != nil {
+			break
+		}
+		s.account(x)
+	}
 	if s.redis.failing() {
 		if held := s.owner.Held(); held > 0 {
 			s.Log.Warn("leaving jobs unsettled; the reaper will recover them", zap.Int("jobs", held))
 		}
 		return
 	}
-	ctx, cancel := context.WithTimeout(s.Quit, time.Second)
-	defer cancel()
 	_, _ = s.Queue.Reap(ctx, s.term.Name) // the reaper does the same later
 }
