@@ -4,7 +4,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 # openSUSE puts redis-server where only root's PATH looks.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build run test lint clean
+.PHONY: help build run test lint bench clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,6 +24,12 @@ lint: ## Run go vet and golangci-lint (installs it into .tools/)
 	@sh scripts/install-linter.sh $(GOLANGCI_LINT_VERSION)
 	go vet ./...
 	.tools/golangci-lint run --allow-parallel-runners ./...
+	cd bench && go vet ./... && ../.tools/golangci-lint run --allow-parallel-runners ./...
+
+bench: build ## Measure jobd against its targets; ARGS='-only drain,http -rounds 1' selects
+	@sh scripts/setup.sh redis
+	cd bench && go build -buildvcs=false -o ../bin/bench .
+	@bin/bench -jobd bin/jobd $(ARGS)
 
 clean: ## Remove builds, tools and the quick start's jobs
 	rm -rf bin dist .tools examples/quickstart/.jobd

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"time"
+)
+
+// slots is how many jobs run at a time, on every side, unless a row says otherwise.
+const slots = 64
+
+// drained is the result of emptying a queue.
+type drained struct {
+	rate     float64 // jobs a second
+	redisCPU float64 // microseconds a job
+}
+
+// timeDrain starts the consumers, and times them from the first call of a handler
+// until Redis holds no job. Redis is not polled before the last job was handled.
+func timeDrain(l *lab, s store, done *ledger, startConsumers func()) drained {
+	cpu := s.cpuSeconds()
+	startConsumers()
+	l.await("every job to be handled", 2*time.Millisecond, done.complete)
+	end := l.await("every job to be settled", time.Millisecond, s.settled)
+	cpu = s.cpuSeconds() - cpu
+	// A repeat could still be on its way to a handler.
+	for _, c := range l.children {
+		c.stop()
+	}
+	l.check(done.verify())
+	if !s.settled() {
+		l.Fatalf("a job came back to Redis when the consumers stopped")
+	}
+	n := float64(done.jobs)
+	return drained{rate: n / end.Sub(time.Unix(0, done.first.Load())).Seconds(), redisCPU: cpu * 1e6 / n}
+}
+
+// drainJobd drains n jobs through one no-op worker for each instance.
+func drainJobd(l *lab, n, slots, instances int) drained {
+	s, done := startRedis(l), newLedger(l, n)
+	s.push(n, jobSize)
+	return timeDrain(l, s, done, func() {
+		for range instances {
+			startJobd(l, s, settings{queueName: noOpWorker(l, done, slots)})
+		}
+	})
+}
+
+func drainRow(l *lab) {
+	var jobd, peer, loop drained
+	l.alternate(
+		func(l *lab) { jobd = drainJobd(l, l.size(100_000), slots, 1) },
+		func(l *lab) { peer = drainAsynq(l, l.size(15_000), false) },
+		func(l *lab) { loop = drainLoop(l, l.size(30_000)) },
+	)
+	l.report.figure("Drain through one no-op `process` worker, against asynq's in-process no-op", "×", jobd.rate/peer.rate, atLeast(6), atLeast(10))
+	l.report.figure("The same, against a loop of one BLMOVE and one LREM", "×", jobd.rate/loop.rate, none, none)
+	l.report.drain("Drain", "jobd, no-op `process` worker", jobd)
+	l.report.drain("Drain", "asynq, in-process no-op", peer)
+	l.report.drain("Drain", "One BLMOVE and one LREM, in-process no-op", loop)
+}
+
+func httpRow(l *lab) {
+	var jobd, peer drained
+	l.alternate(
+		func(l *lab) {
+			n := l.size(25_000)
+			s, done := startRedis(l), newLedger(l, n)
+			s.push(n, jobSize)
+			queue := settings{"url": startEndpoint(l, done), "concurrency": slots}
+			jobd = timeDrain(l, s, done, func() { startJobd(l, s, settings{queueName: queue}) })
+		},
+		func(l *lab) { peer = drainAsynq(l, l.size(8_000), true) },
+	)
+	l.report.figure("Drain to a no-op HTTP endpoint, against asynq making the same POST", "×", jobd.rate/peer.rate, atLeast(2.5), atLeast(4))
+	l.report.drain("Drain", "jobd, HTTP", jobd)
+	l.report.drain("Drain", "asynq, HTTP", peer)
+}
+
+func commandRow(l *lab) {
+	const parallel = 8
+	n := l.size(1500)
+	program, err := exec.LookPath("true") // macOS has it in /usr/bin only
+	l.check(err)
+	var jobd, peer drained
+	l.alternate(
+		func(l *lab) { jobd = drainCommand(l, program, n, parallel) },
+		func(l *lab) { peer.rate = xargsRate(l, program, n, parallel) },
+	)
+	l.report.figure("Drain through `/bin/true` with 8 slots, against `xargs -P8`", "×", jobd.rate/peer.rate, atLeast(0.7), atLeast(1))
+	l.report.drain("Drain", "jobd, `/bin/true`, 8 slots", jobd)
+	l.report.drain("Drain", "`xargs -P8 -n1 /bin/true`", peer)
+}
+
+// drainCommand has no ledger, since the program records nothing. The jobs
+// arrive at a running daemon in one step, and its counters are the check.
+func drainCommand(l *lab, program string, n, parallel int) drained {
+	s := startRedis(l)
+	s.load("LPUSH", "staged", n, jobSize, func(i int) []any { return []any{entry(i, jobSize)} })
+	d := startJobd(l, s, settings{queueName: settings{"command": []string{program}, "concurrency": parallel}})
+	d.awaitReady()
+	cpu, began := s.cpuSeconds(), time.Now()
+	l.check(s.Client.Rename(l.ctx, "staged", queueKey).Err())
+	l.await("the queue to run low", 20*time.Millisecond, func() bool { return s.waiting() < 100 })
+	took := l.await("every job to be settled", 2*time.Millisecond, s.settled).Sub(began)
+	cpu = s.cpuSeconds() - cpu
+
+	var succeeded, other int
+	l.await("the counters", 10*time.Millisecond, func() bool {
+		succeeded, other = d.outcomes()
+		return succeeded+other >= n
+	})
+	if succeeded != n || other != 0 {
+		l.Fatalf("%d jobs had %d successes and %d other outcomes", n, succeeded, other)
+	}
+	return drained{rate: float64(n) / took.Seconds(), redisCPU: cpu * 1e6 / float64(n)}
+}
+
+func slotsRow(l *lab) {
+	for _, n := range []int{10, 64, 256, 1000} {
+		l.isolate(func(l *lab) { l.report.drain("Slots", number(float64(n)), drainJobd(l, l.size(60_000), n, 1)) })
+	}
+}
+
+func instancesRow(l *lab) {
+	for _, n := range []int{1, 2, 3} {
+		l.isolate(func(l *lab) {
+			l.report.drain("Instances, 64 slots each", fmt.Sprint(n), drainJobd(l, l.size(80_000), slots, n))
+		})
+	}
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bufio"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/redistest"
+)
+
+const (
+	queueName = "bench"
+	queueKey  = "queue:" + queueName
+	loadBytes = 150_000 // in one command that loads jobs
+)
+
+// store is one run's private Redis.
+type store struct {
+	*redistest.Server
+	l *lab
+}
+
+func startRedis(l *lab) store { return store{redistest.Start(l, "--appendfsync", "everysec"), l} }
+
+func (s store) count(cmd *redis.IntCmd) int {
+	s.l.check(cmd.Err())
+	return int(cmd.Val())
+}
+
+func (s store) waiting() int { return s.count(s.Client.LLen(s.l.ctx, queueKey)) }
+
+// load sends the command with the arguments of jobs 0 to n-1, in batches.
+func (s store) load(command, key string, n, size int, arguments func(n int) []any) {
+	for i := 0; i < n; {
+		args := []any{command, key}
+		for end := min(n, i+max(1, loadBytes/size)); i < end; i++ {
+			args = append(args, arguments(i)...)
+		}
+		s.l.check(s.Client.Do(s.l.ctx, args...).Err())
+	}
+	s.rest()
+}
+
+func (s store) push(n, size int) {
+	s.load("LPUSH", queueKey, n, size, func(i int) []any { return []any{entry(i, size)} })
+}
+
+// rest waits for an AOF rewrite that loading set off, which is no part of what is measured.
+func (s store) rest() {
+	s.l.await("the AOF rewrite", 20*time.Millisecond, func() bool {
+		return s.number("persistence", "aof_rewrite_in_progress", "aof_rewrite_scheduled") == 0
+	})
+}
+
+func (s store) info(section string) map[string]string {
+	text, err := s.Client.Info(s.l.ctx, section).Result()
+	s.l.check(err)
+	fields := map[string]string{}
+	for lines := bufio.NewScanner(strings.NewReader(text)); lines.Scan(); {
+		name, value, _ := strings.Cut(lines.Text(), ":")
+		fields[name] = value
+	}
+	return fields
+}
+
+// number is the sum of some INFO fields.
+func (s store) number(section string, names ...string) (sum float64) {
+	fields := s.info(section)
+	for _, name := range names {
+		value, err := strconv.ParseFloat(fields[name], 64)
+		s.l.check(err)
+		sum += value
+	}
+	return sum
+}
+
+func (s store) cpuSeconds() float64 { return s.number("cpu", "used_cpu_sys", "used_cpu_user") }
+
+// Redis removes an empty collection, so a key like these exists only while it holds a job.
+var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:scheduled|:dead)?|scheduled:jobs|` +
+	`asynq:\{default\}:(pending|active|scheduled|retry|archived|t:.+))$`)
+
+// settled reports whether no key holds a job, jobd's or a peer's. It scans, so it is for a drain's end.
+func (s store) settled() bool {
+	keys := s.Client.Scan(s.l.ctx, 0, "*", 1000).Iterator()
+	for keys.Next(s.l.ctx) {
+		if jobKey.MatchString(keys.Val()) {
+			return false
+		}
+	}
+	s.l.check(keys.Err())
+	return true
+}
+
+// watchPing samples how long a bystander waits for Redis. slowest is in milliseconds.
+func (s store) watchPing() (slowest func() float64) {
+	var failed error
+	peak := s.l.watch(5*time.Millisecond, func() float64 {
+		began := time.Now()
+		if err := s.Client.Ping(s.l.ctx).Err(); err != nil {
+			failed = err
+		}
+		return milliseconds(time.Since(began))
+	})
+	return func() float64 {
+		ms := peak()
+		s.l.check(failed)
+		return ms
+	}
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// bound is a target for a figure.
+type bound struct {
+	sign  string // empty if there is no target
+	limit float64
+}
+
+var none bound
+
+func atLeast(limit float64) bound { return bound{"≥", limit} }
+func atMost(limit float64) bound  { return bound{"≤", limit} }
+
+func (b bound) holds(value float64) bool {
+	return b == none || b.sign == "≥" && value >= b.limit || b.sign == "≤" && value <= b.limit
+}
+
+// cell shows the target, and one of two words for how the value compares.
+func (b bound) cell(value float64, unit, short string) string {
+	if b == none {
+		return ""
+	}
+	mark := short
+	if b.holds(value) {
+		mark = "met"
+	}
+	return fmt.Sprintf("%s %g%s: %s", b.sign, b.limit, unit, mark)
+}
+
+type figure struct {
+	name, unit string
+	must, aim  bound
+	samples    []float64
+}
+
+type drainLine struct {
+	table, name     string
+	rates, redisCPU []float64
+}
+
+// report gathers a sample from each round, and keeps lines in the order of their first.
+type report struct {
+	figures []*figure
+	drains  []*drainLine
+}
+
+// figure adds a sample to the table of targets.
+func (r *report) figure(name, unit string, value float64, must, aim bound) {
+	i := slices.IndexFunc(r.figures, func(f *figure) bool { return f.name == name })
+	if i < 0 {
+		i, r.figures = len(r.figures), append(r.figures, &figure{name: name, unit: unit, must: must, aim: aim})
+	}
+	r.figures[i].samples = append(r.figures[i].samples, value)
+}
+
+// drain adds a sample to a table of rates.
+func (r *report) drain(table, name string, d drained) {
+	i := slices.IndexFunc(r.drains, func(l *drainLine) bool { return l.table == table && l.name == name })
+	if i < 0 {
+		i, r.drains = len(r.drains), append(r.drains, &drainLine{table: table, name: name})
+	}
+	line := r.drains[i]
+	line.rates, line.redisCPU = append(line.rates, d.rate), append(line.redisCPU, d.redisCPU)
+}
+
+// missed names the figures whose median breaks a Must.
+func (r *report) missed() (names []string) {
+	for _, f := range r.figures {
+		if !f.must.holds(median(f.samples)) {
+			names = append(names, f.name)
+		}
+	}
+	return names
+}
+
+func (r *report) print(w io.Writer) {
+	if len(r.figures) > 0 {
+		fmt.Fprint(w, "\n| Measure | Result | Must | Aim |\n|---|--:|---|---|\n")
+	}
+	for _, f := range r.figures {
+		value := median(f.samples)
+		fmt.Fprintf(w, "| %s | %s%s | %s | %s |\n", f.name, number(value), f.unit,
+			f.must.cell(value, f.unit, "**MISSED**"), f.aim.cell(value, f.unit, "short"))
+	}
+	table := ""
+	for _, d := range r.drains {
+		if d.table != table {
+			table = d.table
+			fmt.Fprintf(w, "\n| %s | Jobs/s | Slowest to fastest round | Redis CPU for each job |\n|---|--:|--:|--:|\n", table)
+		}
+		cpu := ""
+		if used := median(d.redisCPU); used > 0 {
+			cpu = number(used) + " µs"
+		}
+		fmt.Fprintf(w, "| %s | %s | %s–%s | %s |\n", d.name, number(median(d.rates)), number(slices.Min(d.rates)), number(slices.Max(d.rates)), cpu)
+	}
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// number has three significant digits below 100, and is whole and grouped from there.
+func number(value float64) string {
+	if value < 100 {
+		return strconv.FormatFloat(value, 'g', 3, 64)
+	}
+	return english.Sprintf("%.0f", value)
+}
+
+var english = message.NewPrinter(language.English)
