@@ -87,8 +87,8 @@ var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:scheduled|:dead)?
 // settled reports whether no key holds a job, jobd's or a peer's. It scans, so it is for a drain's end.
 func (s store) settled() bool {
 	keys := s.Client.Scan(s.l.ctx, 0, "*", 1000).Iterator()
-	for keys.Next(s.l.ctx) {
-		if jobKey.MatchString(keys.Val()) {
+	for key := range keys.Vals(s.l.ctx) {
+		if jobKey.MatchString(key) {
 			return false
 		}
 	}
