@@ -84,7 +84,7 @@ func (o *Owner) Exchange(ctx context.Context, want int) (Exchange, error) {
 	}
 	previous := o.confirmed
 	o.sent, o.confirmed = o.sent+1, 0
-	a, settled := o.appendSettlements(args{o.name, previous, o.sent, want, job.NewRef() + "-"})
+	a, settled := o.appendSettlements(args{o.name, previous, o.sent, want, job.NewRef()})
 	r, err := o.call(o.queue.call(ctx, exchangeScript, a...))
 	if errors.Is(err, errStale) {
 		return o.sync(ctx)

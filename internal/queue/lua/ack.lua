@@ -3,7 +3,7 @@
 local header, delivered = arg() .. '\n', arg() == '1'
 local outbox = key('outbox')
 
-if string.sub(call('LINDEX', outbox, 0) or '', 1, #header) ~= header then return 0 end
+if sub(call('LINDEX', outbox, 0) or '', 1, #header) ~= header then return 0 end
 ignore_maxmemory()
 if delivered then
   call('LTRIM', outbox, 1, -1)

@@ -35,19 +35,16 @@ local function remove_settled()
 end
 
 -- The stamp stores the job's ref before its handler starts. job.Read undoes it.
-local function stamp(entry, n)
-  local id = string.format('%d', n)
-  local a, b = string.byte(entry, 1, 2)
-  if a == 123 and b == 34 then
-    return '{"jobd":{"claim":"' .. ticket .. id .. '"},' .. string.sub(entry, 2)
-  end
-  return '{"jobd":{"claim":"' .. ticket .. id .. '","entry":' .. entry .. '}}'
+local opening = '{"jobd":{"claim":"' .. ticket
+local function stamp(entry, index)
+  local a, b = byte(entry, 1, 2)
+  if a == 123 and b == 34 then return opening .. index .. '"},' .. sub(entry, 2) end
+  return opening .. index .. '","entry":' .. entry .. '}}'
 end
 
 local function claim()
-  local entries = tail(queue, 0, want)
+  local entries = tail(queue, 0, want, stamp)
   if #entries == 0 then return entries end
-  for i = 1, #entries do entries[i] = stamp(entries[i], i) end
   call('LPUSH', list, unpack(entries))
   call('LTRIM', queue, 0, -#entries - 1)
   call('HINCRBY', key('state'), 'taken', #entries)

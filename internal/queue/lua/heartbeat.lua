@@ -7,7 +7,7 @@ local name, ttl, joining, about = arg(), arg(), arg() == '1', arg()
 local now = now_ms()
 
 local record = call('HGET', KEYS[1], name)
-if record and string.sub(record, 1, 1) == '-' or not record and not joining then return {0, now} end
+if record and sub(record, 1, 1) == '-' or not record and not joining then return {0, now} end
 call('HDEL', KEYS[1], '') -- ignores maxmemory, on the one key
-call('HSET', KEYS[1], name, string.format('%d ', now + ttl) .. about)
+call('HSET', KEYS[1], name, format('%d ', now + ttl) .. about)
 return {1, now}

@@ -9,7 +9,7 @@
 -- while the slot migrates, before the script has written anything.
 local queue, nothing = KEYS[1], KEYS[2]
 local base = nothing and string.sub(nothing, 1, -1 - #'nothing')
-local call = redis.call
+local call, byte, format, sub = redis.call, string.byte, string.format, string.sub
 
 -- A script handles at most this much, and at least one entry.
 local MAX_ENTRIES, MAX_BYTES = 1000, 1048576
@@ -33,7 +33,7 @@ end
 
 -- Lua's own conversion would round a time to 14 digits.
 local function seconds(ms)
-  return string.format('%.3f', ms / 1000)
+  return format('%.3f', ms / 1000)
 end
 
 local read = 0
@@ -59,12 +59,14 @@ end
 
 -- Reads up to count entries from the right of a list, after skipping some. It
 -- goes one by one because an entry's size is unknown until it has been read.
-local function tail(list, skip, count)
+-- rewrite, if given, is applied to each entry and its index.
+local function tail(list, skip, count, rewrite)
   local entries, bytes = {}, 0
   for i = 1, math.min(count, MAX_ENTRIES) do
-    local entry = call('LINDEX', list, string.format('%d', -skip - i))
+    local index = format('%d', -skip - i)
+    local entry = call('LINDEX', list, index)
     if not entry then break end
-    entries[i], bytes = entry, bytes + #entry
+    entries[i], bytes = rewrite and rewrite(entry, index) or entry, bytes + #entry
     if bytes >= MAX_BYTES then break end
   end
   return entries
@@ -99,5 +101,5 @@ local function parse_mark(mark)
 end
 
 local function set_mark(owner, number, held)
-  call('HSET', key('state'), 'owner:' .. owner, string.format('%d %d', number, held))
+  call('HSET', key('state'), 'owner:' .. owner, format('%d %d', number, held))
 end

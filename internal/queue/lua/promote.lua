@@ -20,7 +20,7 @@ for _, line in ipairs(timelines) do
   local first = due > 0 and line.unit == 1 and call('ZCOUNT', set, '-inf', '(100000000000') or 0
   local taken = 0
   while taken < due and #entries < MAX_ENTRIES and bytes < MAX_BYTES do
-    local rank = string.format('%d', first + taken)
+    local rank = format('%d', first + taken)
     local entry = call('ZRANGE', set, rank, rank)[1]
     entries[#entries + 1], bytes, taken = entry, bytes + #entry, taken + 1
   end
@@ -34,7 +34,7 @@ if #entries > 0 then
   else
     local parts = {token, '\n'}
     for i, entry in ipairs(entries) do
-      parts[2 * i + 1], parts[2 * i + 2] = string.format('%d\n', #entry), entry
+      parts[2 * i + 1], parts[2 * i + 2] = format('%d\n', #entry), entry
     end
     call('RPUSH', key('outbox'), table.concat(parts))
   end

@@ -14,8 +14,8 @@ local moved, bytes = 0, 0
 while moved < MAX_ENTRIES and bytes < MAX_BYTES do
   local entry = call('LINDEX', list, 0)
   if not entry then break end
-  if string.sub(entry, 1, #CLAIM) == CLAIM then
-    entry = '{"jobd":{"lost":"' .. string.sub(entry, #CLAIM + 1)
+  if sub(entry, 1, #CLAIM) == CLAIM then
+    entry = '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1)
   end
   call('RPUSH', queue, entry)
   call('LTRIM', list, 1, -1)

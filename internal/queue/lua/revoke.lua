@@ -10,5 +10,5 @@ deadline = tonumber(deadline) or 0
 if deadline < 0 then return 1 end
 if deadline > now and not willingly then return 0 end
 call('HDEL', KEYS[1], '') -- ignores maxmemory, on the one key
-call('HSET', KEYS[1], name, string.format('-%d ', now) .. (about or '{}'))
+call('HSET', KEYS[1], name, format('-%d ', now) .. (about or '{}'))
 return 1
