@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,10 @@ import (
 
 // settleTime is how long a shutdown waits for Redis once the last job was stopped.
 const settleTime = 2 * time.Second
+
+// ballast is heap that is never touched. The live heap is so small that the collector
+// would otherwise run hundreds of times a second; a higher GOGC would multiply large jobs too.
+const ballast = 12 << 20
 
 // Options is what a daemon is started with.
 type Options struct {
@@ -66,6 +71,7 @@ func Target(c *config.Config) (*redisconn.Target, error) {
 // Run serves until ctx ends, and then shuts down.
 func Run(ctx context.Context, o Options) error {
 	d := &daemon{Options: o, started: time.Now()}
+	defer runtime.KeepAlive(make([]byte, ballast))
 	c := o.Config
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {

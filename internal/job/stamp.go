@@ -6,13 +6,12 @@ import (
 )
 
 // A claim stamps an entry by concatenation, since Lua must never parse a job.
-// An entry that starts with `{"` gains a first member, and any other is wrapped:
+// An entry that starts with `{"` gains a first member, unless it is large. Any other is wrapped:
 //
 //	{"jobd":{"claim":"TICKET"},"payload":1}
 //	{"jobd":{"claim":"TICKET","entry":ANY BYTES}}
 //
 // The reaper turns "claim" into "lost", and the next claim stamps that again.
-// A stamped entry starts with `{"`, so only the innermost stamp can be a wrap.
 const (
 	claimStamp = `"jobd":{"claim":"`
 	lostStamp  = `"jobd":{"lost":"`
@@ -97,7 +96,7 @@ func (src source) cutStamp() (ticket []byte, lost bool, inner source) {
 	}
 	rest, wrapped := cut(rest, `","entry":`)
 	rest, closed := bytes.CutSuffix(rest, []byte("}}"))
-	if _, object := cut(rest, `{"`); !wrapped || !closed || object {
+	if !wrapped || !closed {
 		return nil, false, src
 	}
 	return ticket, lost, source{data: slices.Clip(rest)}

@@ -23,7 +23,7 @@ func TestStampsComeOffExactly(t *testing.T) {
 		typical, "", "{", `{"`, "{}", "}}", " {}\n", "\xff\x00", `{"jobd":{"ref":"r"}}`,
 		// Near misses are the producer's bytes.
 		`{"jobd":{"claim":"t"}}`, `{"jobd":{"claim":"t"}, "id":1}`, `{"jobd":{"claim":""},"id":1}`,
-		`{"jobd":{"claim":"t","entry":{"id":1}}}`, `{"jobd":{"claim":"t","entry":1}`, stamp("claim", strings.Repeat("t", 65), "1"),
+		`{"jobd":{"claim":"t","entry":1}`, stamp("claim", strings.Repeat("t", 65), "1"),
 	} {
 		lost := stamp("lost", "a", raw)
 		for entry, want := range map[string]Stamps{

@@ -34,7 +34,7 @@ func TestSettlingInAnyOrderRemovesTheRightEntries(t *testing.T) {
 
 func TestClaimsKeepEveryByteAndGetDistinctRefs(t *testing.T) {
 	everywhere(t, func(f fixture) {
-		entries := []any{`{"payload":1}`, `{"payload":1}`, ``, `{}`, " {\n}", "\xff\x00", `{"`, "\x00jobd:gone"}
+		entries := []any{`{"payload":1}`, `{"payload":1}`, ``, `{}`, " {\n}", "\xff\x00", `{"`, "\x00jobd:gone", `{"payload":"` + strings.Repeat("x", MaxBatchBytes) + `"}`}
 		f.lpush(entries...)
 		tickets := map[string]bool{}
 		for i, c := range f.exchange(f.join("a"), 10).Claimed {

@@ -14,7 +14,7 @@ import (
 
 const (
 	// A job that is added a second ahead is seen by a poll before it is due.
-	pollInterval = 900 * time.Millisecond
+	pollInterval = 950 * time.Millisecond
 	horizon      = time.Second
 	// minPause gathers jobs that fall due close together into one call.
 	minPause = 5 * time.Millisecond

@@ -35,10 +35,11 @@ local function remove_settled()
 end
 
 -- The stamp stores the job's ref before its handler starts. job.Read undoes it.
+-- A large entry is wrapped whole, which spares Redis one copy of it.
 local opening = '{"jobd":{"claim":"' .. ticket
 local function stamp(entry, index)
   local a, b = byte(entry, 1, 2)
-  if a == 123 and b == 34 then return opening .. index .. '"},' .. sub(entry, 2) end
+  if a == 123 and b == 34 and #entry < MAX_BYTES then return opening .. index .. '"},' .. sub(entry, 2) end
   return opening .. index .. '","entry":' .. entry .. '}}'
 end
 
