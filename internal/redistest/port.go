@@ -7,6 +7,8 @@ import (
 	"syscall"
 )
 
+const host = "127.0.0.1"
+
 // The range lies below the ephemeral ports of Linux and macOS, so no outgoing
 // connection takes a port while its server is down. So do the Cluster bus ports,
 // 10,000 higher, which are never handed out themselves.
@@ -52,4 +54,4 @@ func canBind(port int) error {
 	return syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
 }
 
-func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
+func loopback(port int) string { return host + ":" + strconv.Itoa(port) }

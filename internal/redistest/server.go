@@ -3,6 +3,7 @@ package redistest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -40,12 +42,26 @@ type Server struct {
 // URL and Client.
 func Start(t TB, args ...string) *Server {
 	t.Helper()
+	return start(t, "", args)
+}
+
+// start gives the server a configuration file unless that is empty. What the
+// server writes back to it outlasts a restart.
+func start(t TB, configuration string, args []string) *Server {
+	t.Helper()
 	port, dir := FreePort(t), t.TempDir()
 	s := &Server{Addr: loopback(port), t: t, binary: findBinary(t), log: filepath.Join(dir, "redis.log"), group: guardedGroup(t)}
 	s.args = append([]string{
-		"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir,
+		"--bind", host, "--port", strconv.Itoa(port), "--dir", dir,
 		"--save", "", "--appendonly", "yes", "--appendfsync", "no",
 	}, args...)
+	if configuration != "" {
+		file := filepath.Join(dir, "redis.conf")
+		if err := os.WriteFile(file, []byte(configuration), 0o600); err != nil {
+			t.Fatalf("redistest: %v", err)
+		}
+		s.args = slices.Insert(s.args, 0, file)
+	}
 
 	u := url.URL{Scheme: "redis", Host: s.Addr, Path: "/0"}
 	options := &redis.Options{Addr: s.Addr, ReadTimeout: patience}
@@ -153,6 +169,43 @@ func (s *Server) fail(verb string, err error) {
 	log, _ := os.ReadFile(s.log)
 	s.t.Fatalf("redistest: %s on %s did not %s: %v\n%s", s.binary, s.Addr, verb, err, log)
 }
+
+// do runs a command that has to succeed.
+func (s *Server) do(args ...any) *redis.Cmd {
+	s.t.Helper()
+	cmd := s.Client.Do(context.Background(), args...)
+	if err := cmd.Err(); err != nil {
+		s.fail(fmt.Sprint("accept ", args[:min(2, len(args))]), err)
+	}
+	return cmd
+}
+
+// says returns an error unless the reply to a command holds the wanted text.
+func (s *Server) says(want string, args ...any) error {
+	reply, err := s.Client.Do(context.Background(), args...).Result()
+	if text := fmt.Sprint(reply); err == nil && !strings.Contains(text, want) {
+		return fmt.Errorf("%s answers %v without %q: %s", s.Addr, args, want, text)
+	}
+	return err
+}
+
+// await waits until try succeeds.
+func (s *Server) await(verb string, try func() error) {
+	s.t.Helper()
+	if err := eventually(try); err != nil {
+		s.fail(verb, err)
+	}
+}
+
+// follows returns an error unless s is a replica that has synchronised with primary.
+func (s *Server) follows(primary *Server) error {
+	return errors.Join(
+		s.says("master_port:"+primary.port()+"\r\nmaster_link_status:up", "INFO", "replication"),
+		primary.says("port="+s.port()+",state=online", "INFO", "replication"),
+	)
+}
+
+func (s *Server) port() string { return strings.TrimPrefix(s.Addr, host+":") }
 
 func findBinary(t TB) string {
 	t.Helper()
