@@ -31,7 +31,7 @@ func connect(t *testing.T, url string) fixture {
 // everywhere runs a test on each kind of deployment.
 func everywhere(t *testing.T, test func(f fixture)) {
 	t.Parallel()
-	test(connect(t, redistest.Start(t).URL))
+	redistest.Deployments(t, func(t *testing.T, url string) { test(connect(t, url)) })
 }
 
 // proxied is a fixture whose calls can be made to fail.
