@@ -30,6 +30,8 @@ type Config struct {
 
 	Redis         string // a URL, or RedisEmbedded
 	Embedded      Embedded
+	MinReplicas   int // negative means one, where the primary has any
+	AllowEviction bool
 	Prefix        string
 	Listen        string
 	Lease         time.Duration

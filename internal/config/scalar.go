@@ -83,6 +83,22 @@ func (v value) integer(into *int, least, most int) error {
 	return nil
 }
 
+func (v value) boolean(into *bool) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "1":
+		*into = true
+	case "false", "no", "off", "0":
+		*into = false
+	default:
+		return v.reject(text, "is not true or false", "write true or false")
+	}
+	return nil
+}
+
 func (v value) duration(into *time.Duration, least, most time.Duration) error {
 	text, err := v.text()
 	if err != nil {

@@ -22,6 +22,7 @@ func defaults(dir string) *Config {
 		Dir:           dir,
 		Redis:         "redis://localhost:6379/0",
 		Embedded:      Embedded{Port: 7479, Dir: filepath.Join(dir, ".jobd")},
+		MinReplicas:   -1,
 		Listen:        "127.0.0.1:7480",
 		Lease:         10 * time.Second,
 		ReapInterval:  time.Minute,
@@ -34,6 +35,8 @@ func defaults(dir string) *Config {
 var topSettings = section[Config]{
 	"redis":          {read: readRedis, secret: true},
 	"embedded":       {read: readEmbedded, nested: true},
+	"min_replicas":   {read: func(c *Config, v value) error { return v.integer(&c.MinReplicas, 0, 100) }},
+	"allow_eviction": {read: func(c *Config, v value) error { return v.boolean(&c.AllowEviction) }},
 	"prefix":         {read: readPrefix},
 	"listen":         {read: readListen},
 	"lease":          {read: func(c *Config, v value) error { return v.duration(&c.Lease, time.Second, time.Hour) }},
