@@ -35,6 +35,7 @@ func (g *globals) connect(cmd *cobra.Command) (*queue.Store, *config.Config, err
 	}
 	redisconn.SetLogger(zap.NewNop())
 	store := queue.Open(target, cfg.Prefix)
+	store.RequireReplicas(cfg.MinReplicas)
 
 	ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
 	defer cancel()
@@ -57,6 +58,8 @@ func connectHint(cfg *config.Config, err error) string {
 		return "" // these name their own fix
 	case cfg.Redis == config.RedisEmbedded:
 		return "\nThe embedded Redis runs inside the daemon: start `jobd serve` first."
+	case redisconn.TLSFix(err) != "":
+		return "\n" + redisconn.TLSFix(err)
 	case redis.IsAuthError(err):
 		return "\nCheck the user and password in the Redis URL."
 	case cfg.Path == "":

@@ -91,7 +91,9 @@ func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patien
 	}
 	defer store.Close()
 	ctx, q := cmd.Context(), store.Queue(args[0])
-	if err := q.Enqueue(ctx, j); err != nil {
+	if err := q.Enqueue(ctx, j); errors.Is(err, queue.ErrUnreplicated) {
+		return fmt.Errorf("job %s is in %s and will run, but it is %w", j.Name(), q.Name(), err)
+	} else if err != nil {
 		return fmt.Errorf("enqueue on %s: %w", q.Name(), err)
 	}
 	warnIfFutile(ctx, store, q.Name(), *j)

@@ -135,7 +135,8 @@ func (u *upload) run(ctx context.Context, in io.Reader, d *draft) error {
 }
 
 func (u *upload) send(ctx context.Context, b batch) error {
-	if err := u.queue.Enqueue(ctx, b.jobs...); err != nil {
+	err := u.queue.Enqueue(ctx, b.jobs...)
+	if err != nil && !errors.Is(err, queue.ErrUnreplicated) {
 		fate := "may or may not be stored (all of them or none)"
 		if !errors.Is(err, queue.ErrInDoubt) {
 			fate = "were refused"
@@ -144,6 +145,9 @@ func (u *upload) send(ctx context.Context, b batch) error {
 	}
 	u.enqueued, u.lastLine = u.enqueued+len(b.jobs), b.lastLine
 	_ = u.bar.Add(len(b.jobs))
+	if err != nil {
+		return fmt.Errorf("lines %d to %d are in the queue, but %w", b.firstLine, b.lastLine, err)
+	}
 	return nil
 }
 

@@ -21,16 +21,12 @@ func newServe(g *globals) *cobra.Command {
 		Long: `Run the jobs of the configured queues.
 
 SIGTERM or Ctrl-C lets running jobs finish within the shutdown grace and puts the
-rest back. A second signal skips the wait.`,
+rest back. A second signal skips the wait. SIGHUP reloads the configuration.`,
 		Example: `  jobd serve
   jobd serve -c /etc/jobd/jobd.yaml --listen 127.0.0.1:9000 --log-level debug`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := g.load(cmd, config.Options{})
-			if err != nil {
-				return err
-			}
-			return serve(cmd.Context(), cfg, g.json)
+			return serve(cmd.Context(), func() (*config.Config, error) { return g.loadServable(cmd) }, g.json)
 		},
 	}
 	flags := cmd.Flags()
@@ -42,12 +38,23 @@ rest back. A second signal skips the wait.`,
 	return cmd
 }
 
-func serve(ctx context.Context, cfg *config.Config, logJSON bool) error {
-	if cfg.Path == "" {
-		return usagef("there is no jobd.yaml here or in /etc/jobd: write one with `jobd init`, or name one with -c")
+func (g *globals) loadServable(cmd *cobra.Command) (*config.Config, error) {
+	cfg, err := g.load(cmd, config.Options{})
+	switch {
+	case err != nil:
+		return nil, err
+	case cfg.Path == "":
+		return nil, usagef("there is no jobd.yaml here or in /etc/jobd: write one with `jobd init`, or name one with -c")
+	case len(cfg.Queues) == 0:
+		return nil, usagef("%s has no queues: add one under \"queues:\" (`jobd init -c example.yaml` writes an example)", cfg.Path)
 	}
-	if len(cfg.Queues) == 0 {
-		return usagef("%s has no queues: add one under \"queues:\" (`jobd init -c example.yaml` writes an example)", cfg.Path)
+	return cfg, nil
+}
+
+func serve(ctx context.Context, load func() (*config.Config, error), logJSON bool) error {
+	cfg, err := load()
+	if err != nil {
+		return err
 	}
 	log, err := newLogger(cfg.LogLevel, logJSON)
 	if err != nil {
@@ -63,9 +70,9 @@ func serve(ctx context.Context, cfg *config.Config, logJSON bool) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	hurry, done := make(chan struct{}), make(chan error)
+	hurry, reload, done := make(chan struct{}), make(chan struct{}, 1), make(chan error)
 	go func() {
-		done <- daemon.Run(ctx, daemon.Options{Config: cfg, Version: buildVersion(), Log: log, Hurry: hurry})
+		done <- daemon.Run(ctx, daemon.Options{Config: cfg, Version: buildVersion(), Log: log, Hurry: hurry, Reload: reload, Load: load})
 	}()
 	for hurried := false; ; {
 		select {
@@ -74,7 +81,10 @@ func serve(ctx context.Context, cfg *config.Config, logJSON bool) error {
 		case sig := <-signals:
 			switch {
 			case sig == syscall.SIGHUP:
-				log.Warn("reloading on SIGHUP is not supported; restart jobd to apply a changed configuration")
+				select {
+				case reload <- struct{}{}:
+				default: // one is already waiting
+				}
 			case ctx.Err() == nil:
 				log.Info("stopping; a second signal skips the wait for running jobs", zap.Stringer("signal", sig))
 				stop()

@@ -41,6 +41,9 @@ type Options struct {
 	Log     *zap.Logger
 	// Hurry ends a shutdown's grace when it is closed.
 	Hurry <-chan struct{}
+	// Reload asks for the configuration to be read again, by Load.
+	Reload <-chan struct{}
+	Load   func() (*config.Config, error)
 }
 
 type daemon struct {
@@ -65,12 +68,16 @@ func Target(c *config.Config) (*redisconn.Target, error) {
 	if c.Redis == config.RedisEmbedded {
 		return redisconn.Parse(embedded.URL(c.Embedded.Port))
 	}
-	return redisconn.Parse(c.Redis)
+	target, err := redisconn.Parse(c.Redis)
+	if err != nil {
+		return nil, err
+	}
+	return target, target.UseTLS(c.TLS)
 }
 
 // Run serves until ctx ends, and then shuts down.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, started: time.Now()}
+	d := &daemon{Options: o, started: time.Now(), queues: queues{served: map[string]*served{}}}
 	defer runtime.KeepAlive(make([]byte, ballast))
 	c := o.Config
 	listener, err := net.Listen("tcp", c.Listen)
@@ -94,6 +101,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer d.supervisor.Close()
 	d.store = queue.Open(d.target, c.Prefix)
+	d.store.RequireReplicas(c.MinReplicas)
 	defer d.store.Close()
 
 	d.lease = lease.New(d.store, d.about, o.Log)
@@ -128,13 +136,16 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	if err := d.connect(ctx); err != nil {
 		return unlessStopped(ctx, err)
 	}
+	if err := d.checkRedis(ctx); err != nil {
+		return err
+	}
 
 	var abort, quit context.CancelFunc
 	d.abort, abort = context.WithCancel(background)
 	d.quit, quit = context.WithCancel(background)
 	defer abort()
 	defer quit()
-	if err := d.startQueues(ctx); err != nil {
+	if err := d.applyQueues(ctx, d.Config); err != nil {
 		stop()
 		d.queues.running.Wait()
 		return err
@@ -143,7 +154,7 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	start(scheduler.Shared(d.store, d.Log).Run)
 	start(d.lead)
 
-	<-ctx.Done()
+	d.reloadOnRequest(ctx)
 	d.drain(abort, quit)
 	return nil
 }
@@ -160,6 +171,9 @@ func (d *daemon) connect(ctx context.Context) error {
 		}
 		if time.Since(logged) > 30*time.Second {
 			logged = time.Now()
+			if err := d.checkAddress(ctx, err); err != nil {
+				return err
+			}
 			d.Log.Error("cannot use Redis; will keep trying", zap.Stringer("redis", d.target), zap.Error(err))
 		}
 		select {

@@ -4,79 +4,99 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
 	"go.uber.org/zap"
 
 	"jobd/internal/config"
-	"jobd/internal/handler"
-	"jobd/internal/handler/command"
-	"jobd/internal/handler/process"
-	"jobd/internal/handler/webhook"
 	"jobd/internal/scheduler"
 	"jobd/internal/worker"
 )
 
-// queues is the queues that this instance serves.
+// queues is the queues that this instance serves, and those that it is still draining.
 type queues struct {
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	workers map[string]*worker.Worker
+	mu     sync.Mutex
+	served map[string]*served
+}
+
+type served struct {
+	worker  *worker.Worker
+	handler handlerSpec
+	stop    context.CancelFunc // nil once it has been called
+	done    chan struct{}
 }
 
 func (qs *queues) names() []string {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	return slices.Sorted(maps.Keys(qs.workers))
+	return slices.Sorted(maps.Keys(qs.served))
 }
 
-// startQueues gives each queue a worker and a scheduler, which stop when ctx ends.
-func (d *daemon) startQueues(ctx context.Context) error {
+// applyQueues makes the instance serve the configuration's queues, until ctx ends.
+// Jobs that are running finish with the handler that they started with.
+func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 	d.queues.mu.Lock()
 	defer d.queues.mu.Unlock()
-	d.queues.workers = map[string]*worker.Worker{}
-	for name, settings := range d.Config.Queues {
-		q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
-		timer := scheduler.ForQueue(q, log)
-		w, err := worker.New(worker.Options{
-			Queue: q, Lease: d.lease, Policy: policy(settings), Handler: d.handler(d.Config, name, log),
-			Scheduled: timer.Expect, Observer: d.metrics.Queue(name), Log: log, Abort: d.abort, Quit: d.quit,
-		})
-		if err != nil {
-			return fmt.Errorf("queue %s: %w", name, err)
+	for name, s := range d.queues.served {
+		if _, kept := c.Queues[name]; !kept && s.stop != nil {
+			s.stop()
+			s.stop = nil
 		}
-		d.queues.workers[name] = w
-		d.queues.running.Go(func() { w.Run(ctx) })
-		d.queues.running.Go(func() { _ = timer.Run(ctx) })
 	}
+	for name, settings := range c.Queues {
+		spec, s := d.handlerSpec(c, name), d.queues.served[name]
+		switch {
+		case s == nil || s.stop == nil:
+			if err := d.startQueue(ctx, name, policy(settings), spec); err != nil {
+				return fmt.Errorf("queue %s: %w", name, err)
+			}
+		case reflect.DeepEqual(spec, s.handler):
+			s.worker.Reconfigure(policy(settings), nil)
+		default:
+			s.handler = spec
+			s.worker.Reconfigure(policy(settings), d.handler(spec))
+		}
+	}
+	d.lease.Refresh()
+	return nil
+}
+
+// startQueue gives a queue a worker and a scheduler. It needs the mutex.
+func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Policy, spec handlerSpec) error {
+	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
+	timer := scheduler.ForQueue(q, log)
+	w, err := worker.New(worker.Options{
+		Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
+		Scheduled: timer.Expect, Observer: d.metrics.Queue(name), Log: log, Abort: d.abort, Quit: d.quit,
+	})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	s, draining := &served{worker: w, handler: spec, stop: stop, done: make(chan struct{})}, d.queues.served[name]
+	d.queues.served[name] = s
+
+	d.queues.running.Go(func() { _ = timer.Run(ctx) })
+	d.queues.running.Go(func() {
+		defer close(s.done)
+		if draining != nil {
+			<-draining.done // the two would share one processing list
+		}
+		w.Run(ctx)
+		d.queues.mu.Lock()
+		defer d.queues.mu.Unlock()
+		if d.queues.served[name] == s && s.stop == nil {
+			delete(d.queues.served, name)
+			d.metrics.Forget(name)
+		}
+	})
 	return nil
 }
 
 func policy(q config.Queue) worker.Policy {
 	return worker.Policy{Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff}
-}
-
-func (d *daemon) handler(c *config.Config, name string, log *zap.Logger) func(handler.Listener) (handler.Handler, error) {
-	q := c.Queues[name]
-	return func(l handler.Listener) (handler.Handler, error) {
-		switch {
-		case q.URL != "":
-			return webhook.New(webhook.Options{
-				Queue: name, URL: q.URL, Headers: q.Headers, Secret: q.Secret, Concurrency: q.Concurrency, Log: log,
-			}, l)
-		case q.Process != nil:
-			return process.New(process.Options{
-				Queue: name, Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q),
-				Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter,
-				KillGrace: d.killGrace(), Supervisor: d.supervisor, Log: log,
-			}, l), nil
-		default:
-			return command.New(command.Options{
-				Queue: name, Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q),
-				KillGrace: d.killGrace(), Supervisor: d.supervisor, Log: log,
-			}, l), nil
-		}
-	}
 }

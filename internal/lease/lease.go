@@ -59,9 +59,10 @@ func (t *Term) overdue(r *renewal) bool { return time.Since(r.sent) > t.length*2
 
 // Keeper takes a lease, renews it, and takes another if it is lost.
 type Keeper struct {
-	store *queue.Store
-	about func() queue.About
-	log   *zap.Logger
+	store   *queue.Store
+	about   func() queue.About
+	log     *zap.Logger
+	refresh chan struct{}
 
 	mu      sync.Mutex
 	term    *Term
@@ -71,7 +72,15 @@ type Keeper struct {
 
 // New returns a keeper. about is read at every heartbeat.
 func New(store *queue.Store, about func() queue.About, log *zap.Logger) *Keeper {
-	return &Keeper{store: store, about: about, log: log, next: make(chan struct{})}
+	return &Keeper{store: store, about: about, log: log, refresh: make(chan struct{}, 1), next: make(chan struct{})}
+}
+
+// Refresh sends a heartbeat soon, because what about returns has changed.
+func (k *Keeper) Refresh() {
+	select {
+	case k.refresh <- struct{}{}:
+	default:
+	}
 }
 
 // Await returns the current term as soon as there is one, or nil if ctx ends first.
@@ -149,6 +158,7 @@ func (k *Keeper) hold(term *Term) {
 		}
 		select {
 		case <-term.ctx.Done():
+		case <-k.refresh:
 		case <-time.After(pause):
 		}
 	}

@@ -29,6 +29,7 @@ type Metrics struct {
 	jobs     *prometheus.CounterVec
 	duration *prometheus.HistogramVec
 	wait     *prometheus.HistogramVec
+	reloaded prometheus.Gauge
 }
 
 var buckets = []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 5, 15, 60, 300, 1800, 7200}
@@ -44,7 +45,11 @@ func New(s Sources) *Metrics {
 	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "jobd_leader", Help: "1 if this instance is the leader."},
 		func() float64 { return truth(s.Leading()) })
 
+	reloaded := auto.NewGauge(prometheus.GaugeOpts{Name: "jobd_config_last_reload_successful", Help: "0 if the last reload failed."})
+	reloaded.Set(1)
+
 	return &Metrics{
+		reloaded: reloaded,
 		registry: registry,
 		jobs: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "jobd_jobs_total", Help: "Outcomes that this instance recorded.",
@@ -61,6 +66,16 @@ func New(s Sources) *Metrics {
 // Handler serves /metrics.
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// Reloaded records how a reload went.
+func (m *Metrics) Reloaded(ok bool) { m.reloaded.Set(truth(ok)) }
+
+// Forget drops the series of a queue that is no longer served.
+func (m *Metrics) Forget(name string) {
+	for _, vec := range []*prometheus.MetricVec{m.jobs.MetricVec, m.duration.MetricVec, m.wait.MetricVec} {
+		vec.DeletePartialMatch(prometheus.Labels{"queue": name})
+	}
 }
 
 // Queue is one queue's series, looked up once.

@@ -142,6 +142,11 @@ func (o *Owner) appendSettlements(a args) (args, []*Claim) {
 
 // sync voids the calls that are in doubt and compares the list with what the owner believes.
 func (o *Owner) sync(ctx context.Context) (Exchange, error) {
+	if !o.joined {
+		if err := o.queue.Remember(ctx); err != nil {
+			return Exchange{}, err
+		}
+	}
 	o.sent++
 	x := Exchange{Synced: true}
 	var entries [][]byte

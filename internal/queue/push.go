@@ -47,8 +47,8 @@ func (q *Queue) push(ctx context.Context, p *push) error {
 }
 
 // Enqueue adds jobs to the queue, all or none, and gives each its ref. A lost
-// reply or a failover adds none twice. The caller keeps a batch within MaxBatch
-// and about MaxBatchBytes.
+// reply or a failover adds none twice. After ErrUnreplicated the jobs are in the
+// queue. The caller keeps a batch within MaxBatch and about MaxBatchBytes.
 func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 	p := &push{token: job.NewRef(), decided: time.Now(), ttl: markerTTL}
 	now := q.Now().Truncate(time.Millisecond)
@@ -67,19 +67,30 @@ func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 		p.entries.add(&d)
 	}
 
-	err := q.push(ctx, p)
-	if err == nil {
-		q.store.client.Unlink(ctx, q.companion("sent:"+p.token)) // no copy of the call is on its way
-		return nil
-	}
-	if !Transient(err) && !errors.Is(err, errLate) {
-		return err
-	}
-	for time.Since(p.decided) < enqueuePatience && ctx.Err() == nil {
-		time.Sleep(100 * time.Millisecond)
-		if err = q.push(ctx, p); err == nil || Full(err) { // the script looks for the marker before it writes
+	return q.insist(ctx, p)
+}
+
+// insist repeats a push until its fate is known.
+func (q *Queue) insist(ctx context.Context, p *push) error {
+	for doubt := false; ; doubt = true {
+		err := q.push(ctx, p)
+		switch {
+		case err == nil:
+			err = q.replicate(ctx, p)
+		case Full(err): // the script looks for the marker before it writes
+			return err
+		case !doubt && !Transient(err) && !errors.Is(err, errLate):
 			return err
 		}
+		if err == nil || errors.Is(err, ErrUnreplicated) {
+			if !doubt {
+				q.store.client.Unlink(ctx, q.companion("sent:"+p.token)) // no copy of the call is on its way
+			}
+			return err
+		}
+		if time.Since(p.decided) > enqueuePatience || ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", ErrInDoubt, err)
+		}
+		time.Sleep(100 * time.Millisecond)
 	}
-	return fmt.Errorf("%w: %w", ErrInDoubt, err)
 }

@@ -25,10 +25,11 @@ var ErrNewerLayout = errors.New("the data in Redis is from a newer jobd")
 
 // Store is jobd's data under one prefix in one Redis.
 type Store struct {
-	target *redisconn.Target
-	client redis.UniversalClient
-	names  names
-	clock  clock
+	target   *redisconn.Target
+	client   redis.UniversalClient
+	names    names
+	clock    clock
+	replicas replicas
 
 	shared *slot
 	queues sync.Map // name → *Queue

@@ -22,6 +22,7 @@ const (
 type attempt struct {
 	handler.Task
 	claim   *queue.Claim
+	handler *crew
 	verdict *verdict
 
 	started time.Time
@@ -30,10 +31,18 @@ type attempt struct {
 	stopped cause // guarded by running.mu
 }
 
+// crew is a handler and how many attempts it has.
+type crew struct {
+	handler.Handler
+	busy int
+}
+
 // running is the attempts that a handler has. It has a lock of its own, so that
 // work can finish, time out and be stopped while the worker's loop waits for Redis.
 type running struct {
-	handler handler.Handler
+	// handler takes new attempts. One that it replaced closes after its last.
+	handler *crew
+	closing sync.WaitGroup
 	// news gets a signal when an attempt has finished or the handler has more room.
 	news chan struct{}
 	// handover is held while attempts are active but not yet the handler's, which
@@ -50,6 +59,30 @@ func newRunning() *running {
 	return &running{news: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
 }
 
+func (r *running) use(build NewHandler) error {
+	h, err := build(r)
+	if err != nil {
+		return err
+	}
+	old := r.handler
+	r.handler = &crew{Handler: h}
+	if old != nil {
+		r.closeIfSpent(old)
+	}
+	return nil
+}
+
+func (r *running) closeIfSpent(c *crew) {
+	if c != r.handler && c.busy == 0 {
+		r.closing.Go(c.Close)
+	}
+}
+
+func (r *running) close() {
+	r.handler.Close()
+	r.closing.Wait()
+}
+
 func (r *running) start(attempts []*attempt, policy *Policy) {
 	r.handover.Lock()
 	defer r.handover.Unlock()
@@ -57,10 +90,11 @@ func (r *running) start(attempts []*attempt, policy *Policy) {
 	r.tasks = r.tasks[:0]
 	r.mu.Lock()
 	for _, a := range attempts {
-		a.started, r.active[&a.Task] = now, a
+		a.started, a.handler, r.active[&a.Task] = now, r.handler, a
 		r.tasks = append(r.tasks, &a.Task)
 	}
 	r.mu.Unlock()
+	r.handler.busy += len(attempts)
 	r.handler.Start(r.tasks)
 	clear(r.tasks)
 	for _, a := range attempts {
@@ -99,6 +133,8 @@ func (r *running) collect(spent []*attempt) []*attempt {
 	r.mu.Unlock()
 	for _, a := range finished {
 		a.timer.Stop()
+		a.handler.busy--
+		r.closeIfSpent(a.handler)
 	}
 	return finished
 }
@@ -112,7 +148,7 @@ func (r *running) stop(a *attempt, why cause) {
 	}
 	r.mu.Unlock()
 	if first {
-		r.handler.Stop(&a.Task)
+		a.handler.Stop(&a.Task)
 	}
 }
 

@@ -30,7 +30,7 @@ func TestWithdrawalNeverOvertakesAStart(t *testing.T) {
 	t.Parallel()
 	var withdrawing sync.WaitGroup
 	r, h := newRunning(), &slowStarter{calls: make(chan string, 2)}
-	r.handler, h.during = h, func() {
+	r.handler, h.during = &crew{Handler: h}, func() {
 		withdrawing.Go(r.withdrawAll)
 		time.Sleep(50 * time.Millisecond) // its chance to overtake
 	}

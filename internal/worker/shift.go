@@ -56,6 +56,7 @@ func (s *shift) run(ctx context.Context) {
 			s.watch.close()
 			s.callAt = time.Time{} // for whatever its last BLMOVE took
 		}
+		s.applyChange()
 		s.collect()
 		if s.draining && s.busy == 0 && s.owner.Held() == 0 && (s.redis.failing() || !s.callAt.IsZero() && !s.owner.Busy()) {
 			return
@@ -81,7 +82,7 @@ func (s *shift) room(now time.Time) int {
 	if s.draining || now.Before(s.reach.at) || s.term.Left() <= 0 {
 		return 0
 	}
-	room := min(s.Policy.Concurrency-s.busy, s.running.handler.Room(), queue.MaxBatch)
+	room := min(max(0, s.Policy.Concurrency-s.busy), s.running.handler.Room(), queue.MaxBatch)
 	if s.reach.probing {
 		return min(room, 1)
 	}

@@ -4,6 +4,7 @@ package worker
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,13 +25,15 @@ type Observer interface {
 	Recorded(outcome job.Outcome)
 }
 
+// NewHandler builds a queue's handler.
+type NewHandler func(handler.Listener) (handler.Handler, error)
+
 // Options is what a worker needs.
 type Options struct {
-	Queue  *queue.Queue
-	Lease  *lease.Keeper
-	Policy Policy
-	// Handler builds the queue's handler.
-	Handler func(handler.Listener) (handler.Handler, error)
+	Queue   *queue.Queue
+	Lease   *lease.Keeper
+	Policy  Policy
+	Handler NewHandler
 	// Scheduled is told when the worker has added an entry that is due after wait.
 	Scheduled func(wait time.Duration)
 	Observer  Observer
@@ -47,19 +50,48 @@ type Options struct {
 type Worker struct {
 	Options
 	running *running
+	change  atomic.Pointer[change]
+}
+
+type change struct {
+	policy  Policy
+	handler NewHandler
 }
 
 // New builds the worker and its handler.
 func New(o Options) (*Worker, error) {
 	w := &Worker{Options: o, running: newRunning()}
-	var err error
-	w.running.handler, err = o.Handler(w.running)
-	return w, err
+	return w, w.running.use(o.Handler)
+}
+
+// Reconfigure gives later jobs another policy and, unless it is nil, another
+// handler. One goroutine calls it.
+func (w *Worker) Reconfigure(policy Policy, handler NewHandler) {
+	if unseen := w.change.Swap(nil); unseen != nil && handler == nil {
+		handler = unseen.handler
+	}
+	w.change.Store(&change{policy, handler})
+	w.running.RoomGrew()
+}
+
+// applyChange runs on the worker's own goroutine.
+func (w *Worker) applyChange() {
+	c := w.change.Swap(nil)
+	if c == nil {
+		return
+	}
+	w.Policy = c.policy
+	if c.handler == nil {
+		return
+	}
+	if err := w.running.use(c.handler); err != nil {
+		w.Log.Error("cannot use the new handler; the old one stays", zap.Error(err))
+	}
 }
 
 // Run serves the queue until ctx ends, and then until its running jobs have ended.
 func (w *Worker) Run(ctx context.Context) {
-	defer w.running.handler.Close()
+	defer w.running.close()
 	defer context.AfterFunc(w.Abort, w.running.withdrawAll)()
 	for term := w.Lease.Await(ctx); term != nil; term = w.Lease.Await(ctx) {
 		newShift(w, term).run(ctx)

@@ -8,11 +8,7 @@
 local marker, deadline, ttl, forced = key('sent:' .. arg()), tonumber(arg()), arg(), arg() == '1'
 local now = now_ms()
 
-if call('EXISTS', marker) == 1 then
-  -- The caller may go on to WAIT, which counts only a connection's own writes.
-  call('PEXPIRE', marker, math.max(call('PTTL', marker), 1))
-  return {'ok', now}
-end
+if call('EXISTS', marker) == 1 then return {'ok', now} end
 if now > deadline then return {'late', now} end
 expect(queue, 'list')
 if forced then ignore_maxmemory() end

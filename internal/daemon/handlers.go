@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"go.uber.org/zap"
+
+	"jobd/internal/config"
+	"jobd/internal/handler"
+	"jobd/internal/handler/command"
+	"jobd/internal/handler/process"
+	"jobd/internal/handler/webhook"
+	"jobd/internal/worker"
+)
+
+// handlerSpec is the options of a command, a webhook or a process handler, less
+// the logger. A reload keeps a handler whose spec is unchanged.
+type handlerSpec struct {
+	queue   string
+	options any
+}
+
+func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
+	switch q := c.Queues[name]; {
+	case q.URL != "":
+		return handlerSpec{name, webhook.Options{Queue: name, URL: q.URL, Headers: q.Headers, Secret: q.Secret, Concurrency: q.Concurrency}}
+	case q.Process != nil:
+		return handlerSpec{name, process.Options{
+			Queue: name, Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.killGrace(),
+			Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter,
+		}}
+	default:
+		return handlerSpec{name, command.Options{Queue: name, Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.killGrace()}}
+	}
+}
+
+func (d *daemon) handler(spec handlerSpec) worker.NewHandler {
+	log := d.Log.With(zap.String("queue", spec.queue))
+	return func(l handler.Listener) (handler.Handler, error) {
+		switch o := spec.options.(type) {
+		case webhook.Options:
+			o.Log = log
+			return webhook.New(o, l)
+		case process.Options:
+			o.Supervisor, o.Log = d.supervisor, log
+			return process.New(o, l), nil
+		default:
+			c := o.(command.Options)
+			c.Supervisor, c.Log = d.supervisor, log
+			return command.New(c, l), nil
+		}
+	}
+}
