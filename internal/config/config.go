@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/redisconn"
 )
 
 // RedisEmbedded is the value of Config.Redis that asks for a private Redis.
@@ -28,7 +29,8 @@ type Config struct {
 	Path string // the file, absolute; empty if there is none
 	Dir  string // where relative paths start: the file's folder, or the working directory
 
-	Redis         string // a URL, or RedisEmbedded
+	Redis         string        // a URL, or RedisEmbedded
+	TLS           redisconn.TLS // with absolute paths
 	Embedded      Embedded
 	MinReplicas   int // negative means one, where the primary has any
 	AllowEviction bool

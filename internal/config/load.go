@@ -47,6 +47,9 @@ func Load(o Options) (*Config, error) {
 			return nil, err
 		}
 	}
+	if err := src.checkTLS(c); err != nil {
+		return nil, err
+	}
 	c.inherited = src.inheritable()
 	return c, nil
 }

@@ -34,6 +34,7 @@ func defaults(dir string) *Config {
 
 var topSettings = section[Config]{
 	"redis":          {read: readRedis, secret: true},
+	"tls":            {read: readTLS, nested: true},
 	"embedded":       {read: readEmbedded, nested: true},
 	"min_replicas":   {read: func(c *Config, v value) error { return v.integer(&c.MinReplicas, 0, 100) }},
 	"allow_eviction": {read: func(c *Config, v value) error { return v.boolean(&c.AllowEviction) }},

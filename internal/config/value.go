@@ -25,7 +25,8 @@ type source struct {
 	hidden       map[string]bool // variables that secret settings use
 	dir          string
 	skipHandlers bool
-	expanded     int // bytes visited so far, through aliases too
+	tls          *value // for an error that only shows once everything is read
+	expanded     int    // bytes visited so far, through aliases too
 }
 
 // value is a YAML node with what an error needs to point at it. A flag or a variable

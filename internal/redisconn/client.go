@@ -42,7 +42,7 @@ func (t *Target) client(poolSize int) redis.UniversalClient {
 	case sentinel:
 		return redis.NewFailoverClient(o.Failover())
 	case cluster:
-		return redis.NewClusterClient(o.Cluster())
+		return newClusterClient(o.Cluster())
 	default:
 		return redis.NewClient(o.Simple())
 	}

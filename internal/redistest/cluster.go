@@ -74,8 +74,8 @@ func (c *Cluster) Settle() {
 	for _, s := range c.Servers {
 		s.await("join the Cluster", func() error {
 			if s.says("role:master", "INFO", "replication") != nil {
-				if err := s.says("master_link_status:up", "INFO", "replication"); err != nil {
-					return err
+				if !slices.ContainsFunc(c.Servers, func(primary *Server) bool { return s.follows(primary) == nil }) {
+					return errors.New("it has not synchronised")
 				}
 			}
 			nodes, err := s.Client.ClusterNodes(context.Background()).Result()
@@ -106,17 +106,25 @@ func (c *Cluster) PrimaryFor(key string) *Server {
 	return nil
 }
 
+// ReplicaOf is a running replica of primary.
+func (c *Cluster) ReplicaOf(primary *Server) *Server {
+	c.t.Helper()
+	for _, s := range c.running() {
+		if s.follows(primary) == nil {
+			return s
+		}
+	}
+	c.t.Fatalf("redistest: %s has no replica", primary.Addr)
+	return nil
+}
+
 // Failover has a replica take over from key's primary in good order, which loses
 // no write, and waits until it has. Every node has to be running.
 func (c *Cluster) Failover(key string) {
 	c.t.Helper()
 	c.Settle()
 	old := c.PrimaryFor(key)
-	i := slices.IndexFunc(c.Servers, func(s *Server) bool { return s.says("master_port:"+old.port(), "INFO", "replication") == nil })
-	if i < 0 {
-		c.t.Fatalf("redistest: the primary of %q has no replica to fail over to", key)
-	}
-	next := c.Servers[i]
+	next := c.ReplicaOf(old)
 	var asked time.Time
 	next.await("take over", func() error {
 		// Redis gives a manual failover up after five seconds.

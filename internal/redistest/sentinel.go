@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,17 +37,17 @@ func startSentinel(t TB, downAfter time.Duration, args []string) *Sentinel {
 	s := &Sentinel{}
 	for range 2 {
 		// Sentinel has each server write its role to this file.
-		s.Servers = append(s.Servers, start(t, "\n", append(quickReplication, args...)))
+		s.Servers = append(s.Servers, StartFrom(t, "\n", slices.Concat(quickReplication, args)...))
 	}
 	primary, replica := s.Servers[0], s.Servers[1]
 	replica.do("REPLICAOF", host, primary.port())
 	replica.do("CONFIG", "REWRITE")
 	replica.await("synchronise", func() error { return replica.follows(primary) })
 
-	s.Watcher = start(t, fmt.Sprintf(`sentinel monitor %[1]s %[2]s %[3]s 1
+	s.Watcher = StartFrom(t, fmt.Sprintf(`sentinel monitor %[1]s %[2]s %[3]s 1
 sentinel down-after-milliseconds %[1]s %[4]d
 sentinel failover-timeout %[1]s 3000
-`, primaryName, host, primary.port(), downAfter.Milliseconds()), []string{"--appendonly", "no", "--sentinel"})
+`, primaryName, host, primary.port(), downAfter.Milliseconds()), "--appendonly", "no", "--sentinel")
 	// Redis 6.2 refuses this, and takes some ten seconds to demote an old primary.
 	_ = s.Watcher.Client.Do(context.Background(), "SENTINEL", "DEBUG",
 		"info-period", 500, "ping-period", 200, "publish-period", 250, "tilt-period", 1000).Err()

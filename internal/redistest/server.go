@@ -42,12 +42,12 @@ type Server struct {
 // URL and Client.
 func Start(t TB, args ...string) *Server {
 	t.Helper()
-	return start(t, "", args)
+	return StartFrom(t, "", args...)
 }
 
-// start gives the server a configuration file unless that is empty. What the
-// server writes back to it outlasts a restart.
-func start(t TB, configuration string, args []string) *Server {
+// StartFrom is Start with the text of a configuration file, if that is not empty.
+// What the server writes back to the file outlasts a restart.
+func StartFrom(t TB, configuration string, args ...string) *Server {
 	t.Helper()
 	port, dir := FreePort(t), t.TempDir()
 	s := &Server{Addr: loopback(port), t: t, binary: findBinary(t), log: filepath.Join(dir, "redis.log"), group: guardedGroup(t)}
