@@ -51,7 +51,7 @@ func (w *world) launch(yaml ...string) *instance {
 	w.t.Helper()
 	port := strconv.Itoa(redistest.FreePort(w.t))
 	in := &instance{w: w, addr: "127.0.0.1:" + port, name: "jobd-" + port, exited: make(chan struct{})}
-	config := "\n" + strings.Join(yaml, "\n") + "\n"
+	config := "\n" + strings.Join(yaml, "\n") + "\n" + w.settings + "\n"
 	for setting, value := range map[string]string{"redis": w.url, "listen": in.addr, "lease": lease.String()} {
 		if !strings.Contains(config, "\n"+setting+":") {
 			config += setting + ": " + value + "\n"

@@ -32,6 +32,8 @@ type world struct {
 	server *redistest.Server
 	rdb    redis.UniversalClient
 	url    string // the Redis of later instances and commands
+	// settings is more YAML for later instances and commands.
+	settings string
 }
 
 // newWorld makes the test parallel, and starts a Redis with the given flags.
@@ -67,7 +69,7 @@ func (w *world) command(args ...string) *exec.Cmd {
 func (w *world) jobd(args ...string) string {
 	w.t.Helper()
 	var stderr strings.Builder
-	cmd := w.command(append(args, "-c", w.write("cli.yaml", "redis: "+w.url))...)
+	cmd := w.command(append(args, "-c", w.write("cli.yaml", "redis: "+w.url+"\n"+w.settings))...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	require.NoError(w.t, err, "jobd %v: %s", args, &stderr)
@@ -118,6 +120,14 @@ func (w *world) keys(pattern string) []string {
 	return keys
 }
 
+// companion spells a key that goes with another, which Cluster does in its own way.
+func (w *world) companion(key, part string) string {
+	if strings.Contains(w.url, "+cluster://") {
+		key = "{" + key + "}"
+	}
+	return key + ":" + part
+}
+
 // waitList waits until a list has n entries, and returns them.
 func (w *world) waitList(key string, n int) []string {
 	w.t.Helper()
@@ -136,9 +146,16 @@ func (w *world) waitRuns(n int) []*run {
 // Nothing can run later, so the count is final.
 func (w *world) drained() []*run {
 	w.t.Helper()
-	const unfinished = `return redis.call('EXISTS', 'queue:q', 'queue:q:scheduled', 'scheduled:jobs',
-		'scheduled:jobs:outbox', unpack(redis.call('KEYS', 'queue:q:processing:*')))`
-	w.until("the queue to drain", func() bool { return w.do("EVAL", unfinished, 0).Val() == int64(0) })
+	// Jobs only move from the first of these to the second, so each can be read on its own node.
+	const unfinished = `return redis.call('EXISTS', KEYS[1], ARGV[1], unpack(redis.call('KEYS', ARGV[2])))`
+	for _, place := range [][2]string{{"scheduled:jobs", "outbox"}, {"queue:q", "scheduled"}} {
+		key, part := place[0], place[1]
+		w.until(key+" to drain", func() bool {
+			left, err := w.rdb.Eval(w.t.Context(), unfinished, []string{key}, w.companion(key, part), w.companion(key, "processing:*")).Int()
+			require.NoError(w.t, err)
+			return left == 0
+		})
+	}
 	return w.runs()
 }
 

@@ -1,0 +1,92 @@
+package e2e
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
+)
+
+// tour is a world in which the features are used one after another.
+type tour struct {
+	*world
+	in   *instance
+	want attempts // by id: every run that the features so far should have caused
+}
+
+// tourConfig serves q. A job's payload tells tourHandler what to do.
+var tourConfig = queueQ(byURL)
+
+func tourHandler(r *run) error {
+	r.Result = "did " + r.ID
+	switch {
+	case r.Attempt == 1 && r.Payload == `"fail"`:
+		return errors.New("the first attempt fails")
+	case r.Attempt == 1 && r.Payload == `"hang"`:
+		return r.hold(nil)
+	}
+	return nil
+}
+
+// features runs on every topology, and under the documented ACL. A new feature gets
+// a row. Ids and keys have braces, which Cluster would read as a hash tag.
+var features = []struct {
+	name string
+	use  func(w *tour)
+}{
+	{"retry", func(w *tour) {
+		w.push(`{"id":"{retry}","key":"{a}","payload":"fail"}`)
+		w.want["{retry}"] = []int{1, 2}
+	}},
+	{"delay", func(w *tour) {
+		w.push(`{"id":"}delay{","key":"{}","delay":"100ms"}`)
+		w.jobd("enqueue", "q", "--id", "{later}", "--key", "{b}", "--delay", "100ms")
+		w.want["}delay{"], w.want["{later}"] = []int{1}, []int{1}
+	}},
+	{"scheduled:jobs", func(w *tour) {
+		w.do("ZADD", "scheduled:jobs", 1, `{"id":"{shared}","key":"{c}","queue":"q"}`)
+		w.want["{shared}"] = []int{1}
+	}},
+	{"keep", func(w *tour) {
+		w.push(`{"id":"{kept}","keep":"1h"}`)
+		w.drained()
+		assert.Equal(w.t, "did {kept}", gjson.Get(w.do("GET", w.companion("queue:q", "result:{kept}")).Val().(string), "result").Str)
+		w.want["{kept}"] = []int{1}
+	}},
+	{"enqueue --wait", func(w *tour) {
+		assert.Equal(w.t, "did {wait}", strings.TrimSpace(w.jobd("enqueue", "q", "--id", "{wait}", "--wait", "--wait-timeout", patience.String())))
+		w.want["{wait}"] = []int{1}
+	}},
+	{"dead retry", func(w *tour) {
+		w.push(`{"id":"{dead}","payload":"fail","max_attempts":1}`, "not a job")
+		w.waitList(w.companion("queue:q", "dead"), 2)
+		assert.Contains(w.t, w.jobd("dead", "list", "q"), "{dead}")
+		w.jobd("dead", "retry", "q", "{dead}")
+		w.want["{dead}"] = []int{1, 1}
+	}},
+	{"stats", func(w *tour) {
+		assert.EqualValues(w.t, 2, gjson.Get(w.jobd("stats", "--json"), "queues.0.dead").Int())
+		w.in.waitMetric(`jobd_queue_jobs{queue="q",state="dead"}`, 2)
+	}},
+	{"doctor", func(w *tour) { w.jobd("doctor") }},
+	{"recovery after kill -9", func(w *tour) {
+		started := len(w.runs())
+		w.push(`{"id":"{crash}","payload":"hang"}`)
+		w.waitRuns(started + 1)
+		w.in.kill()
+		w.in = w.serve(tourConfig)
+		w.want["{crash}"] = []int{1, 2}
+	}},
+}
+
+func (w *world) useEveryFeature() {
+	w.handle(tourHandler)
+	state := &tour{world: w, in: w.serve(tourConfig), want: attempts{}}
+	for _, feature := range features {
+		w.t.Log("using", feature.name)
+		feature.use(state)
+		assert.Equal(w.t, state.want, attemptsBy(id, w.drained()), feature.name)
+	}
+	state.in.stop()
+}
