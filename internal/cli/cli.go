@@ -69,7 +69,7 @@ func newRoot() *cobra.Command {
 	flags.BoolVar(&g.json, "json", false, "print JSON")
 	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
 	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
-	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newDead(g), newCompletion(), newVersion(g))
+	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newDoctor(g), newDead(g), newCompletion(), newVersion(g))
 	return root
 }
 

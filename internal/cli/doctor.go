@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"jobd/internal/config"
+	"jobd/internal/daemon"
+	"jobd/internal/doctor"
+	"jobd/internal/embedded"
+	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/redisconn"
+)
+
+// diagnosis is what doctor prints, in the shape of its JSON.
+type diagnosis struct {
+	Redis    string           `json:"redis"`
+	Errors   int              `json:"errors"`
+	Warnings int              `json:"warnings"`
+	Findings []doctor.Finding `json:"findings"`
+}
+
+func newDoctor(g *globals) *cobra.Command {
+	var scanTime string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the configuration and Redis, with a fix for each finding",
+		Long: `Check the configuration and Redis, with a fix for each finding.
+
+It changes nothing and runs no handler. It exits 1 if it finds an error, and 0 if
+it finds only warnings.`,
+		Example: `  jobd doctor
+  jobd doctor --json | jq '.findings[] | select(.level != "ok")'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			limit, err := job.ParseDuration(scanTime)
+			if err != nil || limit <= 0 {
+				return usagef("--scan-time %q is not a positive duration: write it like 30s", scanTime)
+			}
+			cfg, err := g.load(cmd, config.Options{})
+			if err != nil {
+				return err
+			}
+			target, err := daemon.Target(cfg)
+			if err != nil {
+				return usageError{err}
+			}
+			redisconn.SetLogger(zap.NewNop())
+			store := queue.Open(target, cfg.Prefix)
+			defer store.Close()
+
+			found := append(checkLocal(cmd.Context(), cfg), checkStore(cmd.Context(), store, cfg, limit)...)
+			d := diagnosis{target.String(), doctor.Count(found, doctor.Error), doctor.Count(found, doctor.Warning), found}
+			if g.json {
+				err = printJSON(d)
+			} else {
+				err = d.print()
+			}
+			if err == nil && d.Errors > 0 {
+				return fmt.Errorf("doctor found %s", count(d.Errors, "error"))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&scanTime, "scan-time", "5s", "longest `DURATION` to spend looking for stray lists")
+	return cmd
+}
+
+func checkLocal(ctx context.Context, cfg *config.Config) []doctor.Finding {
+	found := []doctor.Finding{doctor.Config(cfg.Path, len(cfg.Queues))}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Queues)) {
+		q := cfg.Queues[name]
+		if argv := slices.Concat(q.Command, q.Process); len(argv) > 0 {
+			found = append(found, doctor.Handler(ctx, doctor.Program{Queue: name, Argv: argv, Dir: cfg.Dir, Env: cfg.ChildEnv(q)}))
+		}
+	}
+	return found
+}
+
+func checkStore(ctx context.Context, store *queue.Store, cfg *config.Config, scanTime time.Duration) []doctor.Finding {
+	quick, cancel := context.WithTimeout(ctx, 2*connectTimeout)
+	defer cancel()
+	if cfg.Redis == config.RedisEmbedded {
+		if err := embedded.Verify(quick, store.Client(), cfg.Embedded.Dir); errors.Is(err, embedded.ErrForeign) {
+			return []doctor.Finding{doctor.Unusable(err)}
+		} else if err != nil {
+			return []doctor.Finding{doctor.EmbeddedDown()}
+		}
+	}
+	found := doctor.Redis(quick, store, daemon.RedisChecks(cfg))
+	if slices.ContainsFunc(found, doctor.Finding.NoPrimary) {
+		return found
+	}
+	// A version key of the wrong type is for the next checks to explain.
+	if err := store.Check(quick); err != nil && !strings.HasPrefix(err.Error(), "WRONGTYPE") {
+		return append(found, doctor.Unusable(err))
+	}
+	slow, cancel := context.WithTimeout(ctx, scanTime+10*connectTimeout)
+	defer cancel()
+	return append(found, doctor.Keys(slow, store, doctor.KeysOptions{Queues: slices.Collect(maps.Keys(cfg.Queues)), ScanTime: scanTime})...)
+}
+
+func (d diagnosis) print() error {
+	var b strings.Builder
+	for _, f := range d.Findings {
+		if f.Subject != "" {
+			f.Message = f.Subject + ": " + f.Message
+		}
+		fmt.Fprintf(&b, "%-8s %-12s %s\n", f.Level, f.Check, printable(f.Message, ""))
+		if f.Fix != "" {
+			fmt.Fprintf(&b, "%21s fix: %s\n", "", printable(f.Fix, ""))
+		}
+	}
+	return printf("Redis: %s\n\n%s\n%s, %s", d.Redis, &b, count(d.Errors, "error"), count(d.Warnings, "warning"))
+}

@@ -1,0 +1,71 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"jobd/internal/config"
+	"jobd/internal/doctor"
+)
+
+// RedisChecks is what a configuration expects of its Redis.
+func RedisChecks(c *config.Config) doctor.RedisOptions {
+	return doctor.RedisOptions{Embedded: c.Redis == config.RedisEmbedded, AllowEviction: c.AllowEviction, MinReplicas: c.MinReplicas}
+}
+
+// checkRedis logs what is risky about Redis, and refuses one that would delete jobs
+// or cannot run them. A full Redis is not refused: only a running jobd can drain it.
+func (d *daemon) checkRedis(ctx context.Context) error {
+	for _, f := range d.findings(ctx) {
+		if f.Level == doctor.Error && (f.Check == doctor.CheckEviction || f.Check == doctor.CheckVersion) {
+			return d.refuse(f)
+		}
+		if f.Level != doctor.OK {
+			d.logFinding(f)
+		}
+	}
+	return nil
+}
+
+// checkAddress explains a Redis that answers but cannot be used. A URL of the wrong
+// kind is refused. A replica is waited for, since a failover may be under way.
+func (d *daemon) checkAddress(ctx context.Context, failure error) error {
+	if _, answered := errors.AsType[redis.Error](failure); !answered {
+		return nil
+	}
+	for _, f := range d.findings(ctx) {
+		switch f.Check {
+		case doctor.CheckTopology:
+			return d.refuse(f)
+		case doctor.CheckRole:
+			d.logFinding(f)
+		}
+	}
+	return nil
+}
+
+func (d *daemon) findings(ctx context.Context) []doctor.Finding {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return doctor.Redis(ctx, d.store, RedisChecks(d.Config))
+}
+
+func (d *daemon) refuse(f doctor.Finding) error {
+	if f.Subject != "" {
+		f.Message = f.Subject + ": " + f.Message
+	}
+	return fmt.Errorf("refusing the Redis at %s: %s\nFix: %s", d.target, f.Message, f.Fix)
+}
+
+func (d *daemon) logFinding(f doctor.Finding) {
+	fields := []zap.Field{zap.String("check", f.Check), zap.String("fix", f.Fix)}
+	if f.Subject != "" {
+		fields = append(fields, zap.String("node", f.Subject))
+	}
+	d.Log.Warn("Redis: "+f.Message, fields...)
+}

@@ -1,0 +1,165 @@
+package doctor
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/queue"
+	"jobd/internal/redisconn"
+	"jobd/internal/redistest"
+)
+
+func open(t *testing.T, url, prefix string) *queue.Store {
+	target, err := redisconn.Parse(url)
+	require.NoError(t, err)
+	store := queue.Open(target, prefix)
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+// problems names what is not ok, but for the round trip, which depends on the machine's load.
+func problems(t *testing.T, findings []Finding) (names []string) {
+	for _, f := range findings {
+		assert.Equal(t, f.Level == OK, f.Fix == "", "%+v", f)
+		if f.Level != OK && f.Check != CheckLatency {
+			names = append(names, strings.TrimSpace(fmt.Sprint(f.Level, " ", f.Check, " ", f.Subject)))
+		}
+	}
+	return names
+}
+
+func TestRedisSettingsWithConfigDisabled(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		flags string
+		RedisOptions
+		want []string
+	}{
+		{flags: "--maxmemory 1gb"},
+		{"", RedisOptions{MinReplicas: -1}, []string{"warning memory", "warning replicas"}},
+		{"", RedisOptions{MinReplicas: -1, Embedded: true}, nil},
+		{"--maxmemory 1gb --appendonly no", RedisOptions{MinReplicas: 2}, []string{"warning persistence", "warning replicas"}},
+		{flags: "--maxmemory 1", want: []string{"error memory"}},
+		{flags: "--maxmemory 1gb --maxmemory-policy allkeys-lru", want: []string{"error eviction"}},
+		{"--maxmemory 1gb --maxmemory-policy allkeys-lfu", RedisOptions{AllowEviction: true}, []string{"warning eviction"}},
+		{flags: "--maxmemory-policy allkeys-lru", want: []string{"warning eviction", "warning memory"}},
+		{flags: "--maxmemory 1gb --maxmemory-policy volatile-ttl", want: []string{"warning eviction"}},
+		{flags: "--rename-command INFO hidden-info", want: []string{"warning info"}},
+		{flags: "--user default on nopass ~* +@all -info", want: []string{"warning info"}},
+		{flags: "--cluster-enabled yes", want: []string{"error topology"}},
+	} {
+		t.Run(c.flags, func(t *testing.T) {
+			t.Parallel()
+			server := redistest.Start(t, strings.Fields(c.flags+" --rename-command CONFIG hidden")...)
+			assert.Equal(t, c.want, problems(t, Redis(t.Context(), open(t, server.URL, ""), c.RedisOptions)))
+		})
+	}
+}
+
+func TestWhatOnlyOtherServersReport(t *testing.T) {
+	t.Parallel()
+	for change, want := range map[string]string{
+		"redis_version:6.0.16": "error version", "redis_version:10.0.0": "", "used_memory:76": "warning memory", "used_memory:75": "",
+		"aof_last_write_status:err": "error persistence", "server_time_usec:1000000": "warning clock", "maxmemory_policy:": "warning eviction",
+		"slave0:state=wait_bgsave": "warning replicas", "server_mode:sentinel": "error topology",
+	} {
+		n := node{midway: time.Unix(600, 0), info: map[string]string{
+			"redis_version": "6.2.0", "aof_enabled": "1", "maxmemory_policy": "noeviction", "maxmemory": "100",
+			"connected_slaves": "1", "slave0": "state=online", "server_time_usec": "600000000",
+		}}
+		field, value, _ := strings.Cut(change, ":")
+		n.info[field] = value
+		assert.Equal(t, want, strings.Join(problems(t, n.check(false, RedisOptions{MinReplicas: -1})), ","), change)
+	}
+	assert.Equal(t, Warning, node{roundTrip: 11 * time.Millisecond}.latency().Level)
+}
+
+func TestURLOfTheWrongKind(t *testing.T) {
+	t.Parallel()
+	primary := redistest.Start(t, "--requirepass", "secret")
+	host, port, _ := net.SplitHostPort(primary.Addr)
+	for url, want := range map[string]string{
+		redistest.Start(t, "--replicaof", host, port).URL: "error role",
+		"redis+cluster://:secret@" + primary.Addr:         "error topology",
+		"redis://" + primary.Addr:                         "error connection",
+	} {
+		assert.Equal(t, []string{want}, problems(t, Redis(t.Context(), open(t, url, ""), RedisOptions{})), url)
+	}
+}
+
+func TestKeys(t *testing.T) {
+	t.Parallel()
+	server, ctx := redistest.Start(t), t.Context()
+	store, o := open(t, server.URL, "p:"), KeysOptions{Queues: []string{"q", "mail-queue"}, ScanTime: time.Minute}
+	do := func(commands ...string) {
+		for _, command := range commands {
+			var args []any
+			for word := range strings.FieldsSeq(command) {
+				args = append(args, word)
+			}
+			require.NoError(t, server.Client.Do(ctx, args...).Err())
+		}
+	}
+	_, err := store.Heartbeat(ctx, "other", queue.About{LeaseSeconds: 600, Queues: []string{"elsewhere"}}, true)
+	require.NoError(t, err)
+	do("LPUSH p:queue:q 1", "LPUSH p:queue:q:dead 1", "LPUSH p:queue:q:processing:other 1", "LPUSH p:queue:mail-queue:dead 1",
+		"LPUSH p:queue:elsewhere 1", "LPUSH staging:queue:q 1", "SET staging:jobd:version 1", "SET app:queue:size 1",
+		"ZADD p:scheduled:jobs 1830000000 a 1830000000000 b +inf c")
+	assert.Empty(t, problems(t, Keys(ctx, store, o)))
+
+	do("LPUSH p:queue:typo 1", "LPUSH queue:q 1", "LPUSH laravel_database_p:queue:q 1", "LPUSH p:queue:q:processing 1",
+		"LPUSH p:queue:q:scheduled 1", "ZADD p:scheduled:jobs 1830000000000000 d")
+	assert.Equal(t, []string{
+		"error key_types p:queue:q:scheduled", "warning scores p:scheduled:jobs", "warning unserved laravel_database_p:queue:q",
+		"warning unserved p:queue:typo", "warning unserved queue:q", "warning processing p:queue:q:processing",
+	}, problems(t, Keys(ctx, store, o)))
+
+	do("FLUSHALL")
+	for i := range 2 * maxLists {
+		do(fmt.Sprint("LPUSH p:queue:", i, " 1"))
+	}
+	found := problems(t, Keys(ctx, store, o))
+	require.Len(t, found, maxLists+1)
+	assert.Equal(t, "warning scan", found[maxLists])
+}
+
+func TestEveryPrimaryOfACluster(t *testing.T) {
+	t.Parallel()
+	cluster, ctx := redistest.StartCluster(t, 0, "--maxmemory", "1gb"), t.Context()
+	store, odd := open(t, cluster.URL, ""), cluster.PrimaryFor("queue:q")
+	require.NoError(t, odd.Client.ConfigSet(ctx, "maxmemory-policy", "allkeys-lru").Err())
+	found := Redis(ctx, store, RedisOptions{})
+	assert.Len(t, found, 3*7)
+	assert.Equal(t, []string{"error eviction " + odd.Addr}, problems(t, found))
+
+	want := []string{"error key_types {queue:q}:dead"}
+	require.NoError(t, store.Client().Set(ctx, "{queue:q}:dead", 1, 0).Err())
+	for _, name := range "abcdefghij" {
+		key := "queue:" + string(name)
+		require.NoError(t, store.Client().LPush(ctx, key, 1).Err())
+		want = append(want, "warning unserved "+key)
+	}
+	assert.Equal(t, want, problems(t, Keys(ctx, store, KeysOptions{Queues: []string{"q"}, ScanTime: time.Minute})))
+}
+
+func TestFirstWordOfAShellCommand(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "plain"), nil, 0o600))
+	for script, want := range map[string]Level{
+		"cat": OK, "cd x && ./y": OK, "if true; then cat; fi": OK, "A=1 cat": OK, "$TOOL": OK, "f () { cat; }; f": OK, "touch ran": OK,
+		"no-such-tool -v": Error, "exec no-such-tool": Error, "no-such-tool|cat": Error, "./plain": Error,
+	} {
+		f := Handler(t.Context(), Program{Argv: []string{"sh", "-c", script}, Dir: dir, Env: os.Environ()})
+		assert.Equal(t, want, f.Level, "%s: %s", script, f.Message)
+	}
+	assert.NoFileExists(t, filepath.Join(dir, "ran"))
+}

@@ -1,0 +1,169 @@
+package doctor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/queue"
+)
+
+const (
+	// microsFrom is past the year 5000 in milliseconds, and in 1973 in microseconds.
+	microsFrom = "1e14"
+	// maxLists bounds the stray lists that are kept and reported.
+	maxLists = 100
+)
+
+// KeysOptions says which queues count as served, and how long to look for others.
+type KeysOptions struct {
+	// Queues is the configured queues. Those of running instances count too.
+	Queues   []string
+	ScanTime time.Duration
+}
+
+// Keys checks what is stored. It scans the keys of every primary, for at most ScanTime.
+func Keys(ctx context.Context, store *queue.Store, o KeysOptions) []Finding {
+	// If the registry cannot be read, the check of its type says why.
+	served := slices.Clone(o.Queues)
+	instances, _ := store.Instances(ctx)
+	for _, in := range instances {
+		if !in.Revoked {
+			served = append(served, in.Queues...)
+		}
+	}
+	slices.Sort(served)
+	served = slices.Compact(served)
+
+	findings, err := fixedKeys(ctx, store.Client(), store.FixedKeys(served))
+	if err != nil {
+		findings = []Finding{unread(CheckKeyTypes, err)}
+	}
+	return append(findings, strayLists(ctx, store, served, o.ScanTime)...)
+}
+
+func unread(check string, err error) Finding {
+	f := warning(check, "the check did not finish: %v", err)
+	if redis.IsPermissionError(err) {
+		return f.fix("run doctor as a Redis user who may use SCAN, TYPE, EXISTS, LLEN and ZCOUNT")
+	}
+	return f.fix("run doctor again when Redis is answering")
+}
+
+func fixedKeys(ctx context.Context, client redis.UniversalClient, keys []queue.FixedKey) ([]Finding, error) {
+	types, far := make([]*redis.StatusCmd, len(keys)), make([]*redis.IntCmd, len(keys))
+	// Each command carries its own error, and a ZCOUNT's is expected on a key of the wrong type.
+	_, _ = client.Pipelined(ctx, func(p redis.Pipeliner) error {
+		for i, key := range keys {
+			if types[i] = p.Type(ctx, key.Name); key.Type == "zset" {
+				far[i] = p.ZCount(ctx, key.Name, microsFrom, "(+inf")
+			}
+		}
+		return nil
+	})
+	var wrong, scores []Finding
+	for i, key := range keys {
+		switch found, err := types[i].Result(); {
+		case err != nil:
+			return nil, err
+		case found != key.Type && found != "none":
+			wrong = append(wrong, failure(CheckKeyTypes, "is a %s where jobd needs a %s", found, key.Type).
+				fix("RENAME or delete it, and correct whatever wrote it; if it is another program's, give jobd a prefix").about(key.Name))
+		case found != "zset":
+		case far[i].Err() != nil:
+			return nil, far[i].Err()
+		case far[i].Val() > 0:
+			scores = append(scores, warning(CheckScores, "jobs due thousands of years from now: %d; their scores look like micro- or nanoseconds", far[i].Val()).
+				fix("have the producer write Unix seconds, and ZADD these again; ZRANGE with %s +inf BYSCORE lists them", microsFrom).about(key.Name))
+		}
+	}
+	return append(orFine(wrong, CheckKeyTypes, "jobd's keys have the right types"),
+		orFine(scores, CheckScores, "scheduled times are plausible")...), nil
+}
+
+func orFine(findings []Finding, check, message string) []Finding {
+	if len(findings) == 0 {
+		return []Finding{fine(check, "%s", message)}
+	}
+	return findings
+}
+
+// strayLists finds lists that hold jobs which no jobd will run.
+func strayLists(ctx context.Context, store *queue.Store, served []string, limit time.Duration) []Finding {
+	lists, cut := scan(ctx, store, served, limit)
+	var unserved, left []Finding
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		l := lists[key]
+		n, err := store.Client().LLen(ctx, key).Result()
+		switch {
+		case redis.IsPermissionError(err) && l.Prefix != store.Prefix():
+			// SCAN also shows the keys that an ACL keeps from this user.
+			unserved = append(unserved, underOtherPrefix(store, l, "this user may not read it").about(key))
+		case err != nil:
+			return slices.Concat(unserved, left, []Finding{unread(CheckScan, err)})
+		case n == 0:
+		case l.Prefix != store.Prefix():
+			unserved = append(unserved, underOtherPrefix(store, l, entries(n)).about(key))
+		case l.Processing:
+			left = append(left, warning(CheckProcessing, "%s taken by another program, which jobd never recovers", entries(n)).
+				fix("once that program has stopped, repeat LMOVE %s %s LEFT RIGHT until it answers nil "+
+					"(on Cluster, LPOP and RPUSH)", key, store.QueueKey(l.Queue)).about(key))
+		default:
+			unserved = append(unserved, warning(CheckUnserved, "%s waiting, and neither this configuration nor a running instance serves it", entries(n)).
+				fix(`add %s under "queues:", or correct the name in the producer`, l.Queue).about(key))
+		}
+	}
+	if cut != nil {
+		// What was not seen cannot be called fine.
+		return slices.Concat(unserved, left, cut)
+	}
+	return append(orFine(unserved, CheckUnserved, "every list that looks like a queue is served"),
+		orFine(left, CheckProcessing, "no jobs are in another program's processing list")...)
+}
+
+func underOtherPrefix(store *queue.Store, l queue.Lookalike, detail string) Finding {
+	return warning(CheckUnserved, "looks like a queue (%s), but jobd reads %s", detail, store.QueueKey(l.Queue)).
+		fix("if it is meant for jobd, make the key prefix of the producer's Redis client (%q) and jobd's prefix (%q) the same", l.Prefix, store.Prefix())
+}
+
+func entries(n int64) string {
+	if n == 1 {
+		return "1 entry"
+	}
+	return strconv.FormatInt(n, 10) + " entries"
+}
+
+// scan returns the lists that are named like queues and are not served, and a finding if it stopped early.
+func scan(ctx context.Context, store *queue.Store, served []string, limit time.Duration) (map[string]queue.Lookalike, []Finding) {
+	deadline := time.Now().Add(limit)
+	ctx, stop := context.WithDeadline(ctx, deadline)
+	defer stop()
+	lists, full := map[string]queue.Lookalike{}, false
+	err := store.ScanLists(ctx, queue.LookalikePattern, func(key string) {
+		l, ok := store.ParseLookalike(key)
+		switch ours := l.Prefix == store.Prefix(); {
+		case !ok, ours && !l.Processing && slices.Contains(served, l.Queue):
+		case !ours && l.Processing:
+		case !ours && store.Client().Exists(ctx, l.VersionKey()).Val() > 0: // another jobd's
+		case len(lists) == maxLists:
+			full = true
+			stop()
+		default:
+			lists[key] = l
+		}
+	})
+	switch {
+	case full:
+		return lists, []Finding{warning(CheckScan, "the scan stopped after %d lists, and there are more", maxLists).fix("deal with these, then run doctor again")}
+	case err == nil:
+		return lists, nil
+	case !time.Now().Before(deadline):
+		return lists, []Finding{warning(CheckScan, "the scan for stray lists was cut short after %s, so some may be missing", limit).
+			fix("allow it longer with --scan-time")}
+	}
+	return lists, []Finding{unread(CheckScan, err)}
+}

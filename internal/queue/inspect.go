@@ -1,0 +1,61 @@
+package queue
+
+import (
+	"regexp"
+	"strings"
+
+	"jobd/internal/job"
+)
+
+// FixedKey is a name in Redis and what jobd keeps under it.
+type FixedKey struct {
+	Name string
+	Type string // as TYPE spells it
+}
+
+// FixedKeys lists the keys with fixed names that the store and these queues use.
+// The sorted sets among them are all timetables.
+func (s *Store) FixedKeys(queues []string) []FixedKey {
+	n := s.names
+	keys := []FixedKey{
+		{n.version(), "string"}, {n.instances(), "hash"}, {n.queues(), "set"},
+		{n.shared(), "zset"}, {s.shared.companion("outbox"), "list"},
+	}
+	for _, name := range queues {
+		q := s.Queue(name)
+		keys = append(keys, FixedKey{q.key, "list"}, FixedKey{q.companion("scheduled"), "zset"},
+			FixedKey{q.companion("dead"), "list"}, FixedKey{q.companion("state"), "hash"})
+	}
+	return keys
+}
+
+// LookalikePattern matches every key that ParseLookalike accepts, and others.
+const LookalikePattern = "*queue:*"
+
+// Lookalike is a key that is named like a queue under some prefix.
+type Lookalike struct {
+	Prefix, Queue string
+	// Processing is for queue:Q:processing, which other programs use and jobd does not.
+	Processing bool
+}
+
+var lookalike = regexp.MustCompile(`(?s)^([^{}]*?)queue:([^:]+)(:processing)?$`)
+
+// ParseLookalike reads a key's name. It refuses the companions of queues.
+func (s *Store) ParseLookalike(key string) (Lookalike, bool) {
+	m := lookalike.FindStringSubmatch(key)
+	if m == nil || job.CheckQueueName(m[2]) != nil {
+		return Lookalike{}, false
+	}
+	// A queue with a name such as "mail-queue" has companions that read as queues too.
+	if strings.Contains(strings.TrimPrefix(m[1], s.names.prefix), "queue:") {
+		return Lookalike{}, false
+	}
+	return Lookalike{Prefix: m[1], Queue: m[2], Processing: m[3] != ""}, true
+}
+
+// VersionKey is a key that exists once a jobd has run with that prefix.
+func (l Lookalike) VersionKey() string { return names{prefix: l.Prefix}.version() }
+
+// QueueKey is the list that holds a queue's waiting jobs.
+func (s *Store) QueueKey(name string) string { return s.names.queue(name) }
