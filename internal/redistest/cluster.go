@@ -93,7 +93,7 @@ func (c *Cluster) PrimaryFor(key string) *Server {
 	c.t.Helper()
 	for _, s := range c.running() {
 		slot := c.slot(key)
-		ranges, _ := s.Client.ClusterSlots(context.Background()).Result()
+		ranges, _ := s.Client.ClusterSlots(context.Background()).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS
 		for _, r := range ranges {
 			for _, owner := range c.Servers {
 				if r.Start <= slot && slot <= r.End && r.Nodes[0].ID == c.ids[owner] {
