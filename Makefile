@@ -4,10 +4,10 @@ GOLANGCI_LINT_VERSION := v2.15.0
 # openSUSE puts redis-server where only root's PATH looks.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build run test lint bench clean
+.PHONY: help build run test lint bench chaos chaos-selftest clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/jobd, a static binary
 	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X jobd/internal/cli.version=$(VERSION)' -o bin/jobd ./cmd/jobd
@@ -30,6 +30,14 @@ bench: build ## Measure jobd against its targets; ARGS='-only drain,http -rounds
 	@sh scripts/setup.sh redis
 	cd bench && go build -buildvcs=false -o ../bin/bench .
 	@bin/bench -jobd bin/jobd $(ARGS)
+
+chaos: ## Run a million jobs through 200 faults; ARGS='-seed 7 -topology cluster' selects
+	@sh scripts/setup.sh redis
+	cd test/chaos && go test -count=1 -run TestChaos -seed 0 -jobs 1000000 -faults 204 -spread 120s -topology standalone,sentinel,cluster $(ARGS)
+
+chaos-selftest: ## Check that the chaos test catches a jobd that is broken on purpose
+	@sh scripts/setup.sh redis
+	cd test/chaos && go test -count=1 -run TestHarness -selftest -parallel 3 $(ARGS)
 
 clean: ## Remove builds, tools and the quick start's jobs
 	rm -rf bin dist .tools examples/quickstart/.jobd

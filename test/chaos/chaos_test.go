@@ -1,0 +1,123 @@
+// Package chaos runs real instances on real servers under seeded faults, and
+// checks the handlers' ledger against the promises in docs/reliability.md.
+//
+// To cover a feature, write a workload in a file of its own and list it in workloads.
+package chaos
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	// Go's test cache cannot see what build compiles. This makes a change to jobd rerun the test.
+	_ "jobd/internal/cli"
+	"jobd/internal/redisconn"
+)
+
+var (
+	seedFlag     = flag.Uint64("seed", 1, "chooses the faults and their pauses; 0 picks a seed")
+	jobsFlag     = flag.Int("jobs", 20000, "the least number of jobs, over all topologies")
+	faultsFlag   = flag.Int("faults", 16, "the least number of faults, over all topologies")
+	spreadFlag   = flag.Duration("spread", 8*time.Second, "the time over which to spread jobs and faults")
+	topologyFlag = flag.String("topology", "standalone", "any of standalone,sentinel,cluster; they run side by side")
+	selftestFlag = flag.Bool("selftest", false, "check that the harness catches a jobd that is broken on purpose")
+	logsFlag     = flag.String("logs", "", "a folder in which to keep logs and ledgers")
+)
+
+// workload is some queues, what is pushed to them, and what must hold afterwards.
+type workload interface {
+	// queues gives each queue's settings, beyond the handler and its concurrency, as YAML pairs.
+	queues() map[string]string
+	// produce pushes jobs until the faults are over and it has pushed enough.
+	produce(w *world)
+	// check judges the runs of its queues once the fleet has drained and stopped.
+	check(w *world, r *report)
+}
+
+func workloads() []workload { return []workload{newDelivery()} }
+
+// plan is one run on one topology.
+type plan struct {
+	topology     string
+	bin          string // the folder with jobd and worker
+	seed         uint64
+	jobs, faults int
+	spread       time.Duration
+}
+
+func TestChaos(t *testing.T) {
+	seed := *seedFlag
+	if seed == 0 {
+		seed = 1 + rand.Uint64N(1e9)
+	}
+	fmt.Println("seed", seed)
+	names, bin := strings.Split(*topologyFlag, ","), build(t, nil)
+	share := func(total int) int { return (total + len(names) - 1) / len(names) }
+	reports := make([]*report, len(names))
+	var running sync.WaitGroup
+	for i, name := range names {
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				reports[i] = play(t, plan{name, bin, seed, share(*jobsFlag), share(*faultsFlag), *spreadFlag})
+				assert.Empty(t, reports[i].examples, "broken promises, with seed %d", seed)
+			})
+		})
+	}
+	running.Wait()
+	printTable(reports)
+}
+
+func TestHarnessCatchesBrokenTransitions(t *testing.T) {
+	if !*selftestFlag {
+		t.Skip("run `make chaos-selftest`")
+	}
+	for _, c := range []struct{ name, script, good, bad, row string }{
+		{"reap drops entries", "reap.lua", "call('RPUSH', queue, entry)", "", rowLost},
+		{"reap misplaces entries", "reap.lua", "call('RPUSH', queue, entry)", "call('RPUSH', key('dead'), entry)", rowStranded},
+		// This one repeats a single job, and only after a call has failed.
+		{"sync copies an entry", "sync.lua", "set_mark(owner, number, held)",
+			"set_mark(owner, number, held) if held > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			path, err := filepath.Abs("../../internal/queue/lua/" + c.script)
+			require.NoError(t, err)
+			source, err := os.ReadFile(path)
+			require.NoError(t, err)
+			require.Contains(t, string(source), c.good)
+			broken := filepath.Join(t.TempDir(), c.script)
+			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(string(source), c.good, c.bad, 1)), 0o600))
+
+			r := play(t, plan{"standalone", build(t, map[string]string{path: broken}), *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag})
+			fmt.Printf("%s: %s: %d\n", c.name, c.row, r.counts[c.row])
+			assert.Positive(t, r.counts[c.row])
+			assert.NotEmpty(t, r.examples)
+		})
+	}
+}
+
+// build compiles jobd and the worker, with some source files replaced by others.
+func build(t *testing.T, replace map[string]string) (dir string) {
+	dir = t.TempDir()
+	overlay, err := json.Marshal(map[string]any{"Replace": replace})
+	require.NoError(t, err)
+	path := filepath.Join(dir, "overlay.json")
+	require.NoError(t, os.WriteFile(path, overlay, 0o600))
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-overlay", path, "-o", dir, "../../cmd/jobd", "./worker").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return dir
+}
+
+func init() { redisconn.SetLogger(zap.NewNop()) }

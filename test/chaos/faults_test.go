@@ -1,0 +1,230 @@
+package chaos
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/redistest"
+)
+
+const (
+	pastLease = lease * 3 / 2
+	brief     = lease / 8
+	sharedSet = "scheduled:jobs"
+)
+
+// incident is a fault that happened. Unless the fault says otherwise, it explains no repeat.
+type incident struct {
+	name     string
+	from, to time.Time
+	process  string // the instance that it hit, if any
+
+	// severed means that the process was kept from Redis past its lease, or for good.
+	severed bool
+	// stopped means a shutdown, which severs only if Redis was away meanwhile.
+	stopped bool
+	// late means that the process may afterwards start jobs that it had claimed before.
+	late bool
+	// outage means that Redis was away.
+	outage bool
+	// rolledBack are the keys whose slots may have lost the writes between from and to.
+	rolledBack []string
+	// missed means that no call came for the fault to hit.
+	missed bool
+}
+
+// fault strikes, and returns when it is over. Faults of Redis get no seat.
+type fault struct {
+	name   string
+	strike func(w *world, s *seat, rng *rand.Rand, in *incident)
+}
+
+var processFaults = []fault{
+	{"kill -9", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+		s.kill()
+		in.severed, in.to = true, time.Now()
+		s.start()
+	}},
+	{"SIGTERM", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+		s.stop()
+		in.stopped, in.to = true, time.Now()
+		s.start()
+	}},
+	{"SIGSTOP past the lease", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+		s.signal(syscall.SIGSTOP)
+		time.Sleep(pastLease)
+		in.severed, in.late, in.to = true, true, time.Now()
+		s.signal(syscall.SIGCONT)
+	}},
+}
+
+var networkFaults = []fault{
+	{"cut past the lease", partition((*redistest.Proxy).Cut, pastLease)},
+	{"black hole past the lease", partition((*redistest.Proxy).Blackhole, pastLease)},
+	{"brief cut", partition((*redistest.Proxy).Cut, brief)},
+	{"brief black hole", partition((*redistest.Proxy).Blackhole, brief)},
+	{"lost reply", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+		in.missed = !fires(s.proxy.DropReply(movesJobs))
+	}},
+	{"late call", func(w *world, s *seat, rng *rand.Rand, in *incident) {
+		w.restarting.RLock()
+		defer w.restarting.RUnlock()
+		caught, release := s.proxy.Hold(movesJobs)
+		in.missed = !fires(caught)
+		time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
+		release()
+	}},
+}
+
+func partition(begin func(*redistest.Proxy), length time.Duration) func(*world, *seat, *rand.Rand, *incident) {
+	return func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+		begin(s.proxy)
+		time.Sleep(length)
+		in.severed, in.to = length > lease, time.Now()
+		s.proxy.Restore()
+	}
+}
+
+// movesJobs matches a script on a queue or on scheduled:jobs.
+func movesJobs(args []string) bool {
+	return len(args) > 3 && strings.HasPrefix(args[0], "eval") && (strings.HasPrefix(args[3], "queue:") || args[3] == sharedSet)
+}
+
+func fires(trap <-chan struct{}) bool {
+	select {
+	case <-trap:
+		return true
+	case <-time.After(2 * lease):
+		return false
+	}
+}
+
+var serverFaults = []fault{
+	{"SCRIPT FLUSH", func(w *world, _ *seat, _ *rand.Rand, _ *incident) { w.tellAll("script", "flush") }},
+	{"maxmemory", func(w *world, _ *seat, _ *rand.Rand, _ *incident) {
+		w.tellAll("config", "set", "maxmemory", 1)
+		time.Sleep(pastLease)
+		w.tellAll("config", "set", "maxmemory", 0)
+	}},
+}
+
+var restart = fault{"Redis kill and restart", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+	w.restarting.Lock()
+	defer w.restarting.Unlock()
+	in.outage = true
+	w.servers[0].Kill()
+	time.Sleep(time.Duration(rng.Int64N(int64(pastLease))))
+	w.servers[0].Restart()
+}}
+
+var failovers = []fault{
+	{"failover by kill", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+		key, old := w.beginFailover(rng, in)
+		old.Kill()
+		w.until("a replica's promotion", func() bool { return w.primaryFor(key) != old })
+		in.to = time.Now()
+		old.Restart()
+		w.awaitReplicas()
+	}},
+	{"manual failover", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+		key, _ := w.beginFailover(rng, in)
+		w.failover(key)
+		w.awaitReplicas() // until its demotion, the old primary takes writes
+		if w.orderly {
+			in.rolledBack = nil
+		}
+	}},
+}
+
+var migration = fault{"slot migration", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+	in.outage = true // scripts get TRYAGAIN
+	w.migrate(w.pickKey(rng))
+}}
+
+func (w *world) keys() []string {
+	keys := []string{sharedSet, "jobd:instances"}
+	for _, name := range slices.Sorted(maps.Keys(w.queues)) {
+		keys = append(keys, "queue:"+name)
+	}
+	return keys
+}
+
+func (w *world) pickKey(rng *rand.Rand) string { return w.keys()[rng.IntN(len(w.keys()))] }
+
+// beginFailover picks a primary and proves that its replicas have all that it wrote before in.from.
+func (w *world) beginFailover(rng *rand.Rand, in *incident) (string, *redistest.Server) {
+	key := w.pickKey(rng)
+	old := w.primaryFor(key)
+	in.outage, in.late = true, true
+	in.rolledBack = slices.DeleteFunc(w.keys(), func(k string) bool { return w.primaryFor(k) != old })
+	w.until("the replicas to catch up", func() bool {
+		in.from = time.Now()
+		return w.write(key, "set", "{"+key+"}:chaos", 1) == kept
+	})
+	return key, old
+}
+
+func (w *world) tellAll(command ...any) {
+	for _, s := range w.servers {
+		require.NoError(w.t, s.Client.Do(context.Background(), command...).Err())
+	}
+}
+
+// injectFaults runs a lane of faults for each seat and one for Redis, side by side.
+func (w *world) injectFaults() {
+	deck := processFaults
+	if w.seats[0].proxy != nil {
+		deck = slices.Concat(deck, networkFaults)
+	}
+	each := (w.plan.faults + fleetSize) / (fleetSize + 1)
+	deal := func(lane uint64, deck []fault, n int) (hand []fault) {
+		for rng := rand.New(rand.NewPCG(w.seed, lane)); len(hand) < n; {
+			for _, i := range rng.Perm(len(deck)) {
+				hand = append(hand, deck[i])
+			}
+		}
+		return hand[:n]
+	}
+	var lanes sync.WaitGroup
+	hands := deal(0, deck, each*fleetSize)
+	for i, s := range w.seats {
+		lanes.Go(func() { w.lane(uint64(2+i), s, hands[i*each:][:each]) })
+	}
+	lanes.Go(func() { w.lane(2+fleetSize, nil, deal(1, slices.Concat(serverFaults, w.ownFaults), each)) })
+	lanes.Wait()
+}
+
+func (w *world) lane(number uint64, s *seat, hand []fault) {
+	rng := rand.New(rand.NewPCG(w.seed, number))
+	for i, f := range hand {
+		due := w.began.Add(time.Duration(float64(w.spread) * (float64(i) + rng.Float64()/2) / float64(len(hand))))
+		// The least pause keeps two brief faults from adding up to a lease.
+		time.Sleep(max(time.Until(due), lease/4))
+		var in *incident
+		for try := 0; in == nil || in.missed; try++ {
+			require.Less(w.t, try, 10, "no call came for a %s", f.name)
+			in = &incident{name: f.name, from: time.Now()}
+			if s != nil {
+				in.process = s.name
+			}
+			f.strike(w, s, rng, in)
+		}
+		if in.to.IsZero() {
+			in.to = time.Now()
+		}
+		if *logsFlag != "" {
+			w.t.Logf("%.3f to %.3f: %s %s%v", in.from.Sub(w.began).Seconds(), in.to.Sub(w.began).Seconds(), in.name, in.process, in.rolledBack)
+		}
+		w.mu.Lock()
+		w.incidents = append(w.incidents, in)
+		w.mu.Unlock()
+	}
+}

@@ -1,0 +1,59 @@
+// Package ledger is the record of runs that the chaos test's handlers keep.
+// A handler writes a record before it answers, so a kill -9 loses no answered run.
+package ledger
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"os"
+)
+
+// Outcome is how far a run got.
+type Outcome int64
+
+// Only a run that takes time has a Started record before its last one.
+const (
+	Started Outcome = iota
+	Succeeded
+	Failed
+)
+
+// Order is the payload of a job: its number, and what the handler is to do.
+type Order struct {
+	N         int64 `json:"n"`
+	SleepMS   int64 `json:"sleep"`
+	FailFirst bool  `json:"fail"`
+}
+
+// Record is one run. Its size divides a page, so a write cut short by a kill ends between records.
+type Record struct {
+	Job, Attempt int64
+	Outcome      Outcome
+	Start, End   int64  // Unix nanoseconds
+	Ref, Payload uint64 // by Hash
+	_            int64
+}
+
+// Hash stands for a ref or a payload.
+func Hash(text []byte) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write(text)
+	return h.Sum64()
+}
+
+// Append encodes a record.
+func (r *Record) Append(to []byte) []byte {
+	to, _ = binary.Append(to, binary.LittleEndian, r) // fails only for a type with no fixed size
+	return to
+}
+
+// Read returns a file's records in the order written.
+func Read(path string) ([]Record, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]Record, len(data)/binary.Size(Record{}))
+	_, err = binary.Decode(data, binary.LittleEndian, records)
+	return records, err
+}

@@ -1,0 +1,100 @@
+// Worker is the chaos test's process handler. It carries out each job's
+// ledger.Order and appends the run to the file that its argument names.
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"sync"
+	"time"
+
+	"jobd/test/chaos/ledger"
+)
+
+// book answers in the ledger's order, which the check for repeats relies on.
+type book struct {
+	file *os.File
+
+	mu               sync.Mutex
+	records, replies []byte
+}
+
+func (b *book) note(seq int64, r ledger.Record) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r.Outcome != ledger.Started {
+		r.End = time.Now().UnixNano()
+	}
+	b.records = r.Append(b.records)
+	switch r.Outcome {
+	case ledger.Succeeded:
+		b.replies = fmt.Appendf(b.replies, `{"seq":%d,"ok":true}`+"\n", seq)
+	case ledger.Failed:
+		b.replies = fmt.Appendf(b.replies, `{"seq":%d,"ok":false,"error":"as ordered"}`+"\n", seq)
+	}
+}
+
+func (b *book) flush() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, err := b.file.Write(b.records)
+	must(err)
+	_, err = os.Stdout.Write(b.replies)
+	must(err)
+	b.records, b.replies = b.records[:0], b.replies[:0]
+}
+
+func (b *book) run(line []byte) {
+	var task struct {
+		Seq, Attempt int64
+		Ref          string
+		Payload      json.RawMessage
+	}
+	var order ledger.Order
+	must(json.Unmarshal(line, &task))
+	must(json.Unmarshal(task.Payload, &order))
+	r := ledger.Record{
+		Job: order.N, Attempt: task.Attempt, Start: time.Now().UnixNano(),
+		Ref: ledger.Hash([]byte(task.Ref)), Payload: ledger.Hash(task.Payload),
+	}
+	done := r
+	done.Outcome = ledger.Succeeded
+	if order.FailFirst && task.Attempt == 1 {
+		done.Outcome = ledger.Failed
+	}
+	if order.SleepMS == 0 {
+		b.note(task.Seq, done)
+		return
+	}
+	b.note(task.Seq, r)
+	time.AfterFunc(time.Duration(order.SleepMS)*time.Millisecond, func() {
+		b.note(task.Seq, done)
+		b.flush()
+	})
+}
+
+func main() {
+	file, err := os.OpenFile(os.Args[1], os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	must(err)
+	b := &book{file: file}
+	fmt.Println(`{"ready":true}`)
+	for in := bufio.NewReaderSize(os.Stdin, 1<<16); ; {
+		line, err := in.ReadBytes('\n')
+		if err != nil {
+			return
+		}
+		b.run(line)
+		if in.Buffered() == 0 {
+			b.flush()
+		}
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

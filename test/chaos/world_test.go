@@ -1,0 +1,153 @@
+package chaos
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/redistest"
+)
+
+const (
+	fleetSize = 3
+	slots     = 32 // each queue's concurrency
+	lease     = 2 * time.Second
+	// patience is how long the harness waits for something that should happen.
+	patience = 30 * time.Second
+)
+
+// world is a topology with a fleet on it.
+type world struct {
+	plan
+	*topology
+	t      *testing.T
+	dir    string
+	group  int // the instances' process group
+	queues map[string]string
+	seats  []*seat
+	began  time.Time
+	// calm ends when the last fault is over.
+	calm context.Context
+
+	// restarting keeps Redis up while a late call waits to be delivered.
+	restarting sync.RWMutex
+
+	mu        sync.Mutex
+	processes []string // every instance that was started
+	incidents []*incident
+}
+
+// play runs a plan and returns what the checks found.
+func play(t *testing.T, p plan) *report {
+	w := &world{plan: p, t: t, topology: startTopology(t, p.topology), dir: t.TempDir(), queues: map[string]string{}}
+	if *logsFlag != "" {
+		var err error
+		require.NoError(t, os.MkdirAll(*logsFlag, 0o700))
+		w.dir, err = os.MkdirTemp(*logsFlag, p.topology)
+		require.NoError(t, err)
+	}
+	w.group = guardedGroup(t)
+	loads := workloads()
+	for _, load := range loads {
+		maps.Copy(w.queues, load.queues())
+	}
+	for range fleetSize {
+		s := &seat{w: w, url: w.url}
+		if p.topology == "standalone" {
+			s.proxy = redistest.NewProxy(t, w.servers[0].Addr)
+			s.url = s.proxy.URL
+		}
+		s.start()
+		w.seats = append(w.seats, s)
+	}
+
+	calm, end := context.WithCancel(t.Context())
+	w.calm, w.began = calm, time.Now()
+	var producers sync.WaitGroup
+	for _, load := range loads {
+		producers.Go(func() { load.produce(w) })
+	}
+	w.injectFaults()
+	end()
+	producers.Wait()
+	w.drain()
+	for _, s := range w.seats {
+		s.stop()
+	}
+
+	r := &report{name: p.topology, counts: map[string]int{}}
+	r.counts[rowSeconds] = int(time.Since(w.began).Seconds())
+	for _, in := range w.incidents {
+		r.counts[rowFaults]++
+		r.counts[faultRow+in.name]++
+	}
+	for key, n := range w.leftovers() {
+		r.broken(rowStranded, n, "%d in %s", n, key)
+	}
+	for _, load := range loads {
+		load.check(w, r)
+	}
+	logs, _ := filepath.Glob(filepath.Join(w.dir, "*.log"))
+	for _, path := range logs {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		if _, trace, found := strings.Cut(string(text), "\npanic:"); found {
+			t.Errorf("%s: panic:%s", path, trace)
+		}
+	}
+	return r
+}
+
+// drain waits until Redis holds no jobs, or until they have stopped leaving.
+// A scan can miss a job that moves, so it takes several empty ones.
+func (w *world) drain() {
+	least, progress := -1, time.Now()
+	for empty := 0; empty < 5 && time.Since(progress) < patience/2; time.Sleep(100 * time.Millisecond) {
+		left := 0
+		for _, n := range w.leftovers() {
+			left += n
+		}
+		if empty++; left > 0 {
+			empty = 0
+		}
+		if least <= 0 || left < least {
+			least, progress = left, time.Now()
+		}
+	}
+}
+
+// leftovers is the size of every list and sorted set, whatever its name.
+func (w *world) leftovers() map[string]int {
+	ctx, sizes := w.t.Context(), map[string]int{}
+	for _, s := range w.servers {
+		if !isPrimary(s) {
+			continue
+		}
+		for kind, size := range map[string]func(context.Context, string) *redis.IntCmd{"list": s.Client.LLen, "zset": s.Client.ZCard} {
+			keys := s.Client.ScanType(ctx, 0, "*", 1000, kind).Iterator()
+			for keys.Next(ctx) {
+				n, err := size(ctx, keys.Val()).Result()
+				require.NoError(w.t, err)
+				if n > 0 {
+					sizes[keys.Val()] = int(n)
+				}
+			}
+			require.NoError(w.t, keys.Err())
+		}
+	}
+	return sizes
+}
+
+func (w *world) until(what string, done func() bool) {
+	for start := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
+		require.Less(w.t, time.Since(start), patience, "waiting for %s", what)
+	}
+}
