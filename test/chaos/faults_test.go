@@ -184,7 +184,7 @@ func (w *world) injectFaults() {
 	if w.seats[0].proxy != nil {
 		deck = slices.Concat(deck, networkFaults)
 	}
-	each := (w.plan.faults + fleetSize) / (fleetSize + 1)
+	each := (w.faults + fleetSize) / (fleetSize + 1)
 	deal := func(lane uint64, deck []fault, n int) (hand []fault) {
 		for rng := rand.New(rand.NewPCG(w.seed, lane)); len(hand) < n; {
 			for _, i := range rng.Perm(len(deck)) {

@@ -133,11 +133,11 @@ func (w *world) leftovers() map[string]int {
 		}
 		for kind, size := range map[string]func(context.Context, string) *redis.IntCmd{"list": s.Client.LLen, "zset": s.Client.ZCard} {
 			keys := s.Client.ScanType(ctx, 0, "*", 1000, kind).Iterator()
-			for keys.Next(ctx) {
-				n, err := size(ctx, keys.Val()).Result()
+			for key := range keys.Vals(ctx) {
+				n, err := size(ctx, key).Result()
 				require.NoError(w.t, err)
 				if n > 0 {
-					sizes[keys.Val()] = int(n)
+					sizes[key] = int(n)
 				}
 			}
 			require.NoError(w.t, keys.Err())
