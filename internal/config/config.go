@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/ratelimit"
 	"jobd/internal/redisconn"
 )
 
@@ -67,4 +69,11 @@ type Queue struct {
 	MaxAttempts  int
 	Timeout      time.Duration
 	Backoff      job.Backoff
+
+	Rate       ratelimit.Rate
+	RateName   string // set whenever Rate is
+	MaxRunning int
+	PerKey     *queue.PerKey // its overrides are already merged over its own rule
+	LockTTL    time.Duration
+	CacheTTL   time.Duration
 }

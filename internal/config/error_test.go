@@ -55,7 +55,7 @@ func TestMistakes(t *testing.T) {
 		{command + "    processes: 1", 4, "does not apply"},
 		{command + "    concurency: 1", 4, `queues.q.concurency: unknown setting: did you mean "concurrency"?`},
 		{command + "    concurrency: 0", 4, `"0" is not allowed: use a whole number from 1 to 10000`},
-		{command + "    rate: 1/1s", 4, "unknown setting"},
+		{command + "    priority: 1", 4, "unknown setting"},
 		{command + "    backoff: 5s", 4, "{base: 2s"},
 		{command + "    backoff: {base: 1m, max: 1s}", 4, "longer than max"},
 		{command + "    env: {A=hunter}", 4, "not a variable name"},

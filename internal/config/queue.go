@@ -23,6 +23,8 @@ var defaultQueue = Queue{
 	MaxAttempts: 20,
 	Timeout:     30 * time.Minute,
 	Backoff:     job.Backoff{Base: 2 * time.Second, Max: time.Hour},
+	LockTTL:     30 * time.Second,
+	CacheTTL:    5 * time.Minute,
 }
 
 var queueSettings = section[Queue]{
@@ -39,6 +41,13 @@ var queueSettings = section[Queue]{
 	"max_attempts":  {read: func(q *Queue, v value) error { return v.integer(&q.MaxAttempts, 1, 1e6) }},
 	"timeout":       {read: func(q *Queue, v value) error { return v.duration(&q.Timeout, time.Millisecond, year) }},
 	"backoff":       {read: readBackoff},
+
+	"rate":        {read: func(q *Queue, v value) error { return v.rate(&q.Rate) }},
+	"rate_name":   {read: readRateName},
+	"max_running": {read: func(q *Queue, v value) error { return v.integer(&q.MaxRunning, 1, maxRunning) }},
+	"per_key":     {read: readPerKey},
+	"lock_ttl":    {read: func(q *Queue, v value) error { return v.duration(&q.LockTTL, time.Second, day) }},
+	"cache_ttl":   {read: func(q *Queue, v value) error { return v.duration(&q.CacheTTL, time.Second, year) }},
 }
 
 var backoffSettings = section[job.Backoff]{
@@ -56,15 +65,15 @@ func readQueues(c *Config, v value) error {
 			e.path = v.path
 			return e.fail(err.Error(), "")
 		}
-		if c.Queues[e.name], err = readQueue(e.value); err != nil {
+		if c.Queues[e.name], err = readQueue(c, e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func readQueue(v value) (Queue, error) {
-	q := defaultQueue
+func readQueue(c *Config, named entry) (Queue, error) {
+	q, v := defaultQueue, named.value
 	given, err := queueSettings.read(&q, v)
 	if err != nil {
 		return q, err
@@ -76,7 +85,8 @@ func readQueue(v value) (Queue, error) {
 		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),
 			"lower processes or raise concurrency")
 	}
-	return q, nil
+	err = nameRate(c, &q, named, given)
+	return q, err
 }
 
 // checkHandler requires exactly one handler, and no setting that it would ignore.

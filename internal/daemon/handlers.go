@@ -24,11 +24,11 @@ func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
 		return handlerSpec{name, webhook.Options{Queue: name, URL: q.URL, Headers: q.Headers, Secret: q.Secret, Concurrency: q.Concurrency}}
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
-			Queue: name, Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.killGrace(),
+			Queue: name, Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q),
 			Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter,
 		}}
 	default:
-		return handlerSpec{name, command.Options{Queue: name, Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.killGrace()}}
+		return handlerSpec{name, command.Options{Queue: name, Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q)}}
 	}
 }
 

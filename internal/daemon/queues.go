@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -51,14 +52,14 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 		spec, s := d.handlerSpec(c, name), d.queues.served[name]
 		switch {
 		case s == nil || s.stop == nil:
-			if err := d.startQueue(ctx, name, policy(settings), spec); err != nil {
+			if err := d.startQueue(ctx, name, d.policy(settings), spec); err != nil {
 				return fmt.Errorf("queue %s: %w", name, err)
 			}
 		case reflect.DeepEqual(spec, s.handler):
-			s.worker.Reconfigure(policy(settings), nil)
+			s.worker.Reconfigure(d.policy(settings), nil)
 		default:
 			s.handler = spec
-			s.worker.Reconfigure(policy(settings), d.handler(spec))
+			s.worker.Reconfigure(d.policy(settings), d.handler(spec))
 		}
 	}
 	d.lease.Refresh()
@@ -70,7 +71,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
 	timer := scheduler.ForQueue(q, log)
 	w, err := worker.New(worker.Options{
-		Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
+		Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
 		Scheduled: timer.Expect, Observer: d.metrics.Queue(name), Log: log, Abort: d.abort, Quit: d.quit,
 	})
 	if err != nil {
@@ -97,6 +98,13 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	return nil
 }
 
-func policy(q config.Queue) worker.Policy {
-	return worker.Policy{Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff}
+func (d *daemon) policy(q config.Queue) worker.Policy {
+	return worker.Policy{
+		Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff,
+		Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey,
+		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.queueKillGrace(q) * 3 / 2,
+	}
 }
+
+// queueKillGrace also fits within the queue's lock_ttl.
+func (d *daemon) queueKillGrace(q config.Queue) time.Duration { return min(d.killGrace(), q.LockTTL/5) }

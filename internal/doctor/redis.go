@@ -14,6 +14,7 @@ import (
 
 	"jobd/internal/embedded"
 	"jobd/internal/queue"
+	"jobd/internal/redisconn"
 )
 
 // RedisOptions is what the configuration says that bears on Redis's findings.
@@ -64,6 +65,8 @@ func Unusable(err error) Finding {
 	case strings.Contains(err.Error(), "cluster support disabled"):
 		return failure(CheckTopology, "the URL says redis+cluster://, but this Redis is not a Cluster").
 			fix("start the URL with redis:// (rediss:// for TLS)")
+	case redisconn.TLSFix(err) != "":
+		return f.fix("%s", redisconn.TLSFix(err))
 	case redis.IsAuthError(err):
 		return f.fix("check the user and password in the Redis URL")
 	case redis.IsPermissionError(err):

@@ -34,6 +34,10 @@ var jobFields = schema{
 	bind("max_attempts", readLimit, appendCount, func(j *Job) *int { return &j.MaxAttempts }),
 	bind("timeout", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.Timeout }),
 	bind("keep", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.Keep }),
+	bind("lock", readLock, appendText, func(j *Job) *string { return &j.Lock }),
+	bind("unique", readName, appendText, func(j *Job) *string { return &j.Unique }),
+	bind("unique_for", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.UniqueFor }),
+	bind("cache", readName, appendText, func(j *Job) *string { return &j.Cache }),
 	bind("enqueued_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.EnqueuedAt }),
 	bind("attempts", readCount, appendCount, func(j *Job) *int { return &j.Attempts }),
 	bind("retry_after", readTime, appendSetTime, func(j *Job) *time.Time { return &j.RetryAfter }),
@@ -49,10 +53,11 @@ var bookFields = schema{
 	bind("started", readFlag, appendFlag, func(j *Job) *bool { return &j.Started }),
 	bind("crashes", readCount, appendCount, func(j *Job) *int { return &j.Crashes }),
 	bind("reply", readFlag, appendFlag, func(j *Job) *bool { return &j.Reply }),
+	bind("cron", readName, appendText, func(j *Job) *string { return &j.Cron }),
 }
 
 // unsupported fields would be misread as job data, so they get their own advice.
-var unsupported = []string{"lock", "unique", "unique_for", "cache", "then"}
+var unsupported = []string{"then"}
 
 func bind[T any](name string, read func([]byte) (T, error), write func([]byte, T) []byte, at func(*Job) *T) field {
 	return field{

@@ -25,6 +25,11 @@ type Job struct {
 	Timeout     time.Duration
 	Keep        time.Duration
 
+	Lock      string
+	Unique    string
+	UniqueFor time.Duration
+	Cache     string
+
 	EnqueuedAt     time.Time
 	Attempts       int // failed attempts so far
 	RetryAfter     time.Time
@@ -33,6 +38,9 @@ type Job struct {
 	DeadLetteredAt time.Time
 
 	Books
+
+	// DuplicateOf is the ref of the job for which an enqueue dropped this one. It is never stored.
+	DuplicateOf string
 }
 
 // Books is the entry's "jobd" member.
@@ -48,6 +56,8 @@ type Books struct {
 	Crashes int
 	// Reply ("reply") asks for the outcome to be stored under the ref, for a caller that waits.
 	Reply bool
+	// Cron ("cron") is the name of the cron entry that made the job.
+	Cron string
 
 	// unknown holds the members that another release wrote, as `"name":value` pairs.
 	unknown []byte
@@ -85,6 +95,9 @@ func (j *Job) NotBefore() time.Time { return later(j.RunAt, j.RetryAfter) }
 func (j *Job) Expired(now time.Time) bool {
 	return !j.Started && !j.ExpiresAt.IsZero() && now.After(j.ExpiresAt)
 }
+
+// WantsResult reports whether anything will read the job's result.
+func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" }
 
 // Revive gives a dead job fresh attempts. It keeps its ref and its last error.
 func (j *Job) Revive() {

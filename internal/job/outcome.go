@@ -19,10 +19,14 @@ const (
 	Recovered Outcome = "recovered"
 	Dead      Outcome = "dead"
 	Expired   Outcome = "expired"
+	Duplicate Outcome = "duplicate"
 )
 
+// Ends reports whether the outcome is the job's last.
+func (o Outcome) Ends() bool { return o != "" && o != Failed && o != Recovered }
+
 // Outcomes lists every outcome.
-var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired}
+var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate}
 
 var refEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
 

@@ -68,6 +68,9 @@ func (src source) plainJob() (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if j.UniqueFor > 0 && j.Unique == "" {
+		return nil, errors.New(`"unique_for" needs "unique": add the value that duplicates share`)
+	}
 	if size > MaxSize && j.Ref == "" {
 		return nil, tooLarge(size)
 	}

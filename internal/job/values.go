@@ -66,6 +66,25 @@ func readQueue(value []byte) (string, error) {
 	return name, CheckQueueName(name)
 }
 
+func readLock(value []byte) (string, error) {
+	name, err := readName(value)
+	if err != nil || name == "" {
+		return "", err
+	}
+	return name, CheckLockName(name)
+}
+
+// CheckLockName refuses names that a job or a script may not lock.
+func CheckLockName(name string) error {
+	switch {
+	case name == "" || len(name) > maxName:
+		return fmt.Errorf("a lock's name has 1 to %d bytes, and this has %d", maxName, len(name))
+	case strings.HasPrefix(name, "jobd:"):
+		return fmt.Errorf(`%s starts with "jobd:", which is reserved: choose another name`, quote(name))
+	}
+	return nil
+}
+
 func readRef(value []byte) (string, error) {
 	ref, err := readName(value)
 	if err == nil && ref != "" && !isWord(ref, maxTicket) {

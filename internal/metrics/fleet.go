@@ -16,6 +16,7 @@ var (
 		"Redis's memory use over maxmemory, or over its machine's memory if it has none. On Cluster, the fullest primary.", nil, nil)
 	queueJobs = prometheus.NewDesc("jobd_queue_jobs",
 		"Jobs by state, for the whole fleet.", []string{"queue", "state"}, nil)
+	paused = prometheus.NewDesc("jobd_queue_paused", "1 if the queue is paused.", []string{"queue"}, nil)
 	oldest = prometheus.NewDesc("jobd_queue_oldest_seconds",
 		"How long the next waiting job has been ready to run.", []string{"queue"}, nil)
 )
@@ -25,7 +26,7 @@ var (
 type fleet struct{ Sources }
 
 func (f fleet) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{redisUp, memory, queueJobs, oldest} {
+	for _, desc := range []*prometheus.Desc{redisUp, memory, queueJobs, oldest, paused} {
 		out <- desc
 	}
 }
@@ -50,9 +51,10 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		if err != nil {
 			continue
 		}
-		for state, n := range map[string]int{"waiting": s.Waiting, "scheduled": s.Scheduled, "processing": s.Processing, "dead": s.Dead} {
+		for state, n := range map[string]int{"waiting": s.Waiting, "scheduled": s.Scheduled, "held": s.Held, "processing": s.Processing, "dead": s.Dead} {
 			gauge(queueJobs, float64(n), name, state)
 		}
 		gauge(oldest, s.OldestSeconds, name)
+		gauge(paused, truth(s.Paused), name)
 	}
 }

@@ -97,7 +97,7 @@ func (m *model) finish(o *Owner, to Place) {
 	s := &Settlement{Delivery: Delivery{To: to, Entry: j.Encode(), At: time.Unix(1, 0)}}
 	if to == Nowhere {
 		j.Keep = time.Hour // so that success is a place in Redis too
-		s.Record = NewRecord(j, job.Succeeded, time.Now())
+		s.Job, s.Outcome = j, job.Succeeded
 	}
 	o.Settle(c, s)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -23,7 +24,12 @@ type Claim struct {
 
 	settlement *Settlement
 	gone       bool
+	fromLane   bool // it may hold a key's slot
+	computing  bool // it may hold a cache key
 }
+
+// Ticket tells this claim from every other, also of the same job.
+func (c *Claim) Ticket() string { return job.Ticket(c.Entry) }
 
 // Owner is one instance's hold on one queue. It mirrors the instance's processing
 // list, and after any call that leaves a doubt it reads the list again.
@@ -38,6 +44,9 @@ type Owner struct {
 	sent      int // the number of the last call that was sent
 	confirmed int // the number that Redis has, or 0 if that is in doubt
 	joined    bool
+
+	maxRunning int
+	rules      string
 }
 
 // Exchange is what one call to Redis did.
@@ -55,6 +64,10 @@ type Exchange struct {
 	Lost []*Claim
 	// Drained means that no job was left waiting.
 	Drained bool
+	// Paused means that the queue is, and Full that the fleet runs max_running jobs.
+	Paused, Full bool
+	// Turn is when a lane may next yield a job. It is zero if no lane has any.
+	Turn time.Time
 	// Synced means that the call only cleared up a doubt: it settled and claimed nothing itself.
 	Synced bool
 }
@@ -84,7 +97,7 @@ func (o *Owner) Exchange(ctx context.Context, want int) (Exchange, error) {
 	}
 	previous := o.confirmed
 	o.sent, o.confirmed = o.sent+1, 0
-	a, settled := o.appendSettlements(args{o.name, previous, o.sent, want, job.NewRef()})
+	a, settled := o.appendSettlements(args{o.name, previous, o.sent, want, job.NewRef(), o.maxRunning, o.rules})
 	r, err := o.call(o.queue.call(ctx, exchangeScript, a...))
 	if errors.Is(err, errStale) {
 		return o.sync(ctx)
@@ -100,44 +113,35 @@ func (o *Owner) Exchange(ctx context.Context, want int) (Exchange, error) {
 	o.held = slices.DeleteFunc(o.held, func(c *Claim) bool { return c.gone })
 	o.pending -= len(settled)
 
-	entries := r.list(3)
-	claimed := make([]*Claim, len(entries))
-	for i := range entries {
-		claimed[i] = &Claim{Entry: entries.bytes(i)}
+	x := Exchange{Now: r.time(1), Settled: settled, Drained: r.int(2) == 0, Paused: r.text(4) == "paused", Full: r.text(4) == "full"}
+	if r.int(5) > 0 {
+		x.Turn = r.time(5)
 	}
-	o.held = append(o.held, claimed...)
-	return Exchange{Now: r.time(1), Settled: settled, Claimed: claimed, Drained: r.int(2) == 0}, nil
+	entries := r.list(3)
+	// A call claims from the lanes or from the queue, and only a lane's ticket has a dot.
+	fromLane := len(entries) > 0 && strings.Contains(job.Ticket(entries.bytes(0)), ".")
+	x.Claimed = make([]*Claim, len(entries))
+	for i := range entries {
+		x.Claimed[i] = &Claim{Entry: entries.bytes(i), fromLane: fromLane}
+	}
+	o.held = append(o.held, x.Claimed...)
+	return x, nil
 }
 
 // appendSettlements adds as many settlements as fit in one call.
 func (o *Owner) appendSettlements(a args) (args, []*Claim) {
-	var (
-		settled            = make([]*Claim, 0, min(o.pending, MaxBatch))
-		out                deliveries
-		records, scattered []any
-		oldest, size       int
-	)
+	settled := make([]*Claim, 0, min(o.pending, MaxBatch))
+	b := batch{owner: o, now: o.queue.Now()}
 	for i, c := range o.held {
-		if len(settled) == cap(settled) || size >= MaxBatchBytes {
+		if len(settled) == cap(settled) || b.size >= MaxBatchBytes {
 			break
 		}
-		s := c.settlement
-		if s == nil {
-			continue
-		}
-		settled, size = append(settled, c), size+s.size()
-		if i == oldest {
-			oldest++
-		} else {
-			scattered = append(scattered, -i-1)
-		}
-		out.add(&s.Delivery)
-		if s.Record != nil {
-			records = s.Record.appendWrites(records)
+		if c.settlement != nil {
+			b.add(c, i)
+			settled = append(settled, c)
 		}
 	}
-	slices.Reverse(out.waiting) // the last one pushed is the next one taken
-	return append(out.appendTo(a).section(records), oldest).section(scattered), settled
+	return b.appendTo(a), settled
 }
 
 // sync voids the calls that are in doubt and compares the list with what the owner believes.
@@ -165,13 +169,13 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 
 	known := make(map[string]*Claim, len(o.held))
 	for _, c := range o.held {
-		known[job.Ticket(c.Entry)], c.gone = c, true
+		known[c.Ticket()], c.gone = c, true
 	}
 	held := make([]*Claim, len(entries))
 	for i, entry := range entries {
 		c := known[job.Ticket(entry)]
 		if c == nil || !c.gone {
-			c = &Claim{Entry: entry}
+			c = &Claim{Entry: entry, fromLane: true}
 			x.Found = append(x.Found, c)
 		}
 		held[i], c.gone = c, false

@@ -62,7 +62,7 @@ func TestWhatBLMOVETookIsClaimedOrGivenBack(t *testing.T) {
 		defer w.Close()
 		f.lpushNumbers(2)
 		for want := range 2 {
-			arrived, err := w.Wait()
+			arrived, err := w.Wait(false)
 			require.NoError(f, err)
 			require.True(f, arrived)
 			require.Len(f, f.exchange(o, want).Claimed, want)
@@ -147,7 +147,7 @@ func TestAReapedOwnerIsFenced(t *testing.T) {
 		a, w := f.join("a"), f.q.Waiter("a")
 		defer w.Close()
 		before := f.exchange(a, 2).Claimed
-		_, err := w.Wait()
+		_, err := w.Wait(false)
 		require.NoError(f, err)
 
 		lists, err := f.store.ProcessingLists(f.Context())
@@ -182,16 +182,15 @@ func TestAResultIsKeptUntouched(t *testing.T) {
 		require.NoError(f, f.q.Enqueue(f.Context(), j))
 		o := f.join("a")
 		c := f.exchange(o, 1).Claimed[0]
-		record := NewRecord(f.read(c), job.Succeeded, f.q.Now())
-		record.Result = []byte(`[123456789012345678901234567890,"<\ud800>"]`)
-		o.Settle(c, &Settlement{Record: record})
+		result := `[123456789012345678901234567890,"<\ud800>"]`
+		o.Settle(c, &Settlement{Job: f.read(c), Outcome: job.Succeeded, Result: []byte(result)})
 		f.exchange(o, 0)
 
 		reply, err := f.q.Await(f.Context(), j.Ref)
 		require.NoError(f, err)
 		kept, err := f.q.Kept(f.Context(), "{a}")
 		require.NoError(f, err)
-		require.Equal(f, record.Encode(), reply.Encode())
-		require.Equal(f, record.Encode(), kept.Encode())
+		require.Equal(f, result, string(reply.Result))
+		require.Equal(f, reply, kept)
 	})
 }

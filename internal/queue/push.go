@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -31,11 +33,14 @@ type push struct {
 	ttl     time.Duration
 	forced  bool
 	entries deliveries
+	// checked are entries that may be duplicates. holders then says, for each, of which ref.
+	checked []any
+	holders []string
 }
 
 func (q *Queue) push(ctx context.Context, p *push) error {
 	deadline := q.Now().Add(pushWindow - time.Since(p.decided))
-	r, err := q.call(ctx, pushScript, p.entries.appendTo(args{p.token, deadline.UnixMilli(), p.ttl.Milliseconds(), p.forced})...)
+	r, err := q.call(ctx, pushScript, p.entries.appendTo(args{p.token, deadline.UnixMilli(), p.ttl.Milliseconds(), p.forced}).section(p.checked)...)
 	if err != nil {
 		return err
 	}
@@ -43,15 +48,20 @@ func (q *Queue) push(ctx context.Context, p *push) error {
 	if r.text(0) == "late" {
 		return errLate
 	}
+	if p.checked != nil {
+		p.holders = strings.Split(r.text(2), ",")
+	}
 	return nil
 }
 
-// Enqueue adds jobs to the queue, all or none, and gives each its ref. A lost
+// Enqueue adds jobs to the queue, all or none, and gives each its ref. One that
+// is dropped for its unique value gets DuplicateOf. A lost
 // reply or a failover adds none twice. After ErrUnreplicated the jobs are in the
 // queue. The caller keeps a batch within MaxBatch and about MaxBatchBytes.
 func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 	p := &push{token: job.NewRef(), decided: time.Now(), ttl: markerTTL}
 	now := q.Now().Truncate(time.Millisecond)
+	anyUnique := slices.ContainsFunc(jobs, func(j *job.Job) bool { return j.Unique != "" })
 	for _, j := range jobs {
 		if j.Ref == "" {
 			j.Ref = job.NewRef()
@@ -64,10 +74,21 @@ func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 		if d.At.After(now) {
 			d.To = Scheduled
 		}
-		p.entries.add(&d)
+		switch {
+		case !anyUnique:
+			p.entries.add(&d)
+		case d.To == Scheduled:
+			p.checked = append(appendUnique(p.checked, j, now), job.AppendTime(nil, d.At), d.Entry)
+		default:
+			p.checked = append(appendUnique(p.checked, j, now), "", d.Entry)
+		}
 	}
 
-	return q.insist(ctx, p)
+	err := q.insist(ctx, p)
+	for i, holder := range p.holders {
+		jobs[i].DuplicateOf = holder
+	}
+	return err
 }
 
 // insist repeats a push until its fate is known.

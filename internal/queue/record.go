@@ -26,24 +26,6 @@ type Record struct {
 	Error      string          `json:"error,omitempty"`
 	Cut        bool            `json:"cut,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
-
-	keep  time.Duration
-	reply bool
-}
-
-// NewRecord starts the record of a job's end. It returns nil if nobody asked for one.
-func NewRecord(j *job.Job, outcome job.Outcome, now time.Time) *Record {
-	if j.Keep <= 0 && !j.Reply {
-		return nil
-	}
-	r := &Record{
-		ID: j.Name(), Ref: j.Ref, Outcome: outcome, Attempts: j.Attempts,
-		FinishedAt: json.Number(job.AppendTime(nil, now)), keep: j.Keep, reply: j.Reply,
-	}
-	if outcome == job.Dead {
-		r.Error = j.LastError
-	}
-	return r
 }
 
 // Encode returns the record as JSON, with the result's bytes untouched.
@@ -65,13 +47,29 @@ func (r *Record) Encode() []byte {
 	return append(b, '}')
 }
 
-// appendWrites adds a companion's name, a value and a lifetime for each copy to store.
-func (r *Record) appendWrites(writes []any) []any {
-	value := r.Encode()
-	if r.keep > 0 {
-		writes = append(writes, "result:"+r.ID, value, max(1, r.keep.Milliseconds()))
+// appendRecords adds a companion's name, a value and a lifetime for each record of a job's end.
+func appendRecords(writes []any, s *Settlement, now time.Time) []any {
+	j := s.Job
+	if j.Cron != "" && s.Outcome == job.Succeeded {
+		writes = append(writes, cronSuccess(j.Cron), now.UnixMilli(), cronTTL.Milliseconds())
 	}
-	if r.reply {
+	// A duplicate often has the id of the job that it duplicates, whose outcome is the one to keep.
+	keep := j.Keep > 0 && s.Outcome != job.Duplicate
+	if !keep && !j.Reply {
+		return writes
+	}
+	r := Record{
+		ID: j.Name(), Ref: j.Ref, Outcome: s.Outcome, Attempts: j.Attempts,
+		FinishedAt: json.Number(job.AppendTime(nil, now)), Result: s.Result, Cut: s.Cut,
+	}
+	if s.Outcome == job.Dead {
+		r.Error = j.LastError
+	}
+	value := r.Encode()
+	if keep {
+		writes = append(writes, "result:"+r.ID, value, max(1, j.Keep.Milliseconds()))
+	}
+	if j.Reply {
 		writes = append(writes, "reply:"+r.Ref, value, replyTTL.Milliseconds())
 	}
 	return writes

@@ -19,17 +19,21 @@ var sources embed.FS
 
 var (
 	ackScript       = load("ack")
-	exchangeScript  = load("exchange")
+	admitScript     = load("unique", "admit")
+	exchangeScript  = load("lanes", "turns", "unique", "exchange")
 	forceScript     = load("force")
 	heartbeatScript = load("heartbeat")
+	peekScript      = load("digest", "peek")
 	promoteScript   = load("promote")
-	pushScript      = load("push")
-	reapScript      = load("reap")
+	pushScript      = load("unique", "push")
+	reapScript      = load("lanes", "reap")
 	requeueScript   = load("requeue")
 	retireScript    = load("retire")
 	revokeScript    = load("revoke")
+	routeScript     = load("digest", "lanes", "route")
 	statsScript     = load("stats")
 	syncScript      = load("sync")
+	wakeScript      = load("lanes", "wake")
 )
 
 // load joins the prelude and the named files into one script.

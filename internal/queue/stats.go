@@ -10,10 +10,13 @@ import (
 
 // Stats is a queue's jobs by state, across the fleet.
 type Stats struct {
-	Waiting    int `json:"waiting"`
-	Scheduled  int `json:"scheduled"`
-	Processing int `json:"processing"`
-	Dead       int `json:"dead"`
+	Waiting   int `json:"waiting"`
+	Scheduled int `json:"scheduled"`
+	// Held jobs wait for a per-key limit, a lock or another job's result.
+	Held       int  `json:"held"`
+	Processing int  `json:"processing"`
+	Dead       int  `json:"dead"`
+	Paused     bool `json:"paused"`
 	// OldestSeconds is how long the next job has been ready to run. For a job
 	// without enqueued_at it is a lower bound, from earlier calls on this Queue.
 	OldestSeconds float64 `json:"oldest_seconds"`
@@ -26,10 +29,10 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 		return Stats{}, err
 	}
 	now := q.clock.observe(r.time(0))
-	s := Stats{Waiting: r.int(1), Scheduled: r.int(2), Processing: r.int(3), Dead: r.int(4)}
+	s := Stats{Waiting: r.int(1), Scheduled: r.int(2), Held: r.int(3), Processing: r.int(4), Dead: r.int(5), Paused: r.int(7) == 1}
 
-	since := q.arrivals.observe(now, r.int(5), s.Waiting)
-	if j, _, err := job.Read(r.bytes(6)); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
+	since := q.arrivals.observe(now, r.int(6), s.Waiting)
+	if j, _, err := job.Read(r.bytes(8)); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
 		j.Anchor(now)
 		since = j.ReadyAt()
 	}

@@ -11,9 +11,10 @@ import (
 
 // Timetable is a sorted set of jobs that wait for their time. One goroutine uses it.
 type Timetable struct {
-	slot   *slot
-	set    string
-	shared bool
+	slot    *slot
+	set     string
+	blocked string // jobs that are Held; the shared timetable has none
+	shared  bool
 	// trust is how many more polls assume that the set has entries. Asking costs
 	// a command, and saves two while the set is empty.
 	trust int
@@ -21,12 +22,12 @@ type Timetable struct {
 
 // Timetable is the queue's own delayed jobs and retries.
 func (q *Queue) Timetable() *Timetable {
-	return &Timetable{slot: q.slot, set: q.companion("scheduled")}
+	return &Timetable{slot: q.slot, set: q.companion("scheduled"), blocked: q.companion("blocked")}
 }
 
 // Timetable is scheduled:jobs. What it promotes waits in the store's Outbox.
 func (s *Store) Timetable() *Timetable {
-	return &Timetable{slot: s.shared, set: s.shared.key, shared: true}
+	return &Timetable{slot: s.shared, set: s.shared.key, blocked: s.shared.keys[1], shared: true}
 }
 
 // Now is the time by the clock that the set is measured against.
@@ -37,10 +38,14 @@ func (t *Timetable) Now() time.Time { return t.slot.Now() }
 func (t *Timetable) DueWithin(ctx context.Context, horizon time.Duration) (bool, error) {
 	client := t.slot.store.client
 	if t.trust == 0 {
-		if n, err := client.Exists(ctx, t.set).Result(); err != nil || n == 0 {
+		if n, err := client.Exists(ctx, t.set, t.blocked).Result(); err != nil || n == 0 {
 			return false, err
 		}
 		t.trust = 10
+		// The instance that holds a job back comes for it. This is for when it has gone.
+		if n, err := client.Exists(ctx, t.blocked).Result(); err != nil || n > 0 {
+			return n > 0, err
+		}
 	}
 	t.trust--
 

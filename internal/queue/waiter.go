@@ -26,10 +26,15 @@ func (q *Queue) Waiter(owner string) *Waiter {
 // Wait moves the next entry into the owner's list, or reports false after
 // MaxBlock. The owner's next Exchange finds the entry there, whether or not
 // Wait's reply arrived, so after true or an error there has to be one.
-func (w *Waiter) Wait() (bool, error) {
+// With peek the entry stays where it is, so that the order of the queue is never in doubt.
+func (w *Waiter) Wait(peek bool) (bool, error) {
+	to, end := w.list, "LEFT"
+	if peek {
+		to, end = w.queue, "RIGHT"
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), MaxBlock+2*time.Second)
 	defer cancel()
-	err := w.client.Process(ctx, sentOnce{redis.NewStringCmd(ctx, "blmove", w.queue, w.list, "RIGHT", "LEFT", MaxBlock.Seconds())})
+	err := w.client.Process(ctx, sentOnce{redis.NewStringCmd(ctx, "blmove", w.queue, to, "RIGHT", end, MaxBlock.Seconds())})
 	if errors.Is(err, redis.Nil) {
 		return false, nil
 	}

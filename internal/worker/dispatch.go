@@ -23,50 +23,58 @@ const (
 // dispatch starts the newly claimed jobs that are fit to run, and settles the others.
 func (s *shift) dispatch(x queue.Exchange) {
 	for _, claim := range x.Found {
-		if a := s.triage(claim, x.Now); a != nil {
-			s.settle(a, putBack(a.Job))
+		a, run := s.triage(claim, x.Now)
+		if run {
+			a.settlement = putBack(a.Job)
 		}
+		s.settle(a, a.settlement)
 	}
-	// The reply may be old, if this process was frozen or began to shut down meanwhile.
-	stale := s.term.Left() <= 0 || s.Abort.Err() != nil
 	s.starting = s.starting[:0]
 	for _, claim := range x.Claimed {
-		a := s.triage(claim, x.Now)
-		switch {
-		case a == nil:
-		case stale:
-			s.settle(a, putBack(a.Job))
-		case s.Policy.suspect(a.Job) && !s.takeSuspect(a):
-			s.settle(a, postpone(a.Job, x.Now.Add(suspectPause)))
-		default:
-			s.Observer.Started(x.Now.Sub(a.Job.ReadyAt()))
+		switch a, run := s.triage(claim, x.Now); {
+		case run && s.Policy.suspect(a.Job) && !s.takeSuspect(a):
+			s.settle(a, move(a.Job, queue.Held, x.Now.Add(suspectPause)))
+		case run, a.Job.Unique != "" && a.settlement.To == queue.Scheduled && a.settlement.Outcome == "":
 			s.starting = append(s.starting, a)
+		default:
+			s.settle(a, a.settlement)
 		}
 	}
-	if len(s.starting) == 0 {
+	s.start(s.takeRate(s.takeLocks(s.admit(s.starting, x.Now), x.Now)), x.Now)
+	clear(s.starting)
+}
+
+func (s *shift) start(attempts []*attempt, now time.Time) {
+	if len(attempts) == 0 {
 		return
+	}
+	// The replies may be old, if this process was frozen or began to shut down meanwhile.
+	if !s.leaseHolds() || s.Abort.Err() != nil {
+		for _, a := range attempts {
+			s.refund(a.claim.Ticket())
+			s.settle(a, putBack(a.Job))
+		}
+		return
+	}
+	for _, a := range attempts {
+		a.slotted = s.Policy.MaxRunning > 0 || s.keySlots && a.Job.Key != ""
+		s.Observer.Started(now.Sub(a.Job.ReadyAt()))
 	}
 	if s.reach.probing {
 		s.reach.probed()
 	}
-	s.busy += len(s.starting)
-	s.running.start(s.starting, &s.Policy)
-	clear(s.starting)
+	s.busy += len(attempts)
+	s.running.start(attempts, &s.Policy)
 	if s.Abort.Err() != nil {
 		s.running.withdrawAll()
 	}
 }
 
-// triage returns nil if it has settled the claim.
-func (s *shift) triage(claim *queue.Claim, now time.Time) *attempt {
-	j, v := s.Policy.triage(claim.Entry, now)
-	a := &attempt{Task: handler.Task{Job: j}, claim: claim}
-	claim.Note = a
-	if v != nil {
-		s.settle(a, v)
-		return nil
-	}
-	return a
+func (s *shift) triage(claim *queue.Claim, now time.Time) (a *attempt, run bool) {
+	a = &attempt{claim: claim}
+	a.settlement, run = s.Policy.triage(claim.Entry, now)
+	a.Job, claim.Note = a.settlement.Job, a
+	return a, run
 }
 
 func (s *shift) takeSuspect(a *attempt) bool {
@@ -86,15 +94,13 @@ func (s *shift) collect() {
 	s.busy -= len(s.finished)
 	now := s.Queue.Now()
 	for _, a := range s.finished {
-		if a == s.suspect {
-			s.suspect = nil
-		}
 		s.noteReach(&a.Result)
-		v := s.Policy.conclude(a.Job, a.Result, a.stopped, now)
-		if v.outcome != "" {
+		s.settle(a, s.Policy.conclude(a.Job, a.Result, a.stopped, now))
+		if a.settlement.Outcome != "" {
 			s.Observer.Ran(a.took)
+		} else if !a.settlement.Ran {
+			s.refund(a.claim.Ticket())
 		}
-		s.settle(a, v)
 	}
 }
 
@@ -110,9 +116,16 @@ func (s *shift) noteReach(result *handler.Result) {
 	}
 }
 
-func (s *shift) settle(a *attempt, v *verdict) {
-	a.verdict = v
-	s.owner.Settle(a.claim, &v.Settlement)
+func (s *shift) settle(a *attempt, settlement queue.Settlement) {
+	a.settlement = settlement
+	s.owner.Settle(a.claim, &a.settlement)
+	if a == s.suspect {
+		s.suspect = nil
+	}
+	if a.lock != nil {
+		a.stopKeeping()
+		s.chores, s.callAt = append(s.chores, a.lock.Release), time.Time{}
+	}
 }
 
 // account reports the settlements that Redis has now carried out.
@@ -120,16 +133,21 @@ func (s *shift) account(x queue.Exchange) {
 	soonest := time.Duration(math.MaxInt64)
 	for _, claim := range x.Settled {
 		a := claim.Note.(*attempt)
-		if a.verdict.To == queue.Scheduled {
-			soonest = min(soonest, a.verdict.At.Sub(x.Now))
+		if to := a.settlement.To; to == queue.Scheduled || to == queue.Held {
+			soonest = min(soonest, a.settlement.At.Sub(x.Now))
 		}
-		if a.verdict.outcome != "" {
-			s.Observer.Recorded(a.verdict.outcome)
+		if a.settlement.Outcome != "" {
+			s.Observer.Recorded(a.settlement.Outcome)
 			s.logOutcome(a)
 		}
 	}
 	if soonest != math.MaxInt64 {
 		s.Scheduled(soonest)
+	}
+	for _, claim := range x.Lost {
+		if a := claim.Note.(*attempt); a.slotted {
+			s.running.withdraw(a)
+		}
 	}
 	if len(x.Lost) > 0 {
 		s.Log.Warn("Redis has lost the record of running jobs, so they may run again", zap.Int("jobs", len(x.Lost)))
@@ -140,7 +158,7 @@ func (s *shift) logOutcome(a *attempt) {
 	j := a.Job
 	level := zap.WarnLevel
 	var message string
-	switch a.verdict.outcome {
+	switch a.settlement.Outcome {
 	case job.Failed, job.Recovered:
 		message = "job failed and will be retried"
 	case job.Dead:

@@ -9,6 +9,7 @@ import (
 	"jobd/internal/handler"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/ratelimit"
 )
 
 // Policy is how a queue runs its jobs. Its methods decide what becomes of a job, and do no I/O.
@@ -17,27 +18,31 @@ type Policy struct {
 	MaxAttempts int
 	Timeout     time.Duration
 	Backoff     job.Backoff
-}
 
-// verdict is a settlement and what it means. Putting a job back means nothing.
-type verdict struct {
-	queue.Settlement
-	outcome job.Outcome
-}
+	// These limits are for the whole fleet. Zero is none.
+	Rate       ratelimit.Rate
+	RateName   string
+	MaxRunning int
+	PerKey     *queue.PerKey
 
-// succeeded is the verdict on every success that leaves nothing behind. Sharing it spares an allocation.
-var succeeded = &verdict{outcome: job.Succeeded}
+	LockTTL  time.Duration
+	CacheTTL time.Duration
+	// StopTime is the longest that stopping a job takes. One that holds a lock or
+	// a slot is stopped this long before that could lapse.
+	StopTime time.Duration
+}
 
 func (p *Policy) maxAttempts(j *job.Job) int       { return cmp.Or(j.MaxAttempts, p.MaxAttempts) }
 func (p *Policy) timeout(j *job.Job) time.Duration { return cmp.Or(j.Timeout, p.Timeout) }
 
-// triage reads a claimed entry. The verdict is nil if the job should run now.
-func (p *Policy) triage(entry []byte, now time.Time) (*job.Job, *verdict) {
+// triage reads a claimed entry, and says whether the job is fit to run now. If
+// not, the settlement is what becomes of it.
+func (p *Policy) triage(entry []byte, now time.Time) (s queue.Settlement, run bool) {
 	j, stamps, err := job.Read(entry)
 	if err != nil {
 		raw, _ := job.Unstamp(entry)
 		dead := job.Malformed(raw, cmp.Or(stamps.First, job.NewRef()), err, now)
-		return job.Describe(dead).Job, &verdict{queue.Settlement{Delivery: queue.Delivery{To: queue.Dead, Entry: dead}}, job.Dead}
+		return queue.Settlement{Delivery: queue.Delivery{To: queue.Dead, Entry: dead}, Job: job.Describe(dead).Job, Outcome: job.Dead}, false
 	}
 	if j.Turn = stamps.Ticket; j.Turn == j.Ref {
 		j.Turn = ""
@@ -52,39 +57,45 @@ func (p *Policy) triage(entry []byte, now time.Time) (*job.Job, *verdict) {
 		j.Started = true
 		j.Attempts += stamps.Lost - 1
 		j.Crashes += stamps.Lost
-		return j, p.charge(j, job.Recovered, handler.Result{Error: "the instance that was running the job was lost"}, now)
+		return p.charge(j, job.Recovered, handler.Result{Error: "the instance that was running the job was lost"}, now), false
 	case j.Expired(now):
-		return j, &verdict{queue.Settlement{Record: queue.NewRecord(j, job.Expired, now)}, job.Expired}
+		return queue.Settlement{Job: j, Outcome: job.Expired}, false
 	case j.NotBefore().After(now):
-		return j, postpone(j, j.NotBefore())
+		return move(j, queue.Scheduled, j.NotBefore()), false
 	}
-	return j, nil
+	return queue.Settlement{Job: j}, true
 }
 
 // conclude judges an attempt that a handler has finished.
-func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now time.Time) *verdict {
-	if result.Status == handler.Succeeded {
-		j.Attempts++
-		record := queue.NewRecord(j, job.Succeeded, now)
-		if record == nil {
-			return succeeded
-		}
-		record.Result, record.Cut = result.Value(), result.Cut
-		return &verdict{queue.Settlement{Record: record}, job.Succeeded}
-	}
+func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now time.Time) (s queue.Settlement) {
 	if result.Status == handler.Unreachable {
 		return putBack(j)
 	}
 	j.Started = true
 	switch {
-	case result.Status == handler.Rejected:
+	case result.Status == handler.Succeeded:
+		j.Attempts++
+		s = p.succeed(j, result)
+		s.CacheFor = p.CacheTTL
+	case result.Status == handler.Rejected, result.Status == handler.Failed && stopped == notStopped:
+		j.Crashes = 0
+		s = p.charge(j, job.Failed, result, now)
 	case stopped == timedOut:
-		result = handler.Result{Error: timeoutError(p.timeout(j), result.Error)}
-	case stopped != notStopped || result.Status != handler.Failed:
-		return putBack(j)
+		j.Crashes = 0
+		s = p.charge(j, job.Failed, handler.Result{Error: timeoutError(p.timeout(j), result.Error)}, now)
+	default:
+		s = putBack(j)
 	}
-	j.Crashes = 0
-	return p.charge(j, job.Failed, result, now)
+	s.Ran = true
+	return s
+}
+
+func (p *Policy) succeed(j *job.Job, result handler.Result) queue.Settlement {
+	s := queue.Settlement{Job: j, Outcome: job.Succeeded}
+	if j.WantsResult() {
+		s.Result, s.Cut = result.Value(), result.Cut
+	}
+	return s
 }
 
 func timeoutError(limit time.Duration, output string) string {
@@ -95,20 +106,19 @@ func timeoutError(limit time.Duration, output string) string {
 }
 
 // charge spends an attempt, and sends the job to its backoff or to the dead list.
-func (p *Policy) charge(j *job.Job, outcome job.Outcome, result handler.Result, now time.Time) *verdict {
+func (p *Policy) charge(j *job.Job, outcome job.Outcome, result handler.Result, now time.Time) queue.Settlement {
 	j.Attempts++
 	j.LastError, j.LastErrorAt = result.Error, now
+	to := queue.Scheduled
 	if result.Status == handler.Rejected || j.Attempts >= p.maxAttempts(j) {
+		to, outcome = queue.Dead, job.Dead
 		j.RetryAfter, j.DeadLetteredAt = time.Time{}, now
-		return &verdict{queue.Settlement{
-			Delivery: queue.Delivery{To: queue.Dead, Entry: j.Encode()},
-			Record:   queue.NewRecord(j, job.Dead, now),
-		}, job.Dead}
+	} else {
+		j.RetryAfter = now.Add(cmp.Or(result.RetryAfter, p.Backoff.Delay(j.Attempts, rand.Float64())))
 	}
-	j.RetryAfter = now.Add(cmp.Or(result.RetryAfter, p.Backoff.Delay(j.Attempts, rand.Float64())))
-	v := postpone(j, j.RetryAfter)
-	v.outcome = outcome
-	return v
+	s := move(j, to, j.RetryAfter)
+	s.Outcome = outcome
+	return s
 }
 
 // suspect reports whether a job may be what crashes its instances, and would
@@ -117,10 +127,15 @@ func (p *Policy) suspect(j *job.Job) bool {
 	return j.Crashes >= 2 || j.Crashes == 1 && j.Attempts+1 >= p.maxAttempts(j)
 }
 
-func postpone(j *job.Job, until time.Time) *verdict {
-	return &verdict{Settlement: queue.Settlement{Delivery: queue.Delivery{To: queue.Scheduled, Entry: j.Encode(), At: until}}}
+// hold sets a job aside that has to wait for something unknown to end. The pause
+// grows with the time waited, and is spread so that rivals do not return together.
+func hold(j *job.Job, now time.Time) queue.Settlement {
+	pause := min(max(now.Sub(j.ReadyAt())/4, 20*time.Millisecond), 900*time.Millisecond)
+	return move(j, queue.Held, now.Add(pause/2+rand.N(pause/2)))
 }
 
-func putBack(j *job.Job) *verdict {
-	return &verdict{Settlement: queue.Settlement{Delivery: queue.Delivery{To: queue.Waiting, Entry: j.Encode()}}}
+func putBack(j *job.Job) queue.Settlement { return move(j, queue.Waiting, time.Time{}) }
+
+func move(j *job.Job, to queue.Place, at time.Time) queue.Settlement {
+	return queue.Settlement{Delivery: queue.Delivery{To: to, Entry: j.Encode(), At: at}, Job: j}
 }

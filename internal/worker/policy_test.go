@@ -37,13 +37,11 @@ func TestTriage(t *testing.T) {
 		"back from the dead":  {entry: `"attempts":3,"dead_lettered_at":1799999999`, runs: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j, v := testPolicy.triage(claimed(c.entry), testNow)
-			require.Equal(t, c.attempts, j.Attempts)
-			require.Equal(t, c.runs, v == nil)
-			if v != nil {
-				require.Equal(t, c.to, v.To)
-				require.Equal(t, c.outcome, v.outcome)
-			}
+			s, runs := testPolicy.triage(claimed(c.entry), testNow)
+			require.Equal(t, c.attempts, s.Job.Attempts)
+			require.Equal(t, c.runs, runs)
+			require.Equal(t, c.to, s.To)
+			require.Equal(t, c.outcome, s.Outcome)
 		})
 	}
 }
@@ -68,7 +66,7 @@ func TestConclude(t *testing.T) {
 		"unreachable":          {result: handler.Result{Status: handler.Unreachable}, to: queue.Waiting, attempts: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j, _ := testPolicy.triage(claimed(`"attempts":1`), testNow)
+			j := &job.Job{Attempts: 1}
 			v := testPolicy.conclude(j, c.result, c.stopped, testNow)
 			require.Equal(t, c.to, v.To)
 			require.Equal(t, c.attempts, j.Attempts)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"jobd/internal/handler"
+	"jobd/internal/lock"
 	"jobd/internal/queue"
 )
 
@@ -21,14 +22,20 @@ const (
 // attempt is a claim on its way through the worker.
 type attempt struct {
 	handler.Task
-	claim   *queue.Claim
-	handler *crew
-	verdict *verdict
+	claim      *queue.Claim
+	handler    *crew
+	settlement queue.Settlement
 
-	started time.Time
-	took    time.Duration
-	timer   *time.Timer
-	stopped cause // guarded by running.mu
+	admission   *queue.Admission
+	slotted     bool // it holds a slot of a fleet-wide limit
+	lock        *lock.Lock
+	stopKeeping func()
+
+	started  time.Time
+	took     time.Duration
+	timer    *time.Timer
+	stopped  cause // guarded by running.mu
+	unwanted bool  // guarded by running.handover
 }
 
 // crew is a handler and how many attempts it has.
@@ -99,6 +106,9 @@ func (r *running) start(attempts []*attempt, policy *Policy) {
 	clear(r.tasks)
 	for _, a := range attempts {
 		a.timer = time.AfterFunc(policy.timeout(a.Job), func() { r.stop(a, timedOut) })
+		if a.unwanted {
+			r.stop(a, withdrawn)
+		}
 	}
 }
 
@@ -152,16 +162,28 @@ func (r *running) stop(a *attempt, why cause) {
 	}
 }
 
-func (r *running) withdrawAll() {
+// withdraw stops an attempt. One that has yet to start is stopped when it does.
+func (r *running) withdraw(a *attempt) {
 	r.handover.Lock()
 	defer r.handover.Unlock()
+	a.unwanted = true
+	r.stop(a, withdrawn)
+}
+
+func (r *running) withdrawAll() { r.withdrawIf(func(*attempt) bool { return true }) }
+
+func (r *running) withdrawIf(chosen func(*attempt) bool) {
+	r.handover.Lock()
+	defer r.handover.Unlock()
+	var some []*attempt
 	r.mu.Lock()
-	all := make([]*attempt, 0, len(r.active))
 	for _, a := range r.active {
-		all = append(all, a)
+		if chosen(a) {
+			some = append(some, a)
+		}
 	}
 	r.mu.Unlock()
-	for _, a := range all {
+	for _, a := range some {
 		r.stop(a, withdrawn)
 	}
 }

@@ -28,13 +28,13 @@ func newWatch(waiter *queue.Waiter) *watch {
 	return &watch{waiter: waiter, ended: make(chan bool, 1), closed: make(chan struct{})}
 }
 
-func (w *watch) start() {
+func (w *watch) start(peek bool) {
 	if w.pending {
 		return
 	}
 	w.pending = true
 	w.blocked.Go(func() {
-		arrived, err := w.waiter.Wait()
+		arrived, err := w.waiter.Wait(peek)
 		if err != nil && w.failed {
 			select {
 			case <-w.closed:

@@ -30,6 +30,7 @@ type NewHandler func(handler.Listener) (handler.Handler, error)
 
 // Options is what a worker needs.
 type Options struct {
+	Store   *queue.Store
 	Queue   *queue.Queue
 	Lease   *lease.Keeper
 	Policy  Policy
@@ -74,19 +75,19 @@ func (w *Worker) Reconfigure(policy Policy, handler NewHandler) {
 	w.running.RoomGrew()
 }
 
-// applyChange runs on the worker's own goroutine.
-func (w *Worker) applyChange() {
+// applyChange runs on the worker's own goroutine, and reports whether there was one.
+func (w *Worker) applyChange() bool {
 	c := w.change.Swap(nil)
 	if c == nil {
-		return
+		return false
 	}
 	w.Policy = c.policy
-	if c.handler == nil {
-		return
+	if c.handler != nil {
+		if err := w.running.use(c.handler); err != nil {
+			w.Log.Error("cannot use the new handler; the old one stays", zap.Error(err))
+		}
 	}
-	if err := w.running.use(c.handler); err != nil {
-		w.Log.Error("cannot use the new handler; the old one stays", zap.Error(err))
-	}
+	return true
 }
 
 // Run serves the queue until ctx ends, and then until its running jobs have ended.

@@ -4,12 +4,13 @@
 -- list exactly and can name entries by position. If not (a repeat, a late
 -- arrival, a failover) nothing changes, and the owner has to run sync.
 --
--- Returns {'fenced'}, {'stale'} or {'ok', now, jobs still waiting, claimed entries}.
+-- Returns {'fenced'}, {'stale'} or {'ok', now, jobs still waiting, claimed entries,
+-- what stopped the claim ('paused', 'full' or ''), the lanes' next turn or 0}.
 local owner, previous, number = arg(), tonumber(arg()), tonumber(arg())
-local want, ticket = tonumber(arg()), arg()
-local list = key('processing:' .. owner)
+local want, ticket, max_running, rules = tonumber(arg()), arg(), tonumber(arg()), arg()
+local list, rule_for = key('processing:' .. owner), read_rules(rules)
 
-local mark = call('HGET', key('state'), 'owner:' .. owner)
+local mark, paused, in_lanes = unpack(call('HMGET', key('state'), 'owner:' .. owner, 'paused', 'held'))
 if not mark then return {'fenced'} end
 local last, held = parse_mark(mark)
 local length = call('LLEN', list)
@@ -24,6 +25,17 @@ local function store_outcomes()
   end
 end
 
+-- A cache key that no longer names this claim was dropped meanwhile, and stays so.
+local function store_cached()
+  local first, final = section()
+  for i = first, final, 4 do
+    local cache, claim, result, ttl = key(ARGV[i]), unpack(ARGV, i + 1, i + 3)
+    if call('GET', cache) == claim then
+      if result == '' then call('DEL', cache) else call('SET', cache, result, 'PX', ttl) end
+    end
+  end
+end
+
 -- Jobs mostly finish in order, so the oldest go by one trim.
 local function remove_settled()
   local oldest = tonumber(arg())
@@ -32,6 +44,17 @@ local function remove_settled()
   if oldest > 0 then call('LTRIM', list, 0, -oldest - 1) end
   if first <= final then call('LREM', list, first - final - 1, GONE) end
   held = held - oldest - (final - first + 1)
+end
+
+-- A slot is an entry in the list of an owner that is not fenced, so it ends with the lease.
+local function free_in_fleet()
+  local state, free = call('HGETALL', key('state')), max_running - held
+  for i = 1, #state, 2 do
+    if sub(state[i], 1, 6) == 'owner:' and sub(state[i], 7) ~= owner then
+      free = free - select(2, parse_mark(state[i + 1]))
+    end
+  end
+  return free
 end
 
 -- The stamp stores the job's ref before its handler starts. job.Read undoes it.
@@ -43,13 +66,12 @@ local function stamp(entry, index)
   return opening .. index .. '","entry":' .. entry .. '}}'
 end
 
-local function claim()
+local function claim_from_queue()
   local entries = tail(queue, 0, want, stamp)
   if #entries == 0 then return entries end
   call('LPUSH', list, unpack(entries))
   call('LTRIM', queue, 0, -#entries - 1)
   call('HINCRBY', key('state'), 'taken', #entries)
-  held = held + #entries
   return entries
 end
 
@@ -57,8 +79,25 @@ end
 for _ = held + 1, length do call('LMOVE', list, queue, 'LEFT', 'RIGHT') end
 
 deliver('RPUSH')
+local first_blocked, last_blocked = section()
+bulk('ZADD', key('blocked'), ARGV, first_blocked, last_blocked)
+leave_lanes(owner, rule_for)
 store_outcomes()
+store_cached()
+release_unique()
 remove_settled()
-local claimed = claim()
-set_mark(owner, number, held)
-return {'ok', now_ms(), call('LLEN', queue), claimed}
+
+local stopped = paused and 'paused' or ''
+if max_running > 0 and want > 0 and not paused then
+  want = math.min(want, free_in_fleet())
+  if want <= 0 then stopped = 'full' end
+end
+
+-- Lanes that are left from limits that have since been removed are emptied first.
+local claimed, lanes = {}, rules ~= '' or (in_lanes or '0') ~= '0'
+if stopped == '' and want > 0 then
+  if lanes then claimed = claim_from_lanes(owner, list, want, rule_for, ticket, stamp) end
+  if #claimed == 0 and rules == '' then claimed = claim_from_queue() end
+end
+set_mark(owner, number, held + #claimed)
+return {'ok', now_ms(), call('LLEN', queue), claimed, stopped, lanes and next_turn() or 0}

@@ -1,4 +1,4 @@
--- Moves a batch of due entries out of a sorted set: from a queue's own set to
+-- Moves a batch of due entries out of a sorted set: from a queue's own sets to
 -- the queue or, given a token, from the shared set (KEYS[1]) to its outbox.
 --
 -- Returns {now, entries moved, when the next is due or 0}. It looks for the next
@@ -10,21 +10,22 @@ local now = now_ms()
 -- Scores from here up are milliseconds, so the set is two timelines in a row.
 local MILLIS_FROM = 1e11
 local timelines = {
-  {from = MILLIS_FROM, unit = 1, score = function(ms) return ms end},
-  {from = '-inf', unit = 1000, score = seconds},
+  {set = set, from = MILLIS_FROM, unit = 1, score = function(ms) return ms end},
+  {set = set, from = '-inf', unit = 1000, score = seconds},
 }
+if token == '' then timelines[3] = {set = key('blocked'), from = '-inf', unit = 1000, score = seconds} end
 
 local entries, bytes, ranks = {}, 0, {}
 for _, line in ipairs(timelines) do
-  local due = call('ZCOUNT', set, line.from, line.score(now))
-  local first = due > 0 and line.unit == 1 and call('ZCOUNT', set, '-inf', '(100000000000') or 0
+  local due = call('ZCOUNT', line.set, line.from, line.score(now))
+  local first = due > 0 and line.unit == 1 and call('ZCOUNT', line.set, '-inf', '(100000000000') or 0
   local taken = 0
   while taken < due and #entries < MAX_ENTRIES and bytes < MAX_BYTES do
     local rank = format('%d', first + taken)
-    local entry = call('ZRANGE', set, rank, rank)[1]
+    local entry = call('ZRANGE', line.set, rank, rank)[1]
     entries[#entries + 1], bytes, taken = entry, bytes + #entry, taken + 1
   end
-  if taken > 0 then ranks[#ranks + 1] = {first, first + taken - 1} end
+  if taken > 0 then ranks[#ranks + 1] = {line.set, first, first + taken - 1} end
 end
 
 if #entries > 0 then
@@ -38,13 +39,13 @@ if #entries > 0 then
     end
     call('RPUSH', key('outbox'), table.concat(parts))
   end
-  for _, range in ipairs(ranks) do call('ZREMRANGEBYRANK', set, range[1], range[2]) end
+  for _, range in ipairs(ranks) do call('ZREMRANGEBYRANK', unpack(range)) end
 end
 
 if #entries >= MAX_ENTRIES or bytes >= MAX_BYTES then return {now, #entries, now} end
 local soonest = 0
 for _, line in ipairs(timelines) do
-  local score = call('ZRANGE', set, line.from, line.score(now + horizon), 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
+  local score = call('ZRANGE', line.set, line.from, line.score(now + horizon), 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
   if score then
     local at = math.max(now, math.ceil(tonumber(score) * line.unit))
     if soonest == 0 or at < soonest then soonest = at end

@@ -4,14 +4,34 @@
 -- or that it is too late. Producers are refused by a full Redis; entries that
 -- are only moving (forced) are not.
 --
--- Returns {'ok' or 'late', now}.
+-- The last section has the entries that are checked one by one: each one's unique
+-- value (or ''), ref, window, marker's ttl, score (or '') and bytes.
+--
+-- Returns {'ok' or 'late', now, for each of those the ref that it duplicates, joined by commas}.
 local marker, deadline, ttl, forced = key('sent:' .. arg()), tonumber(arg()), arg(), arg() == '1'
 local now = now_ms()
 
-if call('EXISTS', marker) == 1 then return {'ok', now} end
+local answer = call('GET', marker)
+if answer then return {'ok', now, answer} end
 if now > deadline then return {'late', now} end
 expect(queue, 'list')
 if forced then ignore_maxmemory() end
 deliver('LPUSH')
-call('SET', marker, '', 'PX', ttl)
-return {'ok', now}
+
+local first, last = section()
+if first <= last then expect(key('scheduled'), 'zset') end
+local holders = {}
+for i = first, last, 6 do
+  local value, ref, window, unique_ttl, score, entry = unpack(ARGV, i, i + 5)
+  local holder = value ~= '' and accept_unique(value, ref, tonumber(window), unique_ttl, now)
+  holders[#holders + 1] = holder or ''
+  if holder then -- dropped
+  elseif score == '' then
+    call('LPUSH', queue, entry)
+  else
+    call('ZADD', key('scheduled'), score, entry)
+  end
+end
+answer = table.concat(holders, ',')
+call('SET', marker, answer, 'PX', ttl)
+return {'ok', now, answer}

@@ -1,13 +1,12 @@
--- Counts a queue's jobs at one instant.
--- Returns {now, waiting, scheduled, processing, dead, ever taken, the next entry or ''}.
-local state = call('HGETALL', key('state'))
-local processing, taken = 0, 0
+-- Counts a queue's jobs at one instant. Returns {now, waiting, scheduled, held,
+-- processing, dead, ever taken, 1 if paused, the next entry or ''}.
+local state, fields, processing = call('HGETALL', key('state')), {}, 0
 for i = 1, #state, 2 do
+  fields[state[i]] = state[i + 1]
   local owner = string.match(state[i], '^owner:(.*)')
   if owner then processing = processing + call('LLEN', key('processing:' .. owner)) end
-  if state[i] == 'taken' then taken = tonumber(state[i + 1]) end
 end
 return {
-  now_ms(), call('LLEN', queue), call('ZCARD', key('scheduled')), processing,
-  call('LLEN', key('dead')), taken, call('LINDEX', queue, -1) or '',
+  now_ms(), call('LLEN', queue), call('ZCARD', key('scheduled')), (fields.held or 0) + call('ZCARD', key('blocked')),
+  processing, call('LLEN', key('dead')), tonumber(fields.taken or 0), fields.paused and 1 or 0, call('LINDEX', queue, -1) or '',
 }

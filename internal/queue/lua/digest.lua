@@ -1,0 +1,3 @@
+local function digest(entries)
+  return #entries .. ' ' .. redis.sha1hex(table.concat(entries, GONE))
+end

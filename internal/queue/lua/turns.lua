@@ -1,0 +1,90 @@
+-- Claiming from the lanes of lanes.lua.
+
+local function open_lane(name, rule, running, now)
+  local lane = {name = name, list = key('held:' .. name), running = tonumber(running) or 0, tickets = {}}
+  lane.max_running, lane.limit, lane.window = unpack(rule)
+  lane.length = call('LLEN', lane.list)
+  lane.room = lane.length
+  if lane.max_running > 0 then lane.room = math.min(lane.room, lane.max_running - lane.running) end
+  if lane.limit > 0 then
+    lane.rate = key('rate:' .. name)
+    call('ZREMRANGEBYSCORE', lane.rate, '-inf', micros(now - lane.window))
+    lane.used = call('ZCARD', lane.rate)
+    lane.room = math.min(lane.room, lane.limit - lane.used)
+  end
+  return lane
+end
+
+-- Removes and counts what was taken. Returns when the lane's next turn is, or nil if it is empty.
+local function close_lane(lane, now, at)
+  local taken = #lane.tickets
+  if taken > 0 then call('LTRIM', lane.list, '0', format('%d', -taken - 1)) end
+  if taken > 0 and lane.rate then
+    local admissions = {}
+    for i, ticket in ipairs(lane.tickets) do admissions[2 * i - 1], admissions[2 * i] = at, ticket end
+    call('ZADD', lane.rate, unpack(admissions))
+    call('PEXPIRE', lane.rate, format('%d', lane.window / 1000 + 1))
+  end
+  if taken == lane.length then return nil end
+  if lane.rate and lane.used + taken >= lane.limit then
+    return micros(call('ZRANGE', lane.rate, -lane.limit, -lane.limit, 'WITHSCORES')[2] + lane.window)
+  end
+  if lane.max_running > 0 and lane.running + taken >= lane.max_running then return micros(now + SLOT_WAIT) end
+  return at
+end
+
+-- Takes one job from each lane in turn, round after round, into the owner's list.
+local function claim_from_lanes(owner, list, want, rule_for, ticket, stamp)
+  local now, turns = now_us(), key('turns')
+  local at = micros(now)
+  local names = call('ZRANGE', turns, '-inf', at, 'BYSCORE', 'LIMIT', 0, want)
+  if #names == 0 then return {} end
+  local running, lanes = call('HMGET', key('running'), unpack(names)), {}
+  for i, name in ipairs(names) do lanes[i] = open_lane(name, rule_for(name), running[i], now) end
+
+  local entries, bytes, slots, round = {}, 0, {}, lanes
+  while #round > 0 and #entries < want and bytes < MAX_BYTES do
+    local again = {}
+    for _, lane in ipairs(round) do
+      if #lane.tickets < lane.room and #entries < want and bytes < MAX_BYTES then
+        local entry, index = call('LINDEX', lane.list, format('%d', -#lane.tickets - 1)), format('.%d', #entries + 1)
+        entries[#entries + 1], bytes = stamp(entry, index), bytes + #entry
+        lane.tickets[#lane.tickets + 1] = ticket .. index
+        again[#again + 1] = lane
+        if lane.name ~= '' then
+          slots[#slots + 1] = ticket .. index
+          slots[#slots + 1] = lane.name
+        end
+      end
+    end
+    round = again
+  end
+  bulk('LPUSH', list, entries, 1, #entries)
+
+  local counts, next_turns, emptied = {}, {}, {}
+  for _, lane in ipairs(lanes) do
+    local turn = close_lane(lane, now, at)
+    if not turn then
+      emptied[#emptied + 1] = lane.name
+    elseif #lane.tickets > 0 or turn ~= at then -- a lane that was not reached keeps its place
+      next_turns[#next_turns + 1] = turn
+      next_turns[#next_turns + 1] = lane.name
+    end
+    if #lane.tickets > 0 and lane.name ~= '' then
+      counts[#counts + 1] = lane.name
+      counts[#counts + 1] = format('%d', lane.running + #lane.tickets)
+    end
+  end
+  bulk('HSET', key('slots:' .. owner), slots, 1, #slots)
+  bulk('HSET', key('running'), counts, 1, #counts)
+  bulk('ZADD', turns, next_turns, 1, #next_turns)
+  bulk('ZREM', turns, emptied, 1, #emptied)
+  if #entries > 0 then call('HINCRBY', key('state'), 'held', -#entries) end
+  return entries
+end
+
+-- When, in milliseconds, a lane may next be tried; 0 if there is none.
+local function next_turn()
+  local turn = call('ZRANGE', key('turns'), 0, 0, 'WITHSCORES')[2]
+  return turn and math.floor(turn / 1000) or 0
+end
