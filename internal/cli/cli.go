@@ -70,6 +70,7 @@ func newRoot() *cobra.Command {
 	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
 	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
 	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newDoctor(g), newDead(g), newCompletion(), newVersion(g))
+	root.AddCommand(newQueue(g), newCache(g))
 	return root
 }
 

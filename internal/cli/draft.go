@@ -26,6 +26,10 @@ var jobFlags = []struct{ name, usage string }{
 	{"max-attempts", "give up after `N` attempts (default: the queue's)"},
 	{"timeout", "stop an attempt after this `DURATION` (default: the queue's)"},
 	{"keep", "keep the outcome and result for this `DURATION`"},
+	{"lock", "hold the lock of this `NAME` while running"},
+	{"unique", "drop the job if an unfinished one in the queue has this `VALUE`"},
+	{"unique-for", "with --unique, also drop it if such a job was accepted within this `DURATION`"},
+	{"cache", "share one run and its result among the jobs with this `VALUE` and key"},
 }
 
 // bookkeepingRoom is more than Enqueue adds to an entry: its ref, its times and the payload's name.
@@ -70,6 +74,9 @@ func newDraft(flags *pflag.FlagSet) (*draft, error) {
 	j, err := job.Parse(object(append(members, append([]byte(`"meta":`), object(pairs)...))))
 	if err != nil {
 		return nil, usageError{asFlagError(err)}
+	}
+	if j.UniqueFor > 0 && j.Unique == "" {
+		return nil, usagef("--unique-for needs --unique VALUE")
 	}
 	return &draft{fields: *j, maxPayload: job.MaxSize - len(j.Encode()) - bookkeepingRoom}, nil
 }

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/admin"
 	"jobd/internal/job"
 	"jobd/internal/queue"
 )
@@ -91,9 +91,12 @@ func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patien
 	}
 	defer store.Close()
 	ctx, q := cmd.Context(), store.Queue(args[0])
-	if err := q.Enqueue(ctx, j); errors.Is(err, queue.ErrUnreplicated) {
+	switch err := q.Enqueue(ctx, j); {
+	case j.DuplicateOf != "":
+		return e.dropped(q, j)
+	case errors.Is(err, queue.ErrUnreplicated):
 		return fmt.Errorf("job %s is in %s and will run, but it is %w", j.Name(), q.Name(), err)
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("enqueue on %s: %w", q.Name(), err)
 	}
 	warnIfFutile(ctx, store, q.Name(), *j)
@@ -105,6 +108,25 @@ func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patien
 	}
 	return printData(j.Name() + "\n")
 }
+
+// dropped reports a duplicate. That is a failure only to a caller who wants its result.
+func (e *enqueueCommand) dropped(q *queue.Queue, j *job.Job) error {
+	if e.json {
+		err := printJSON(map[string]string{
+			"queue": q.Name(), "id": j.Name(), "ref": j.Ref, "outcome": string(job.Duplicate), "duplicate_of": j.DuplicateOf,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if e.wait {
+		return fmt.Errorf("job %s was dropped as a duplicate of %s; %s", j.Name(), j.DuplicateOf, shareHint)
+	}
+	warnf("job %s was dropped as a duplicate of %s", j.Name(), j.DuplicateOf)
+	return nil
+}
+
+const shareHint = "to share a result, use --cache in place of --unique"
 
 func quotingHint(queueName, text string) string {
 	switch {
@@ -128,10 +150,7 @@ func warnIfFutile(ctx context.Context, store *queue.Store, name string, j job.Jo
 	if err != nil {
 		return // a producer's Redis user may be allowed nothing but its queues
 	}
-	serves := func(i queue.Instance) bool {
-		return !i.Revoked && i.Deadline.After(now) && slices.Contains(i.Queues, name)
-	}
-	if !slices.ContainsFunc(instances, serves) {
+	if !admin.Served(instances, name, now) {
 		warnf("warning: no running instance serves queue %q; its jobs wait until a `jobd serve` does", name)
 	}
 }
@@ -166,6 +185,8 @@ func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, 
 		return err
 	case job.Expired:
 		return fmt.Errorf("job %s expired before it started", r.ID)
+	case job.Duplicate:
+		return fmt.Errorf("job %s was dropped as a duplicate; %s", r.ID, shareHint)
 	}
 	return fmt.Errorf("job %s is %s after %s: %s", r.ID, r.Outcome, count(r.Attempts, "attempt"), r.Error)
 }

@@ -47,14 +47,20 @@ func (e *enqueueCommand) many(cmd *cobra.Command, queueName string, d *draft) er
 
 	var printErr error
 	if e.json {
-		printErr = printJSON(map[string]any{"queue": queueName, "enqueued": u.enqueued, "last_line": u.lastLine})
+		report := map[string]any{"queue": queueName, "enqueued": u.enqueued, "last_line": u.lastLine}
+		if d.fields.Unique != "" {
+			report["duplicates"] = u.duplicates
+		}
+		printErr = printJSON(report)
+	} else if err == nil && u.duplicates > 0 {
+		printErr = printf("Enqueued %s on %s, and dropped %s.", count(u.enqueued, "job"), queueName, count(u.duplicates, "duplicate"))
 	} else if err == nil {
 		printErr = printf("Enqueued %s on %s.", count(u.enqueued, "job"), queueName)
 	}
 	switch {
 	case err == nil:
 		return printErr
-	case u.enqueued == 0:
+	case u.lastLine == 0:
 		return fmt.Errorf("%s: %w\nEnqueued 0 jobs before that", name, err)
 	}
 	return fmt.Errorf("%s: %w\nEnqueued %s before that, up to line %d; go on from line %d",
@@ -100,10 +106,11 @@ func newProgressBar(total int, visible bool) *progressbar.ProgressBar {
 
 // upload sends batches one at a time, so that what is enqueued is always the start of the input.
 type upload struct {
-	queue    *queue.Queue
-	bar      *progressbar.ProgressBar
-	enqueued int
-	lastLine int
+	queue      *queue.Queue
+	bar        *progressbar.ProgressBar
+	enqueued   int
+	duplicates int
+	lastLine   int
 }
 
 func (u *upload) run(ctx context.Context, in io.Reader, d *draft) error {
@@ -143,7 +150,14 @@ func (u *upload) send(ctx context.Context, b batch) error {
 		}
 		return fmt.Errorf("lines %d to %d %s: %w", b.firstLine, b.lastLine, fate, err)
 	}
-	u.enqueued, u.lastLine = u.enqueued+len(b.jobs), b.lastLine
+	for _, j := range b.jobs {
+		if j.DuplicateOf == "" {
+			u.enqueued++
+		} else {
+			u.duplicates++
+		}
+	}
+	u.lastLine = b.lastLine
 	_ = u.bar.Add(len(b.jobs))
 	if err != nil {
 		return fmt.Errorf("lines %d to %d are in the queue, but %w", b.firstLine, b.lastLine, err)

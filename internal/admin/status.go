@@ -1,0 +1,92 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/ratelimit"
+)
+
+// Limits is what the caller's configuration says of a queue. Redis does not hold it.
+type Limits struct {
+	Rate       ratelimit.Rate
+	RateName   string
+	MaxRunning int
+	PerKey     bool
+}
+
+// Hold is one reason why a queue's jobs do not start.
+type Hold struct {
+	// Reason is paused, unserved, max_running, rate or held.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// RetryAfterSeconds is the time until a spent rate has room.
+	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
+}
+
+// Status is a queue's counts, and what holds it back.
+type Status struct {
+	Name string `json:"name"`
+	queue.Stats
+	Holds []Hold `json:"holds"`
+}
+
+// Served reports whether an instance with a live lease serves the queue.
+func Served(instances []queue.Instance, name string, now time.Time) bool {
+	return slices.ContainsFunc(instances, func(i queue.Instance) bool {
+		return !i.Revoked && i.Deadline.After(now) && slices.Contains(i.Queues, name)
+	})
+}
+
+// ReadStatus counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
+func ReadStatus(ctx context.Context, store *queue.Store, q *queue.Queue, limits Limits, instances []queue.Instance) (Status, error) {
+	stats, err := q.Stats(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{Name: q.Name(), Stats: stats, Holds: []Hold{}}
+	hold := func(reason, message string) { s.Holds = append(s.Holds, Hold{Reason: reason, Message: message}) }
+	if s.Paused {
+		hold("paused", "paused")
+	}
+	if s.Waiting+s.Held+s.Scheduled > 0 && !Served(instances, s.Name, store.Now()) {
+		hold("unserved", "no live instance serves it")
+	}
+	if s.Waiting+s.Held == 0 {
+		return s, nil
+	}
+	if limits.MaxRunning > 0 && s.Processing >= limits.MaxRunning {
+		hold("max_running", fmt.Sprintf("max_running of %d is reached", limits.MaxRunning))
+	}
+	if limits.Rate.Limit > 0 {
+		d, err := ratelimit.New(store.Client(), store.Prefix(), limits.RateName, limits.Rate).Take(ctx)
+		if err != nil {
+			return Status{}, err
+		}
+		if d.Remaining == 0 {
+			s.Holds = append(s.Holds, Hold{"rate", fmt.Sprintf("the rate of %s is spent, and frees in %s", limits.Rate, FormatWait(d.RetryAfter)), d.RetryAfter.Seconds()})
+		}
+	}
+	// Under per_key every job passes through a lane, so another hold also leaves jobs there.
+	switch {
+	case s.Held == 0:
+	case !limits.PerKey:
+		hold("held", "jobs wait for a lock or another job's result")
+	case len(s.Holds) == 0:
+		hold("held", "jobs wait for their key's turn or limit, a lock or another job's result")
+	}
+	return s, nil
+}
+
+// FormatWait rounds up, so that whoever waits that long has waited enough.
+func FormatWait(d time.Duration) string {
+	unit := time.Second
+	if d < unit {
+		unit = time.Millisecond
+	}
+	return job.FormatDuration((d + unit - 1).Truncate(unit))
+}

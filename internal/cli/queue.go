@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+)
+
+func newQueue(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "queue pause|resume",
+		Short: "Stop and restart a queue across the fleet",
+		Example: `  jobd queue pause emails
+  jobd queue resume emails`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say what to do: `jobd queue pause QUEUE` or `jobd queue resume QUEUE`")
+		},
+	}
+	cmd.AddCommand(
+		newPauseSwitch(g, true, "pause", "Start no more of a queue's jobs; running ones finish"),
+		newPauseSwitch(g, false, "resume", "Let a paused queue's jobs start again"),
+	)
+	return cmd
+}
+
+func newPauseSwitch(g *globals, paused bool, verb, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:               verb + " QUEUE",
+		Short:             short,
+		Example:           "  jobd queue " + verb + " emails",
+		Args:              queueArgs(0),
+		ValidArgsFunction: g.completeQueue,
+		RunE:              func(cmd *cobra.Command, args []string) error { return g.setPaused(cmd, args[0], paused) },
+	}
+}
+
+func (g *globals) setPaused(cmd *cobra.Command, name string, paused bool) error {
+	store, cfg, err := g.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	changed, err := store.Queue(name).SetPaused(cmd.Context(), paused)
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", cmd.Name(), name, err)
+	}
+	// A queue may be paused ahead of its first instance, but the name may as well be a slip.
+	if _, configured := cfg.Queues[name]; !configured {
+		if served, err := store.Served(cmd.Context()); err == nil && !slices.Contains(served, name) {
+			warnf("warning: queue %q is neither configured nor served; `jobd stats` lists the queues", name)
+		}
+	}
+	switch {
+	case g.json:
+		return printJSON(map[string]any{"queue": name, "paused": paused, "changed": changed})
+	case paused && changed:
+		return printf("Paused %s. Jobs that are running will finish.", name)
+	case paused:
+		return printf("%s was already paused.", name)
+	case changed:
+		return printf("Resumed %s.", name)
+	}
+	return printf("%s was not paused.", name)
+}
