@@ -27,6 +27,8 @@ var rows = []row{
 	{name: "drain", run: drainRow},
 	{name: "http", run: httpRow},
 	{name: "command", run: commandRow},
+	{name: "limits", run: limitsRow},
+	{name: "keys", run: keysRow, long: true},
 	{name: "latency", run: latencyRow},
 	{name: "idle", run: idleRow, long: true},
 	{name: "backlog", run: backlogRow, long: true},

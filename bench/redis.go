@@ -81,7 +81,7 @@ func (s store) number(section string, names ...string) (sum float64) {
 func (s store) cpuSeconds() float64 { return s.number("cpu", "used_cpu_sys", "used_cpu_user") }
 
 // Redis removes an empty collection, so a key like these exists only while it holds a job.
-var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:scheduled|:dead)?|scheduled:jobs|` +
+var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:held:.*|:blocked|:scheduled|:dead)?|scheduled:jobs|` +
 	`asynq:\{default\}:(pending|active|scheduled|retry|archived|t:.+))$`)
 
 // settled reports whether no key holds a job, jobd's or a peer's. It scans, so it is for a drain's end.

@@ -40,13 +40,15 @@ var (
 type workload interface {
 	// queues gives each queue's settings, beyond the handler and its concurrency, as YAML pairs.
 	queues() map[string]string
+	// otherKeys are the keys outside its queues' slots that a failover could roll back.
+	otherKeys() []string
 	// produce pushes jobs until the faults are over and it has pushed enough.
 	produce(w *world)
 	// check judges the runs of its queues once the fleet has drained and stopped.
 	check(w *world, r *report)
 }
 
-func workloads() []workload { return []workload{newDelivery()} }
+func workloads() []workload { return append(limitedWorkloads(), newDelivery()) }
 
 // plan is one run on one topology.
 type plan struct {
@@ -79,26 +81,43 @@ func TestChaos(t *testing.T) {
 	printTable(reports)
 }
 
+// sabotage is a change to a script, and the row of the report that has to show it.
+type sabotage struct{ name, script, good, bad, row string }
+
+var sabotages = []sabotage{
+	{"reap drops entries", "reap.lua", "call('RPUSH', queue, entry)", "", rowLost},
+	{"reap misplaces entries", "reap.lua", "call('RPUSH', queue, entry)", "call('RPUSH', key('dead'), entry)", rowStranded},
+	// This one repeats a single job, and only after a call has failed.
+	{"sync copies an entry", "sync.lua", "set_mark(owner, number, held)",
+		"set_mark(owner, number, held) if held > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
+	{"exchange ignores max_running", "exchange.lua", "math.min(want, free_in_fleet())", "want", rowExceeded},
+}
+
+func (c sabotage) read(t *testing.T) (path, source string) {
+	path, err := filepath.Abs("../../internal/queue/lua/" + c.script)
+	require.NoError(t, err)
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return path, string(text)
+}
+
+func TestSabotagesMatchTheScripts(t *testing.T) {
+	for _, c := range sabotages {
+		_, source := c.read(t)
+		assert.Equal(t, 1, strings.Count(source, c.good), "%q in %s", c.good, c.script)
+	}
+}
+
 func TestHarnessCatchesBrokenTransitions(t *testing.T) {
 	if !*selftestFlag {
 		t.Skip("run `make chaos-selftest`")
 	}
-	for _, c := range []struct{ name, script, good, bad, row string }{
-		{"reap drops entries", "reap.lua", "call('RPUSH', queue, entry)", "", rowLost},
-		{"reap misplaces entries", "reap.lua", "call('RPUSH', queue, entry)", "call('RPUSH', key('dead'), entry)", rowStranded},
-		// This one repeats a single job, and only after a call has failed.
-		{"sync copies an entry", "sync.lua", "set_mark(owner, number, held)",
-			"set_mark(owner, number, held) if held > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
-	} {
+	for _, c := range sabotages {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			path, err := filepath.Abs("../../internal/queue/lua/" + c.script)
-			require.NoError(t, err)
-			source, err := os.ReadFile(path)
-			require.NoError(t, err)
-			require.Contains(t, string(source), c.good)
+			path, source := c.read(t)
 			broken := filepath.Join(t.TempDir(), c.script)
-			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(string(source), c.good, c.bad, 1)), 0o600))
+			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(source, c.good, c.bad, 1)), 0o600))
 
 			r := play(t, plan{"standalone", build(t, map[string]string{path: broken}), *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag})
 			fmt.Printf("%s: %s: %d\n", c.name, c.row, r.counts[c.row])

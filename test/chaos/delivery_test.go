@@ -12,6 +12,8 @@ import (
 // longestJob outlasts a lease, and ends within a shutdown's grace.
 const longestJob = lease * 5 / 4
 
+const quickRetries = "max_attempts: 100, backoff: {base: 20ms, max: 200ms}"
+
 // delivery is the workload of plain queues: every job runs, once, unchanged.
 type delivery struct {
 	names  []string
@@ -30,10 +32,12 @@ func newDelivery() *delivery { return &delivery{names: []string{"a", "b"}} }
 func (d *delivery) queues() map[string]string {
 	settings := map[string]string{}
 	for _, name := range d.names {
-		settings[name] = "max_attempts: 100, backoff: {base: 20ms, max: 200ms}"
+		settings[name] = quickRetries
 	}
 	return settings
 }
+
+func (d *delivery) otherKeys() []string { return nil }
 
 // produce never sends a job twice, so every repeat is jobd's or Redis's.
 func (d *delivery) produce(w *world) {

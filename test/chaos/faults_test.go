@@ -164,7 +164,7 @@ func (w *world) beginFailover(rng *rand.Rand, in *incident) (string, *redistest.
 	key := w.pickKey(rng)
 	old := w.primaryFor(key)
 	in.outage, in.late = true, true
-	in.rolledBack = slices.DeleteFunc(w.keys(), func(k string) bool { return w.primaryFor(k) != old })
+	in.rolledBack = slices.DeleteFunc(append(w.keys(), w.otherKeys...), func(k string) bool { return w.primaryFor(k) != old })
 	w.until("the replicas to catch up", func() bool {
 		in.from = time.Now()
 		return w.write(key, "set", "{"+key+"}:chaos", 1) == kept

@@ -15,6 +15,11 @@ const (
 	rowUnexplained     = "**Repeated with no excuse**"
 	rowPayload         = "**Payload changed**"
 	rowRef             = "**Ref changed with no excuse**"
+	rowExceeded        = "**Limit or lock exceeded**"
+	rowOrder           = "**Out of order within a key**"
+	rowLeaked          = "**Leaked**"
+	rowLimitedRuns     = "Runs under a limit"
+	rowLimitedExcused  = "Of those, excused"
 	rowRepeatInstance  = "Repeated: in flight on a lost instance"
 	rowRepeatFailover  = "Repeated: at a failover"
 	rowRefFailover     = "Ref changed: first claim lost in a failover"
@@ -44,8 +49,9 @@ func (r *report) broken(row string, n int, format string, args ...any) {
 func printTable(reports []*report) {
 	reports = slices.DeleteFunc(reports, func(r *report) bool { return r == nil })
 	rows := []string{
-		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowRepeatInstance,
-		rowRepeatFailover, rowRefFailover, rowUnconfirmed, rowUnconfirmedLost, rowRuns, rowExposedInstance, rowExposedFailover,
+		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowLeaked,
+		rowRepeatInstance, rowRepeatFailover, rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
+		rowRuns, rowExposedInstance, rowExposedFailover, rowLimitedRuns, rowLimitedExcused,
 	}
 	fixed := len(rows)
 	fmt.Print("\n| |")

@@ -28,12 +28,13 @@ const (
 type world struct {
 	plan
 	*topology
-	t      *testing.T
-	dir    string
-	group  int // the instances' process group
-	queues map[string]string
-	seats  []*seat
-	began  time.Time
+	t         *testing.T
+	dir       string
+	group     int // the instances' process group
+	queues    map[string]string
+	otherKeys []string
+	seats     []*seat
+	began     time.Time
 	// calm ends when the last fault is over.
 	calm context.Context
 
@@ -58,6 +59,7 @@ func play(t *testing.T, p plan) *report {
 	loads := workloads()
 	for _, load := range loads {
 		maps.Copy(w.queues, load.queues())
+		w.otherKeys = append(w.otherKeys, load.otherKeys()...)
 	}
 	for range fleetSize {
 		s := &seat{w: w, url: w.url}
@@ -92,6 +94,7 @@ func play(t *testing.T, p plan) *report {
 	for key, n := range w.leftovers() {
 		r.broken(rowStranded, n, "%d in %s", n, key)
 	}
+	w.checkLeaks(r)
 	for _, load := range loads {
 		load.check(w, r)
 	}
@@ -124,7 +127,7 @@ func (w *world) drain() {
 	}
 }
 
-// leftovers is the size of every list and sorted set, whatever its name.
+// leftovers is the size of every list and sorted set, whatever its name, but for admissions and rankings.
 func (w *world) leftovers() map[string]int {
 	ctx, sizes := w.t.Context(), map[string]int{}
 	for _, s := range w.servers {
@@ -136,7 +139,7 @@ func (w *world) leftovers() map[string]int {
 			for key := range keys.Vals(ctx) {
 				n, err := size(ctx, key).Result()
 				require.NoError(w.t, err)
-				if n > 0 {
+				if n > 0 && !admissionsKey.MatchString(key) && !rankingKey.MatchString(key) {
 					sizes[key] = int(n)
 				}
 			}

@@ -11,7 +11,8 @@ import (
 // Outcome is how far a run got.
 type Outcome int64
 
-// Only a run that takes time has a Started record before its last one.
+// Only a run that takes time has Started records before its last one. They
+// repeat, so that the End of a run that was killed is when it was last seen alive.
 const (
 	Started Outcome = iota
 	Succeeded

@@ -14,6 +14,9 @@ import (
 	"jobd/test/chaos/ledger"
 )
 
+// pulse is how often a run notes that it is still going.
+const pulse = 100 * time.Millisecond
+
 // book answers in the ledger's order, which the check for repeats relies on.
 type book struct {
 	file *os.File
@@ -25,9 +28,7 @@ type book struct {
 func (b *book) note(seq int64, r ledger.Record) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.Outcome != ledger.Started {
-		r.End = time.Now().UnixNano()
-	}
+	r.End = time.Now().UnixNano()
 	b.records = r.Append(b.records)
 	switch r.Outcome {
 	case ledger.Succeeded:
@@ -70,10 +71,17 @@ func (b *book) run(line []byte) {
 		return
 	}
 	b.note(task.Seq, r)
-	time.AfterFunc(time.Duration(order.SleepMS)*time.Millisecond, func() {
+	go func() {
+		end := time.Now().Add(time.Duration(order.SleepMS) * time.Millisecond)
+		for time.Until(end) > pulse {
+			time.Sleep(pulse)
+			b.note(task.Seq, r)
+			b.flush()
+		}
+		time.Sleep(time.Until(end))
 		b.note(task.Seq, done)
 		b.flush()
-	})
+	}()
 }
 
 func main() {

@@ -1,0 +1,65 @@
+package chaos
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	// admissionsKey matches the sets that outlive their jobs by a window.
+	admissionsKey = regexp.MustCompile(`^ratelimit:|:rate:`)
+	rankingKey    = regexp.MustCompile(`(^|:)rank:`)
+	// heldKey matches the keys that exist only while a job holds or awaits something.
+	heldKey = regexp.MustCompile(`^lock:|:(slots|held):|:(running|turns|blocked)$`)
+)
+
+// checkLeaks reports what the limits have left in Redis once every job has ended.
+func (w *world) checkLeaks(r *report) {
+	for _, in := range w.incidents {
+		if len(in.rolledBack) > 0 { // it may have undone a lock's release
+			time.Sleep(time.Until(in.to.Add(lockTTL)))
+		}
+	}
+	for _, s := range w.servers {
+		if !isPrimary(s) {
+			continue
+		}
+		keys := s.Client.Scan(w.t.Context(), 0, "*", 1000).Iterator()
+		for key := range keys.Vals(w.t.Context()) {
+			if w.leaked(s.Client, key) {
+				r.broken(rowLeaked, 1, "%s", key)
+			}
+		}
+		require.NoError(w.t, keys.Err())
+	}
+}
+
+func (w *world) leaked(node redis.Cmdable, key string) bool {
+	ctx := w.t.Context()
+	text := func(cmd *redis.StringCmd) string {
+		if cmd.Err() != nil {
+			require.ErrorIs(w.t, cmd.Err(), redis.Nil)
+		}
+		return cmd.Val()
+	}
+	switch {
+	case strings.HasPrefix(key, "lock:jobd:"), rankingKey.MatchString(key):
+		return false
+	case admissionsKey.MatchString(key):
+		ttl, err := node.PTTL(ctx, key).Result()
+		require.NoError(w.t, err)
+		return ttl == -1 || ttl > 2*window
+	case strings.Contains(key, ":unique:"):
+		return strings.HasSuffix(text(node.Get(ctx, key)), " open")
+	case strings.Contains(key, ":cache:"):
+		return strings.HasPrefix(text(node.Get(ctx, key)), ">")
+	case strings.HasSuffix(key, ":state"):
+		inLanes := text(node.HGet(ctx, key, "held"))
+		return inLanes != "" && inLanes != "0"
+	}
+	return heldKey.MatchString(key)
+}

@@ -1,0 +1,150 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"jobd/test/chaos/ledger"
+)
+
+const (
+	window   = 2 * time.Second // of every rate
+	lockTTL  = lease
+	cacheTTL = time.Second
+)
+
+// limited is the workload of one queue with one limit. Its jobs come in bursts that
+// the limit holds back, and that leave it time to catch up after a fault.
+type limited struct {
+	name, settings string
+	burst          int
+	every          time.Duration
+	// field is the job's field that names its group, if any. The limit is for each group.
+	field string
+	group func(n int) int
+	// merges means that one success serves a whole group.
+	merges bool
+	// elsewhere are the keys outside the queue's slot on which the limit rests.
+	elsewhere []string
+	rules     []rule
+
+	fates []fate // by job number
+}
+
+func limitedWorkloads() []workload {
+	const often = 500 * time.Millisecond
+	among := func(groups int) func(int) int { return func(n int) int { return n % groups } }
+	// A value's jobs span several bursts, and then it never comes back to cover a leak.
+	passing := func(n int) int { return n/100*4 + n%4 }
+	return []workload{
+		&limited{name: "paced", settings: fmt.Sprintf("rate: 100/%s, rate_name: paced", window), burst: 130, every: 2 * window,
+			group: among(1), elsewhere: []string{"ratelimit:paced"}, rules: []rule{startsAtMost(100)}},
+		&limited{name: "capped", settings: "max_running: 4", burst: 16, every: often,
+			group: among(1), rules: []rule{runningAtMost(4)}},
+		&limited{name: "serial", settings: "per_key: {max_running: 1}", burst: 24, every: often,
+			field: "key", group: among(6), rules: []rule{runningAtMost(1), inOrder}},
+		&limited{name: "tenants", settings: fmt.Sprintf("per_key: {rate: 20/%s}", window), burst: 130, every: 2 * window,
+			field: "key", group: among(5), rules: []rule{startsAtMost(20)}},
+		&limited{name: "locked", settings: fmt.Sprintf("lock_ttl: %s", lockTTL), burst: 9, every: often,
+			field: "lock", group: among(3), elsewhere: []string{"lock:g0", "lock:g1", "lock:g2"}, rules: []rule{runningAtMost(1)}},
+		&limited{name: "deduped", burst: 24, every: often,
+			field: "unique", group: passing, merges: true, rules: []rule{apartBy(0)}},
+		&limited{name: "cached", settings: fmt.Sprintf("cache_ttl: %s", cacheTTL), burst: 24, every: often,
+			field: "cache", group: passing, merges: true, rules: []rule{apartBy(cacheTTL)}},
+	}
+}
+
+func (l *limited) queues() map[string]string {
+	return map[string]string{l.name: quickRetries + ", " + l.settings}
+}
+
+func (l *limited) otherKeys() []string { return l.elsewhere }
+
+func (l *limited) produce(w *world) {
+	rng, key := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(l.name)))), "queue:"+l.name
+	for w.calm.Err() == nil {
+		command := []any{"lpush", key}
+		for i := range l.burst {
+			n, fields, sleep := len(l.fates)+i, "", 5+rng.Int64N(30)
+			if l.field != "" {
+				fields = fmt.Sprintf(`%q:"g%d",`, l.field, l.group(n))
+			}
+			// Only a job that outlasts its lease or lock shows whether it is stopped in time.
+			if rng.IntN(150) == 0 && time.Since(w.began) < w.spread-longestJob {
+				sleep = longestJob.Milliseconds()
+			}
+			command = append(command, fmt.Sprintf(`{%s"payload":{"n":%d,"sleep":%d,"fail":%t}}`, fields, n, sleep, rng.IntN(20) == 0))
+		}
+		pushed, pause := w.write(key, command...), l.every
+		l.fates = append(l.fates, slices.Repeat([]fate{pushed}, l.burst)...)
+		if pushed == unknown {
+			pause = brief
+		}
+		select {
+		case <-w.calm.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (l *limited) check(w *world, r *report) {
+	served := func(n int) int {
+		if l.merges {
+			return l.group(n)
+		}
+		return n
+	}
+	groups, succeeded := map[int][]holder{}, map[int]bool{}
+	for _, run := range w.runs(l.name) {
+		n := int(run.Job)
+		succeeded[served(n)] = succeeded[served(n)] || run.Outcome == ledger.Succeeded
+		r.counts[rowLimitedRuns]++
+		if h, excused := l.holder(w, run); excused {
+			r.counts[rowLimitedExcused]++
+		} else {
+			groups[l.group(n)] = append(groups[l.group(n)], h)
+		}
+	}
+	for n, fate := range l.fates {
+		if fate != kept {
+			continue
+		}
+		r.counts[rowJobs]++
+		if !succeeded[served(n)] {
+			r.broken(rowLost, 1, "job %d of %s", n, l.name)
+		}
+	}
+	for group, holders := range groups {
+		for _, rule := range l.rules {
+			rule(holders, func(row string, culprits ...holder) {
+				text := ""
+				for _, h := range culprits {
+					text += fmt.Sprintf(" job %d%s", h.Job, w.describe([]*run{h.run}))
+				}
+				r.broken(row, 1, "%s, group %d:%s", l.name, group, text)
+			})
+		}
+	}
+}
+
+// holder bounds a run's admission, and says whether a fault puts the run beyond the limit's reach.
+func (l *limited) holder(w *world, r *run) (h holder, excused bool) {
+	earliest := r.Start - int64(startDelay)
+	h = holder{run: r, earliest: earliest, confirmed: l.fates[r.Job] == kept}
+	keys := append([]string{"queue:" + l.name}, l.elsewhere...)
+	for _, in := range w.incidents {
+		from, to, own := in.from.UnixNano(), in.to.UnixNano(), in.process == r.process
+		if to < earliest || from > max(r.Start, r.End) {
+			continue
+		}
+		frozen := own && in.late
+		excused = excused || frozen || slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(in.rolledBack, key) })
+		if own || in.outage { // the answer to its admission may have been held up
+			h.earliest = min(h.earliest, from-int64(startDelay))
+		}
+	}
+	// unique and cache do not stop a job whose lease is lost, and rest on its settlement.
+	return h, excused || l.merges && (r.inFlight || r.atFailover)
+}
