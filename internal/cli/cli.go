@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -19,7 +20,14 @@ const (
 	exitDone   = 0
 	exitFailed = 1
 	exitUsage  = 2
+	// exitRefused is EX_TEMPFAIL: a lock or a limit said no.
+	exitRefused = 75
 )
+
+// exitStatus ends a command with this code, and with nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 // globals holds the flags that every command takes.
 type globals struct {
@@ -38,6 +46,9 @@ func Run(args []string) int {
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return exitDone
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
 	}
 	warnf("%s", strings.TrimSpace(err.Error()))
 	if !started {
@@ -69,8 +80,8 @@ func newRoot() *cobra.Command {
 	flags.BoolVar(&g.json, "json", false, "print JSON")
 	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
 	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
-	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newDoctor(g), newDead(g), newCompletion(), newVersion(g))
-	root.AddCommand(newQueue(g), newCache(g))
+	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newDoctor(g), newDead(g), newCron(g), newCompletion(), newVersion(g))
+	root.AddCommand(newQueue(g), newCache(g), newLock(g), newLimit(g))
 	return root
 }
 
@@ -93,6 +104,17 @@ func queueArgs(extra int) cobra.PositionalArgs {
 		return job.CheckQueueName(args[0])
 	}
 }
+
+// durationFlag reads a duration as jobs and the configuration write it.
+type durationFlag struct{ time.Duration }
+
+func (d *durationFlag) Set(text string) (err error) {
+	d.Duration, err = job.ParseDuration(text)
+	return err
+}
+
+func (d *durationFlag) String() string { return job.FormatDuration(d.Duration) }
+func (d *durationFlag) Type() string   { return "duration" }
 
 // settingNote is the annotation that ties a flag to a top-level setting.
 const settingNote = "setting"

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/admin"
 	"jobd/internal/job"
 	"jobd/internal/leader"
 	"jobd/internal/queue"
@@ -19,15 +20,10 @@ import (
 
 // fleetStats is what stats prints, in the shape of its JSON.
 type fleetStats struct {
-	Queues        []queueStats    `json:"queues"`
+	Queues        []admin.Status  `json:"queues"`
 	Instances     []instanceStats `json:"instances"`
 	Leader        string          `json:"leader"`
 	ScheduledJobs int64           `json:"scheduled_jobs"`
-}
-
-type queueStats struct {
-	Name string `json:"name"`
-	queue.Stats
 }
 
 type instanceStats struct {
@@ -38,7 +34,7 @@ type instanceStats struct {
 func newStats(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "stats [QUEUE...]",
-		Short: "Show the queues' depths and the running instances",
+		Short: "Show the queues' depths, what holds them, and the running instances",
 		Example: `  jobd stats
   jobd stats emails --json | jq '.queues[0].waiting'`,
 		Args: func(_ *cobra.Command, names []string) error {
@@ -63,7 +59,7 @@ func newStats(g *globals) *cobra.Command {
 				names = slices.AppendSeq(names, maps.Keys(cfg.Queues))
 			}
 			slices.Sort(names)
-			s, err := readStats(cmd.Context(), store, slices.Compact(names))
+			s, err := readStats(cmd.Context(), store, slices.Compact(names), queueLimits(cfg))
 			if err != nil {
 				return err
 			}
@@ -75,18 +71,18 @@ func newStats(g *globals) *cobra.Command {
 	}
 }
 
-func readStats(ctx context.Context, store *queue.Store, names []string) (*fleetStats, error) {
-	s := &fleetStats{Queues: []queueStats{}, Instances: []instanceStats{}}
-	for _, name := range names {
-		counts, err := store.Queue(name).Stats(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("count queue %s: %w", name, err)
-		}
-		s.Queues = append(s.Queues, queueStats{name, counts})
-	}
+func readStats(ctx context.Context, store *queue.Store, names []string, limits map[string]admin.Limits) (*fleetStats, error) {
+	s := &fleetStats{Queues: []admin.Status{}, Instances: []instanceStats{}}
 	instances, err := store.Instances(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the instances: %w", err)
+	}
+	for _, name := range names {
+		status, err := admin.ReadStatus(ctx, store, store.Queue(name), limits[name], instances)
+		if err != nil {
+			return nil, fmt.Errorf("count queue %s: %w", name, err)
+		}
+		s.Queues = append(s.Queues, status)
 	}
 	for _, i := range instances {
 		if !i.Revoked {
@@ -103,13 +99,18 @@ func readStats(ctx context.Context, store *queue.Store, names []string) (*fleetS
 }
 
 func (s *fleetStats) print(now time.Time) error {
-	queues := table{{"QUEUE", "WAITING", "SCHEDULED", "PROCESSING", "DEAD", "OLDEST"}}
+	queues := table{{"QUEUE", "WAITING", "SCHEDULED", "PROCESSING", "DEAD", "HELD", "OLDEST", "WHY HELD"}}
 	for _, q := range s.Queues {
 		oldest := ""
 		if q.OldestSeconds > 0 {
 			oldest = age(time.Duration(q.OldestSeconds * float64(time.Second)))
 		}
-		queues.add(q.Name, strconv.Itoa(q.Waiting), strconv.Itoa(q.Scheduled), strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), oldest)
+		var why []string
+		for _, hold := range q.Holds {
+			why = append(why, hold.Message)
+		}
+		queues.add(q.Name, strconv.Itoa(q.Waiting), strconv.Itoa(q.Scheduled), strconv.Itoa(q.Processing), strconv.Itoa(q.Dead),
+			strconv.Itoa(q.Held), oldest, strings.Join(why, "; "))
 	}
 	instances := table{{"INSTANCE", "STATE", "HOST", "PID", "VERSION", "UP", "QUEUES"}}
 	for _, i := range s.Instances {

@@ -15,7 +15,8 @@ const (
 	maxRunning = 1_000_000
 	// maxOverrides bounds what every claim of a keyed queue sends to Redis.
 	maxOverrides = 1000
-	maxRateName  = 1024
+	// MaxRateName is the longest name of a limiter, in bytes.
+	MaxRateName = 1024
 )
 
 var keyRuleSettings = section[queue.KeyRule]{
@@ -45,7 +46,7 @@ func readRateName(q *Queue, v value) (err error) {
 	if q.RateName, err = v.text(); err != nil {
 		return err
 	}
-	if q.RateName == "" || len(q.RateName) > maxRateName {
+	if q.RateName == "" || len(q.RateName) > MaxRateName {
 		return v.reject(q.RateName, "is not a limiter's name", "write a short one, such as mail-provider")
 	}
 	return nil
@@ -83,8 +84,12 @@ func readOverrides(v value, base queue.KeyRule) (map[string]queue.KeyRule, error
 			return nil, e.reject(e.name, "is not a key or a pattern", `write a key, or a pattern with one *, such as "free:*"`)
 		}
 		rule := base
-		if _, err := keyRuleSettings.read(&rule, e.value); err != nil {
+		given, err := keyRuleSettings.read(&rule, e.value)
+		if err != nil {
 			return nil, err
+		}
+		if len(given) == 0 { // it reads like an exemption, and would be none
+			return nil, e.fail("sets no limit", "add a max_running or a rate")
 		}
 		overrides[e.name] = rule
 	}
