@@ -46,15 +46,16 @@ func (e *enqueueCommand) many(cmd *cobra.Command, queueName string, d *draft) er
 	_ = u.bar.Clear()
 
 	var printErr error
-	if e.json {
+	switch {
+	case e.json:
 		report := map[string]any{"queue": queueName, "enqueued": u.enqueued, "last_line": u.lastLine}
 		if d.fields.Unique != "" {
 			report["duplicates"] = u.duplicates
 		}
 		printErr = printJSON(report)
-	} else if err == nil && u.duplicates > 0 {
+	case err == nil && u.duplicates > 0:
 		printErr = printf("Enqueued %s on %s, and dropped %s.", count(u.enqueued, "job"), queueName, count(u.duplicates, "duplicate"))
-	} else if err == nil {
+	case err == nil:
 		printErr = printf("Enqueued %s on %s.", count(u.enqueued, "job"), queueName)
 	}
 	switch {

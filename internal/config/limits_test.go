@@ -52,7 +52,7 @@ func TestMistakesInLimits(t *testing.T) {
 		"lock_ttl: 10ms":                       "out of range",
 		"cache_ttl: 0":                         "out of range",
 		"per_key: {}":                          "sets no limit",
-		"per_key: {max_runing: 1}":             `did you mean "max_running"`,
+		"per_key: {max-running: 1}":            `did you mean "max_running"`,
 		"per_key: {overrides: {a: {}}}":        "sets no limit",
 		"per_key: {overrides: {a: 5/1s}}":      "names with values",
 		"per_key: {overrides: {'*a*': {}}}":    "one *",
