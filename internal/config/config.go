@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"jobd/internal/cron"
 	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/ratelimit"
@@ -43,6 +44,7 @@ type Config struct {
 	ShutdownGrace time.Duration
 	LogLevel      string // debug, info, warn or error
 	Queues        map[string]Queue
+	Cron          []*cron.Entry // by name
 
 	inherited []string // the part of the environment that handlers may see
 }

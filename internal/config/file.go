@@ -77,6 +77,7 @@ func parse(data []byte) ([]*yaml.Node, error) {
 var (
 	parserPrefix   = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	noBreakSpace   = regexp.MustCompile(`^[\w .-]*:?\x{a0}`)
+	bareSchedule   = regexp.MustCompile(`\bschedule:\s+[*@]`)
 	tabIndent      = regexp.MustCompile(`^ *\t`)
 	variableInFlow = regexp.MustCompile(`[\[{,][^"']*\$\{`)
 )
@@ -100,6 +101,8 @@ func syntaxError(path string, lines [][]byte, cause error) *Error {
 		e.Problem, e.Fix = "this line is a Markdown fence", "remove the lines that start with ```"
 	case tabIndent.Match(lines[at]):
 		e.Problem, e.Fix = "this line is indented with a tab, which YAML forbids", "indent with spaces"
+	case bareSchedule.Match(lines[at]):
+		e.Problem, e.Fix = `YAML reserves the "*" or "@" that this schedule starts with`, `put it in quotes, as in schedule: "*/5 * * * *"`
 	case strings.HasPrefix(detail, "unknown anchor"):
 		e.Problem, e.Fix = `a value starts with "*" but names no anchor`, "define the anchor above with &name, or quote the value"
 	case strings.Contains(detail, "expected ','") && variableInFlow.Match(lines[at]):

@@ -45,6 +45,7 @@ var topSettings = section[Config]{
 	"shutdown_grace": {read: func(c *Config, v value) error { return v.duration(&c.ShutdownGrace, 0, day) }},
 	"log_level":      {read: readLogLevel},
 	"queues":         {read: readQueues, nested: true},
+	"cron":           {read: readCron, nested: true},
 }
 
 var embeddedSettings = section[Embedded]{

@@ -56,6 +56,7 @@ type daemon struct {
 	election   *leader.Election
 	metrics    *metrics.Metrics
 	queues     queues
+	cron       crontab
 
 	// A shutdown goes from stopping (no more claims) to abort (running jobs are
 	// stopped) to quit (Redis is no longer waited for).
@@ -107,6 +108,7 @@ func Run(ctx context.Context, o Options) error {
 	d.lease = lease.New(d.store, d.about, o.Log)
 	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
 	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store, Queues: d.queues.names, Leading: d.election.Leading})
+	d.metrics.WatchCron(d.store, d.cron.entries)
 	return d.serve(ctx, listener)
 }
 
@@ -150,6 +152,7 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 		d.queues.running.Wait()
 		return err
 	}
+	d.applyCron(ctx, d.Config)
 	start(d.lease.Run)
 	start(scheduler.Shared(d.store, d.Log).Run)
 	start(d.lead)

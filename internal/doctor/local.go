@@ -19,12 +19,12 @@ type Program struct {
 }
 
 // Config reports on a configuration that has loaded. path is empty if there is no file.
-func Config(path string, queues int) Finding {
+func Config(path string, queuesAndCron int) Finding {
 	switch {
 	case path == "":
 		return warning(CheckConfig, "there is no jobd.yaml here or in /etc/jobd, so only Redis is checked").
 			fix("name a file with -c, or write one with `jobd init`")
-	case queues == 0:
+	case queuesAndCron == 0:
 		return warning(CheckConfig, "%s has no queues, so `jobd serve` refuses it", path).fix(`add one under "queues:"`)
 	}
 	return fine(CheckConfig, "%s is valid", path)

@@ -69,10 +69,45 @@ var features = []struct {
 		assert.EqualValues(w.t, 2, gjson.Get(w.jobd("stats", "--json"), "queues.0.dead").Int())
 		w.in.waitMetric(`jobd_queue_jobs{queue="q",state="dead"}`, 2)
 	}},
+	{"cron", useCron},
 	{"doctor", func(w *tour) { w.jobd("doctor") }},
+	{"lock", func(w *tour) {
+		w.do("SET", "lock:{doc}", "theirs", "PX", 200)
+		w.push(`{"id":"{locked}","lock":"{doc}"}`)
+		w.want["{locked}"] = []int{1}
+	}},
+	{"unique", func(w *tour) {
+		w.push(`{"id":"{unique}","unique":"{u}","unique_for":"1h"}`, `{"id":"{twin}","unique":"{u}","unique_for":"1h"}`)
+		w.drained()
+		w.jobd("enqueue", "q", "--id", "{checked}", "--unique", "{v}")
+		w.want["{unique}"], w.want["{checked}"] = []int{1}, []int{1}
+	}},
+	{"cache", func(w *tour) {
+		w.push(`{"id":"{cached}","cache":"{c}"}`, `{"id":"{sharing}","cache":"{c}"}`)
+		w.drained()
+		w.jobd("cache", "drop", "q", "{c}")
+		w.push(`{"id":"{anew}","cache":"{c}"}`)
+		w.want["{cached}"], w.want["{anew}"] = []int{1}, []int{1}
+	}},
+	{"pause", func(w *tour) {
+		w.jobd("queue", "pause", "q")
+		w.push(`{"id":"{paused}"}`)
+		w.in.waitMetric(`jobd_queue_paused{queue="q"}`, 1)
+		assert.NotContains(w.t, attemptsBy(id, w.runs()), "{paused}")
+		w.jobd("queue", "resume", "q")
+		w.want["{paused}"] = []int{1}
+	}},
+	// The limits stay on for the rows below.
+	{"rate, max_running and per_key", func(w *tour) {
+		w.in.reload(byURL, byURL+`, rate: 2/100ms, rate_name: "{api}", max_running: 2, per_key: {max_running: 1, rate: 2/200ms}`, "reloaded")
+		for _, name := range []string{"{1}", "{2}", "{3}", "{4}"} {
+			w.push(`{"id":"` + name + `","key":"{tenant}","lock":"{doc}"}`)
+			w.want[name] = []int{1}
+		}
+	}},
 	{"recovery after kill -9", func(w *tour) {
 		started := len(w.runs())
-		w.push(`{"id":"{crash}","payload":"hang"}`)
+		w.push(`{"id":"{crash}","key":"{tenant}","payload":"hang"}`)
 		w.waitRuns(started + 1)
 		w.in.kill()
 		w.in = w.serve(tourConfig)

@@ -1,0 +1,77 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"jobd/internal/cron"
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+// ErrOverlap means that a cron entry's job was not added because of an earlier one.
+var ErrOverlap = errors.New("an earlier job is unfinished, or within its unique_for")
+
+// CronStatus is an entry with its next and last runs. A nil time means none.
+type CronStatus struct {
+	Name     string `json:"name"`
+	Schedule string `json:"schedule"`
+	Timezone string `json:"timezone"`
+	Queue    string `json:"queue"`
+	Overlap  string `json:"overlap"`
+
+	Next *time.Time `json:"next"`
+	// LastTick is the last tick that made a job.
+	LastTick    *time.Time `json:"last_tick"`
+	LastSuccess *time.Time `json:"last_success"`
+	// Due is the first tick that no success has followed. It is in the past while a run is owed.
+	Due *time.Time `json:"due"`
+}
+
+// ReadCron returns an entry's status, with times in the entry's zone.
+func ReadCron(ctx context.Context, store *queue.Store, e *cron.Entry) (CronStatus, error) {
+	h, err := store.Queue(e.Queue).CronHistory(ctx, e.Name)
+	if err != nil {
+		return CronStatus{}, fmt.Errorf("cron entry %s: %w", e.Name, err)
+	}
+	local := func(t time.Time) *time.Time {
+		if t.IsZero() {
+			return nil
+		}
+		t = t.In(e.Schedule.Zone())
+		return &t
+	}
+	s := CronStatus{
+		Name: e.Name, Schedule: e.Schedule.String(), Timezone: e.Schedule.Zone().String(), Queue: e.Queue, Overlap: "skip",
+		Next: local(e.Schedule.Next(store.Now())), LastTick: local(h.LastTick), LastSuccess: local(h.LastSuccess),
+	}
+	if e.AllowOverlap {
+		s.Overlap = "allow"
+	}
+	if h.LastSuccess.After(h.Since) {
+		s.Due = local(e.Schedule.Next(h.LastSuccess))
+	} else if !h.Since.IsZero() {
+		s.Due = local(e.Schedule.Next(h.Since))
+	}
+	return s, nil
+}
+
+// RunCron enqueues an entry's job now, and leaves its ticks as they are.
+// With queue.ErrUnreplicated the job is in the queue.
+func RunCron(ctx context.Context, store *queue.Store, e *cron.Entry) (*job.Job, error) {
+	if e.TemplateErr != nil {
+		return nil, e.TemplateErr
+	}
+	q := store.Queue(e.Queue)
+	j := e.ManualJob(q.Now())
+	err := q.Enqueue(ctx, j)
+	switch {
+	case j.DuplicateOf != "":
+		return nil, fmt.Errorf("%s was not run: %w (ref %s in queue %s); wait for that job, or cancel it", e.Name, ErrOverlap, j.DuplicateOf, e.Queue)
+	case err != nil:
+		return j, fmt.Errorf("enqueue %s on %s: %w", j.Name(), e.Queue, err)
+	}
+	return j, nil
+}

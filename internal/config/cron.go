@@ -1,0 +1,120 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"jobd/internal/cron"
+	"jobd/internal/job"
+)
+
+const maxCronName = 128
+
+// cronDraft is an entry whose schedule waits for its zone.
+type cronDraft struct {
+	cron.Entry
+	zone *time.Location
+}
+
+var cronSettings = section[cronDraft]{
+	"schedule": {read: func(*cronDraft, value) error { return nil }},
+	"timezone": {read: readTimezone},
+	"queue":    {read: readCronQueue},
+	"job":      {read: readCronJob},
+	"overlap":  {read: readOverlap},
+}
+
+func readCron(c *Config, v value) error {
+	entries, err := v.entries()
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if len(e.name) > maxCronName || job.CheckQueueName(e.name) != nil {
+			e.path = v.path
+			return e.reject(e.name, "is not a cron entry's name", `use up to 128 letters, digits, "_", "-" and "."`)
+		}
+		read, err := readCronEntry(e)
+		if err != nil {
+			return err
+		}
+		c.Cron = append(c.Cron, read)
+	}
+	slices.SortFunc(c.Cron, func(a, b *cron.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+func readCronEntry(named entry) (*cron.Entry, error) {
+	d := cronDraft{Entry: cron.Entry{Name: named.name}, zone: time.UTC}
+	given, err := cronSettings.read(&d, named.value)
+	if err != nil {
+		return nil, err
+	}
+	schedule, ok := find(given, "schedule")
+	if !ok {
+		return nil, named.fail("has no schedule", `add one, such as schedule: "30 2 * * *"`)
+	}
+	text, err := schedule.text()
+	if err != nil {
+		return nil, err
+	}
+	if d.Schedule, err = cron.Parse(text, d.zone); err != nil {
+		return nil, schedule.reject(text, err.Error(), "")
+	}
+	if d.Queue == "" {
+		return nil, named.fail("has no queue", "add the one that its jobs go to, such as queue: default")
+	}
+	if overlap, _ := find(given, "overlap"); d.AllowOverlap && d.Template.Unique != "" {
+		return nil, overlap.fail("cannot be allow, since the job's unique value forbids an overlap", "remove one of the two")
+	}
+	return &d.Entry, nil
+}
+
+func readTimezone(d *cronDraft, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	// The host's own zone is refused, since the instances of a fleet may disagree on it.
+	name := strings.TrimSpace(text)
+	if d.zone, err = time.LoadLocation(name); err != nil || name == "" || name == "Local" || name == "localtime" {
+		return v.reject(text, "is not a time zone", "use a name such as Europe/Madrid, America/New_York or UTC")
+	}
+	return nil
+}
+
+func readCronQueue(d *cronDraft, v value) (err error) {
+	if d.Queue, err = v.text(); err != nil {
+		return err
+	}
+	if err := job.CheckQueueName(d.Queue); err != nil {
+		return v.fail(err.Error(), "")
+	}
+	return nil
+}
+
+func readOverlap(d *cronDraft, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "skip":
+	case "allow":
+		d.AllowOverlap = true
+	default:
+		return v.reject(text, "is not skip or allow", "write skip to add no job while the last is unfinished, or allow")
+	}
+	return nil
+}
+
+// readCronJob lets a command that runs no jobs do without the template's variables.
+func readCronJob(d *cronDraft, v value) error {
+	err := v.template(&d.Template)
+	if v.skipHandlers {
+		d.TemplateErr = err
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,41 @@
+package daemon
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/config"
+	"jobd/internal/cron"
+	"jobd/internal/scheduler"
+)
+
+// crontab is the cron entries in force.
+type crontab struct {
+	mu      sync.Mutex
+	current []*cron.Entry
+	stop    context.CancelFunc
+}
+
+func (t *crontab) entries() []*cron.Entry {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.current
+}
+
+// applyCron enqueues the ticks of the configuration's entries, until ctx ends. It
+// starts them all anew: Redis knows how far each has got, so no tick is lost or doubled.
+func (d *daemon) applyCron(ctx context.Context, c *config.Config) {
+	d.cron.mu.Lock()
+	defer d.cron.mu.Unlock()
+	if d.cron.stop != nil {
+		d.cron.stop()
+	}
+	ctx, stop := context.WithCancel(ctx)
+	d.cron.current, d.cron.stop = c.Cron, stop
+	for _, e := range c.Cron {
+		ticker := &scheduler.Cron{Entry: e, Queue: d.store.Serve(e.Queue), Log: d.Log.With(zap.String("cron", e.Name), zap.String("queue", e.Queue))}
+		d.queues.running.Go(func() { _ = ticker.Run(ctx) })
+	}
+}

@@ -1,0 +1,51 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"jobd/internal/admin"
+	"jobd/internal/cron"
+	"jobd/internal/queue"
+)
+
+var (
+	cronSuccess = prometheus.NewDesc("jobd_cron_last_success_timestamp_seconds",
+		"When a job of the cron entry last succeeded, anywhere in the fleet. Absent until one has.", []string{"name"}, nil)
+	cronDue = prometheus.NewDesc("jobd_cron_due_timestamp_seconds",
+		"The cron entry's first tick that no success has followed. In the past while a run is owed.", []string{"name"}, nil)
+)
+
+// WatchCron adds the series of the cron entries that are configured at each scrape.
+func (m *Metrics) WatchCron(store *queue.Store, entries func() []*cron.Entry) {
+	m.registry.MustRegister(cronRuns{store, entries})
+}
+
+// cronRuns reads from Redis at each scrape, and leaves out what it cannot read.
+type cronRuns struct {
+	store   *queue.Store
+	entries func() []*cron.Entry
+}
+
+func (cronRuns) Describe(out chan<- *prometheus.Desc) {
+	out <- cronSuccess
+	out <- cronDue
+}
+
+func (c cronRuns) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	for _, e := range c.entries() {
+		s, err := admin.ReadCron(ctx, c.store, e)
+		if err != nil {
+			continue
+		}
+		for desc, t := range map[*prometheus.Desc]*time.Time{cronSuccess: s.LastSuccess, cronDue: s.Due} {
+			if t != nil {
+				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(t.UnixMilli())/1000, e.Name)
+			}
+		}
+	}
+}
