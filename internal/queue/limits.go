@@ -83,8 +83,8 @@ func (q *Queue) Route(ctx context.Context) (more bool, err error) {
 	return r.int(1) > 0, nil
 }
 
-// lane chooses an entry's lane. One that is not about to run takes the lane of the
-// empty key, where it is soon claimed and sent on its way.
+// lane chooses an entry's lane. One that cannot run at its next claim takes the lane of
+// the empty key, which has no limits. A delayed job may be due by then, so it takes its own.
 func lane(entry []byte, now time.Time) (key, replacement string) {
 	j, stamps, err := job.Read(entry)
 	if err != nil || stamps.Lost > 0 {
@@ -95,7 +95,7 @@ func lane(entry []byte, now time.Time) (key, replacement string) {
 	if relative && len(entry) < job.MaxSize-100 { // the time spent in the lane counts
 		replacement = string(j.Encode())
 	}
-	if j.Expired(now) || j.NotBefore().After(now) {
+	if j.Expired(now) {
 		return "", replacement
 	}
 	return j.Key, replacement

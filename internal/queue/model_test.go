@@ -28,6 +28,7 @@ type model struct {
 	rng    *rand.Rand
 	direct *redis.Client // not subject to faults
 	faulty bool
+	perKey *PerKey // nil unless the queue is keyed
 	late   [][]any
 
 	owners   []*Owner
@@ -68,7 +69,7 @@ func (m *model) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 func (m *model) produce() {
 	ref := fmt.Sprintf("ref%dx", m.rng.Uint32())
 	m.pushed[ref] = true
-	entry := `{"queue":"work","jobd":{"ref":"` + ref + `"}}`
+	entry := `{"queue":"work","key":"` + []string{"", "one", "two", "2"}[m.rng.IntN(4)] + `","jobd":{"ref":"` + ref + `"}}`
 	if m.rng.IntN(3) == 0 {
 		m.direct.ZAdd(m.Context(), m.store.shared.key, redis.Z{Score: 1, Member: entry})
 	} else {
@@ -78,6 +79,9 @@ func (m *model) produce() {
 
 func (m *model) exchange(i int) {
 	o := m.owners[i]
+	if o.Limit(0, m.perKey); m.perKey != nil && m.rng.IntN(2) == 0 {
+		_, _ = m.q.Route(m.Context())
+	}
 	x, err := o.Exchange(m.Context(), m.rng.IntN(5))
 	if errors.Is(err, ErrFenced) {
 		_, _ = m.q.Reap(m.Context(), o.name)
@@ -132,7 +136,7 @@ func (m *model) step() {
 	case n < 45:
 		m.exchange(i)
 	case n < 70:
-		m.finish(m.owners[i], Place(m.rng.IntN(4)))
+		m.finish(m.owners[i], Place(m.rng.IntN(int(Held)+1)))
 	case n < 75:
 		m.direct.LMove(ctx, m.q.key, m.q.companion("processing:"+m.owners[i].name), "RIGHT", "LEFT")
 	case n < 79:
@@ -179,6 +183,36 @@ func (m *model) places() map[string][]string {
 	return places
 }
 
+// checkLanes compares the counts with what they count, and the slots with the limits and the lists.
+func (m *model) checkLanes(step int) {
+	const check = `local base, call = ARGV[1], redis.call
+		local function each(kind) return ipairs(call('KEYS', '*:work:' .. kind .. ':*')) end
+		local held, lanes, running, keys = 0, 0, {}, 0
+		for _, lane in each('held') do
+			held, lanes = held + call('LLEN', lane), lanes + 1
+			if not call('ZSCORE', base .. 'turns', lane:sub(#base + 6)) then return lane .. ' has no turn' end
+		end
+		if lanes ~= call('ZCARD', base .. 'turns') then return 'a turn has no lane' end
+		if held ~= tonumber(call('HGET', base .. 'state', 'held') or 0) then return 'held is not ' .. held end
+		for _, slots in each('slots') do
+			local list = table.concat(call('LRANGE', base .. 'processing:' .. slots:sub(#base + 7), 0, -1))
+			for _, ticket in ipairs(call('HKEYS', slots)) do
+				if not list:find('"' .. ticket .. '"', 1, true) then return 'a slot has no claim' end
+				local name = call('HGET', slots, ticket)
+				running[name] = (running[name] or 0) + 1
+			end
+		end
+		for name, n in pairs(running) do
+			keys = keys + 1
+			if n ~= tonumber(call('HGET', base .. 'running', name)) then return name .. ' does not count ' .. n end
+			if n > (name == 'one' and 1 or 2) then return name .. ' is over its limit' end
+		end
+		return keys == call('HLEN', base .. 'running') and '' or 'a count has no slots'`
+	fault, err := m.direct.Eval(m.Context(), check, nil, m.q.companion("")).Text()
+	require.NoError(m, err)
+	require.Empty(m, fault, "step %d", step)
+}
+
 func TestEveryRefIsAlwaysInExactlyOnePlace(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(6) {
@@ -189,10 +223,14 @@ func TestEveryRefIsAlwaysInExactlyOnePlace(t *testing.T) {
 				fixture: connect(t, server.URL), rng: rand.New(rand.NewPCG(seed, 0)), direct: server.Client,
 				running: map[*Owner][]*Claim{}, pushed: map[string]bool{}, faulty: true,
 			}
+			if seed%2 == 1 {
+				m.perKey = &PerKey{KeyRule: KeyRule{MaxRunning: 2}, Overrides: map[string]KeyRule{"one": {MaxRunning: 1}}}
+			}
 			m.store.client.AddHook(m)
 			m.owners = []*Owner{m.q.Owner("a"), m.q.Owner("b"), m.q.Owner("c")}
 			for step := range 600 {
 				m.step()
+				m.checkLanes(step)
 				places := m.places()
 				require.Len(t, places, len(m.pushed), "step %d", step)
 				for ref := range m.pushed {
@@ -231,6 +269,7 @@ func (m *model) drain() {
 			m.exchange(i)
 		}
 	}
+	m.checkLanes(-1)
 	for ref, places := range m.places() {
 		require.Equal(m, []string{m.q.companion("result:" + ref)}, places)
 	}

@@ -175,7 +175,7 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 	for i, entry := range entries {
 		c := known[job.Ticket(entry)]
 		if c == nil || !c.gone {
-			c = &Claim{Entry: entry, fromLane: true}
+			c = &Claim{Entry: entry, fromLane: true, computing: true}
 			x.Found = append(x.Found, c)
 		}
 		held[i], c.gone = c, false

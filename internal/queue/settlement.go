@@ -111,7 +111,7 @@ func (b *batch) add(c *Claim, position int) {
 		b.deliveries.add(&s.Delivery)
 	}
 	b.endings.add(s, b.now)
-	if c.computing {
+	if c.computing && s.Job != nil && s.Job.Cache != "" {
 		var result []byte
 		if s.CacheFor > 0 && !s.Cut {
 			result = append([]byte("="), s.Result...)

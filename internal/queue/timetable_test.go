@@ -114,3 +114,16 @@ func TestAPushPastItsWindowIsRefused(t *testing.T) {
 		require.Equal(f, Stats{}, f.stats())
 	})
 }
+
+func TestARepeatedPromotionLosesNoEntry(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		table := f.store.Timetable()
+		for _, payload := range []string{"1", "2"} {
+			f.zadd(table.set, 1, `{"queue":"work","payload":`+payload+`}`)
+			_, err := table.slot.call(f.Context(), promoteScript, 0, "the same token")
+			require.NoError(f, err)
+		}
+		require.NoError(f, f.store.Outbox().Relay(f.Context()))
+		require.Equal(f, []string{"1", "2"}, f.payloads(f.q.key))
+	})
+}

@@ -37,7 +37,8 @@ func lookAhead(x queue.Exchange, keyed bool, now time.Time) outlook {
 	}
 	if x.Full && !o.claimAt.IsZero() {
 		o.claimAt = now.Add(max(o.claimAt.Sub(now), pollInterval/2))
-	} else if keyed {
+	}
+	if keyed {
 		o.pollAt = now.Add(pollInterval)
 	}
 	return o

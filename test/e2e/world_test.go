@@ -147,11 +147,12 @@ func (w *world) waitRuns(n int) []*run {
 func (w *world) drained() []*run {
 	w.t.Helper()
 	// Jobs only move from the first of these to the second, so each can be read on its own node.
-	const unfinished = `return redis.call('EXISTS', KEYS[1], ARGV[1], unpack(redis.call('KEYS', ARGV[2])))`
+	const unfinished = `return redis.call('EXISTS', KEYS[1], ARGV[1] .. ARGV[2], ARGV[1] .. 'turns', ARGV[1] .. 'blocked',
+		unpack(redis.call('KEYS', ARGV[1] .. 'processing:*')))`
 	for _, place := range [][2]string{{"scheduled:jobs", "outbox"}, {"queue:q", "scheduled"}} {
 		key, part := place[0], place[1]
 		w.until(key+" to drain", func() bool {
-			left, err := w.rdb.Eval(w.t.Context(), unfinished, []string{key}, w.companion(key, part), w.companion(key, "processing:*")).Int()
+			left, err := w.rdb.Eval(w.t.Context(), unfinished, []string{key}, w.companion(key, ""), part).Int()
 			require.NoError(w.t, err)
 			return left == 0
 		})

@@ -81,7 +81,7 @@ for _ = held + 1, length do call('LMOVE', list, queue, 'LEFT', 'RIGHT') end
 deliver('RPUSH')
 local first_blocked, last_blocked = section()
 bulk('ZADD', key('blocked'), ARGV, first_blocked, last_blocked)
-leave_lanes(owner, rule_for)
+local refilled = leave_lanes(owner, rule_for)
 store_outcomes()
 store_cached()
 release_unique()
@@ -94,7 +94,7 @@ if max_running > 0 and want > 0 and not paused then
 end
 
 -- Lanes that are left from limits that have since been removed are emptied first.
-local claimed, lanes = {}, rules ~= '' or (in_lanes or '0') ~= '0'
+local claimed, lanes = {}, rules ~= '' or refilled or (in_lanes or '0') ~= '0'
 if stopped == '' and want > 0 then
   if lanes then claimed = claim_from_lanes(owner, list, want, rule_for, ticket, stamp) end
   if #claimed == 0 and rules == '' then claimed = claim_from_queue() end

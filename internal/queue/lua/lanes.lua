@@ -56,6 +56,7 @@ end
 -- Reads two sections: the tickets of settled claims, and then, newest first, those
 -- of them that go back or did not run: its place among the tickets, the entry if it
 -- goes back, until when (in milliseconds) it is held up, and 1 to refund its admission.
+-- Returns true if a lane may have gained a job.
 local function leave_lanes(owner, rule_for)
   local first, last = section()
   local first_unused, last_unused = section()
@@ -79,4 +80,5 @@ local function leave_lanes(owner, rule_for)
       call('RPUSH', queue, entry)
     end
   end
+  return first_unused <= last_unused
 end

@@ -33,7 +33,8 @@ if #entries > 0 then
   if token == '' then
     call('LPUSH', queue, unpack(entries))
   else
-    local parts = {token, '\n'}
+    -- A repeat of this call may stage other entries, and a queue takes a token only once.
+    local parts = {token .. '-' .. table.concat(call('TIME'), '-'), '\n'}
     for i, entry in ipairs(entries) do
       parts[2 * i + 1], parts[2 * i + 2] = format('%d\n', #entry), entry
     end

@@ -1,0 +1,291 @@
+package queue
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/job"
+	"jobd/internal/ratelimit"
+)
+
+var oneAtATime = &PerKey{KeyRule: KeyRule{MaxRunning: 1}}
+
+func hourly(n int) KeyRule { return KeyRule{Rate: ratelimit.Rate{Limit: n, Window: time.Hour}} }
+
+func (f fixture) joinKeyed(name string, limits *PerKey) *Owner {
+	o := f.join(name)
+	o.Limit(0, limits)
+	return o
+}
+
+// route pushes a job for each id, whose key is the id less its last character, and routes them.
+func (f fixture) route(ids ...string) {
+	f.Helper()
+	for _, id := range ids {
+		f.lpush(fmt.Sprintf(`{"id":%q,"key":%q}`, id, id[:len(id)-1]))
+	}
+	more, err := f.q.Route(f.Context())
+	require.NoError(f, err)
+	require.False(f, more)
+}
+
+// claims expects an exchange to yield the jobs with these ids.
+func (f fixture) claims(o *Owner, want int, ids ...string) []*Claim {
+	f.Helper()
+	claimed := f.exchange(o, want).Claimed
+	var got []string
+	for _, c := range claimed {
+		got = append(got, f.read(c).ID)
+	}
+	require.Equal(f, ids, got)
+	return claimed
+}
+
+func (f fixture) succeed(o *Owner, claims ...*Claim) {
+	for _, c := range claims {
+		o.Settle(c, &Settlement{Job: f.read(c), Outcome: job.Succeeded, Ran: true, Result: []byte("42"), CacheFor: time.Hour})
+	}
+}
+
+func (f fixture) giveUp(o *Owner, c *Claim, to Place) {
+	j := f.read(c)
+	o.Settle(c, &Settlement{Delivery: Delivery{To: to, Entry: j.Encode(), At: f.q.Now().Add(time.Hour)}, Job: j})
+}
+
+func (f fixture) admit(o *Owner, c *Claim) *Admission {
+	f.Helper()
+	a := &Admission{Claim: c, Job: f.read(c), RunFor: time.Minute}
+	require.NoError(f, o.Admit(f.Context(), []*Admission{a}))
+	return a
+}
+
+// lasting lists the queue's companions that have no TTL.
+func (f fixture) lasting() (names []string) {
+	node, err := f.q.primary(f.Context())
+	require.NoError(f, err)
+	base := f.q.companion("")
+	for _, key := range node.Keys(f.Context(), globQuoter.Replace(base)+"*").Val() {
+		if node.PTTL(f.Context(), key).Val() == -1 {
+			names = append(names, strings.TrimPrefix(key, base))
+		}
+	}
+	return names
+}
+
+func TestAKeysJobsStartInOrderAndLeaveNothingBehind(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		limits := &PerKey{KeyRule: KeyRule{MaxRunning: 1, Rate: hourly(9).Rate}}
+		a, b := f.joinKeyed("a", limits), f.joinKeyed("b", limits)
+		f.route("x1", "x2", "x3", "1", "2")
+		require.Equal(f, Stats{Held: 5}, f.stats())
+		first := f.claims(a, 9, "1", "x1", "2")
+		f.claims(b, 9)
+
+		f.succeed(a, first...)
+		f.claims(a, 0)
+		f.giveUp(b, f.claims(b, 9, "x2")[0], Waiting)
+		f.succeed(b, f.claims(b, 9, "x2")...)
+		f.succeed(b, f.claims(b, 9, "x3")...)
+		require.Zero(f, f.exchange(b, 9).Turn)
+		require.Equal(f, Stats{}, f.stats())
+		require.Equal(f, []string{"state"}, f.lasting())
+	})
+}
+
+func TestKeysTakeTurns(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", &PerKey{KeyRule: hourly(9)})
+		f.route("x1", "x2", "x3", "y1", "y2", "z1")
+		for _, id := range []string{"x1", "y1", "z1", "x2", "y2", "x3"} {
+			f.claims(o, 1, id)
+		}
+	})
+}
+
+func TestAKeysOwnOverrideComesFirstAndThenTheLongestPattern(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", &PerKey{KeyRule: hourly(1), Overrides: map[string]KeyRule{
+			"f*": hourly(2), "free:*": hourly(3), "free:é": hourly(4), "ab*ba": {MaxRunning: 5},
+		}})
+		for key, want := range map[string]int{"other": 1, "f": 2, "free:x": 3, "free:é": 4, "abba": 5, "aba": 1, "": 6} {
+			f.route(key+"1", key+"2", key+"3", key+"4", key+"5", key+"6")
+			require.Len(f, f.exchange(o, 99).Claimed, want, key)
+		}
+	})
+}
+
+func TestOnlyAJobThatRanUsesItsKeysRate(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", &PerKey{KeyRule: hourly(1)})
+		f.route("x1", "x2", "x3", "x4")
+		f.giveUp(o, f.claims(o, 9, "x1")[0], Waiting)
+		f.giveUp(o, f.claims(o, 9, "x1")[0], Scheduled)
+		f.giveUp(o, f.claims(o, 9, "x2")[0], Held)
+		f.succeed(o, f.claims(o, 9, "x3")...)
+		x := f.exchange(o, 9)
+		require.Empty(f, x.Claimed)
+		require.WithinDuration(f, x.Now.Add(time.Hour), x.Turn, time.Minute)
+		require.Equal(f, Stats{Scheduled: 1, Held: 2}, f.stats())
+	})
+}
+
+func TestAHeldJobHoldsUpAnOrderedKey(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", oneAtATime)
+		f.route("x1", "x2")
+		f.giveUp(o, f.claims(o, 9, "x1")[0], Held)
+		f.claims(o, 9)
+		require.NoError(f, f.q.WakeLanes(f.Context()))
+		f.claims(o, 9, "x1")
+	})
+}
+
+func TestADelayedJobThatFallsDueInALaneObeysItsKey(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", oneAtATime)
+		f.route("x1")
+		f.claims(o, 9, "x1")
+		f.lpush(`{"key":"x","delay":"1ms"}`)
+		f.route()
+		f.claims(o, 9)
+	})
+}
+
+func TestReapingFreesSlots(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		a, b := f.join("a"), f.join("b")
+		a.Limit(2, oneAtATime)
+		b.Limit(2, oneAtATime)
+		f.route("x1", "x2", "y1", "z1")
+		f.claims(a, 9, "x1", "y1")
+		require.True(f, f.exchange(b, 9).Full)
+		_, err := f.q.Reap(f.Context(), "a")
+		require.NoError(f, err)
+		f.succeed(b, f.claims(b, 9, "z1", "x2")...)
+		f.route()
+		f.succeed(b, f.claims(b, 9, "x1", "y1")...)
+		f.claims(b, 9)
+		require.Equal(f, []string{"state"}, f.lasting())
+	})
+}
+
+func TestHeldJobsFollowAChangedOrRemovedLimit(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", &PerKey{KeyRule: hourly(1)})
+		change := func(limits *PerKey) {
+			o.Limit(0, limits)
+			require.NoError(f, f.q.WakeLanes(f.Context()))
+		}
+		f.route("x1", "x2", "x3")
+		f.succeed(o, f.claims(o, 9, "x1")...)
+		change(&PerKey{KeyRule: hourly(2)})
+		f.succeed(o, f.claims(o, 9, "x2")...)
+		change(nil)
+		f.lpush(`{"id":"x4","key":"x"}`)
+		f.giveUp(o, f.claims(o, 9, "x3")[0], Waiting)
+		f.succeed(o, f.claims(o, 9, "x3")...)
+		f.succeed(o, f.claims(o, 9, "x4")...)
+		f.claims(o, 9)
+		require.Equal(f, []string{"state"}, f.lasting())
+	})
+}
+
+func TestPauseStopsClaimsButNotSettlements(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", oneAtATime)
+		pause := func(paused bool) bool {
+			changed, err := f.q.SetPaused(f.Context(), paused)
+			require.NoError(f, err)
+			return changed
+		}
+		f.route("x1", "x2")
+		f.succeed(o, f.claims(o, 9, "x1")...)
+		require.True(f, pause(true))
+		require.False(f, pause(true))
+		f.route("y1")
+		require.True(f, f.exchange(o, 9).Paused)
+		require.Equal(f, Stats{Waiting: 1, Held: 1, Paused: true}, f.stats())
+		require.True(f, pause(false))
+		f.claims(o, 9, "x2")
+	})
+}
+
+func TestAUniqueValueIsTakenUntilItsJobEnds(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.join("a")
+		enqueue := func(id string, window time.Duration) *job.Job {
+			j := &job.Job{ID: id, Unique: "u", UniqueFor: window}
+			require.NoError(f, f.q.Enqueue(f.Context(), j))
+			return j
+		}
+		first := enqueue("first", 0)
+		require.Equal(f, first.Ref, enqueue("second", 0).DuplicateOf)
+		f.lpush(`{"id":"bare","unique":"u"}`)
+		c := f.claims(o, 9, "first", "bare")
+		require.Equal(f, Run, f.admit(o, c[0]).Answer)
+		require.Equal(f, Duplicate, f.admit(o, c[1]).Answer)
+		o.Settle(c[1], &Settlement{Job: f.read(c[1]), Outcome: job.Duplicate})
+		f.claims(o, 9)
+		require.Equal(f, first.Ref, enqueue("third", 0).DuplicateOf)
+
+		f.succeed(o, c[0])
+		f.claims(o, 9)
+		require.Zero(f, f.store.client.Exists(f.Context(), f.q.companion("unique:u")).Val())
+		windowed := enqueue("windowed", time.Hour)
+		f.succeed(o, f.claims(o, 9, "windowed")...)
+		f.claims(o, 9)
+		require.Equal(f, windowed.Ref, enqueue("within", time.Hour).DuplicateOf)
+		require.Empty(f, enqueue("no window", 0).DuplicateOf)
+		require.Equal(f, []string{"state"}, f.lasting())
+	})
+}
+
+func TestTheCacheSharesOnlyASuccessThatWasNotDropped(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.join("a")
+		next := func(o *Owner, key string, want Answer) *Admission {
+			f.Helper()
+			f.lpush(`{"id":"j","cache":"c*","key":"` + key + `"}`)
+			a := f.admit(o, f.claims(o, 1, "j")[0])
+			require.Equal(f, want, a.Answer)
+			return a
+		}
+		drop := func(key *string, value string) int {
+			n, err := f.q.DropCache(f.Context(), key, value)
+			require.NoError(f, err)
+			return n
+		}
+		failing := next(o, "k", Run)
+		next(o, "k", Wait)
+		f.giveUp(o, failing.Claim, Scheduled)
+
+		voided, key := next(o, "k", Run), "k"
+		require.Equal(f, 1, drop(&key, "c*"))
+		f.succeed(o, voided.Claim)
+		f.succeed(o, next(o, "k", Run).Claim)
+		require.Equal(f, "42", string(next(o, "k", Cached).Result))
+
+		next(f.join("b"), "other", Run)
+		_, err := f.q.Reap(f.Context(), "b")
+		require.NoError(f, err)
+		next(o, "other", Run)
+		require.Zero(f, drop(nil, "*"))
+		require.Equal(f, 2, drop(nil, ""))
+	})
+}
+
+// A failover can bring back a claim that its owner has settled and forgotten.
+func TestAFoundClaimReleasesItsCacheKey(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.join("a")
+		f.lpush(`{"id":"j","cache":"c"}`)
+		require.Equal(f, Run, f.admit(o, f.claims(o, 1, "j")[0]).Answer)
+		o.held, o.confirmed = nil, 0
+		f.giveUp(o, f.exchange(o, 0).Found[0], Waiting)
+		require.Equal(f, Run, f.admit(o, f.claims(o, 1, "j")[0]).Answer)
+	})
+}
