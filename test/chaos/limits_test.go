@@ -65,6 +65,10 @@ func (l *limited) otherKeys() []string { return l.elsewhere }
 func (l *limited) produce(w *world) {
 	rng, key := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(l.name)))), "queue:"+l.name
 	for w.calm.Err() == nil {
+		if w.backlog(key) > 3*l.burst { // or the drain would grow with the length of the run
+			time.Sleep(brief)
+			continue
+		}
 		command := []any{"lpush", key}
 		for i := range l.burst {
 			n, fields, sleep := len(l.fates)+i, "", 5+rng.Int64N(30)
@@ -87,6 +91,16 @@ func (l *limited) produce(w *world) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// backlog is how many of a queue's jobs wait or are held. What Redis does not answer counts as none.
+func (w *world) backlog(key string) int {
+	base := key
+	if w.plan.topology == "cluster" {
+		base = "{" + key + "}"
+	}
+	inLanes, _ := w.client.HGet(w.calm, base+":state", "held").Int()
+	return inLanes + int(w.client.LLen(w.calm, key).Val()+w.client.ZCard(w.calm, base+":blocked").Val())
 }
 
 func (l *limited) check(w *world, r *report) {
