@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	parser = gocron.NewParser(gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow).WithMaxSearchYears(searchYears)
+	parser = gocron.MustNewParser(gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow).WithMaxSearchYears(searchYears)
 
 	shorthands = map[string]string{
 		"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0",
