@@ -77,5 +77,6 @@ type Queue struct {
 	MaxRunning int
 	PerKey     *queue.PerKey // its overrides are already merged over its own rule
 	LockTTL    time.Duration
+	History    int
 	CacheTTL   time.Duration
 }

@@ -24,6 +24,7 @@ var defaultQueue = Queue{
 	Timeout:     30 * time.Minute,
 	Backoff:     job.Backoff{Base: 2 * time.Second, Max: time.Hour},
 	LockTTL:     30 * time.Second,
+	History:     10_000,
 	CacheTTL:    5 * time.Minute,
 }
 
@@ -47,6 +48,7 @@ var queueSettings = section[Queue]{
 	"max_running": {read: func(q *Queue, v value) error { return v.integer(&q.MaxRunning, 1, maxRunning) }},
 	"per_key":     {read: readPerKey},
 	"lock_ttl":    {read: func(q *Queue, v value) error { return v.duration(&q.LockTTL, time.Second, day) }},
+	"history":     {read: func(q *Queue, v value) error { return v.integer(&q.History, 0, 10_000_000) }},
 	"cache_ttl":   {read: func(q *Queue, v value) error { return v.duration(&q.CacheTTL, time.Second, year) }},
 }
 

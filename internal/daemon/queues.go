@@ -52,14 +52,14 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 		spec, s := d.handlerSpec(c, name), d.queues.served[name]
 		switch {
 		case s == nil || s.stop == nil:
-			if err := d.startQueue(ctx, name, d.policy(settings), spec); err != nil {
+			if err := d.startQueue(ctx, name, d.policy(name, settings), spec); err != nil {
 				return fmt.Errorf("queue %s: %w", name, err)
 			}
 		case reflect.DeepEqual(spec, s.handler):
-			s.worker.Reconfigure(d.policy(settings), nil)
+			s.worker.Reconfigure(d.policy(name, settings), nil)
 		default:
 			s.handler = spec
-			s.worker.Reconfigure(d.policy(settings), d.handler(spec))
+			s.worker.Reconfigure(d.policy(name, settings), d.handler(spec))
 		}
 	}
 	d.lease.Refresh()
@@ -69,10 +69,10 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 // startQueue gives a queue a worker and a scheduler. It needs the mutex.
 func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Policy, spec handlerSpec) error {
 	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
-	timer := scheduler.ForQueue(q, log)
+	timer, relay := scheduler.ForQueue(q, log), scheduler.NewRelay(q.Outbox(), log)
 	w, err := worker.New(worker.Options{
 		Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
-		Scheduled: timer.Expect, Observer: d.metrics.Queue(name), Log: log, Abort: d.abort, Quit: d.quit,
+		Scheduled: timer.Expect, Forward: relay.Wake, Observer: d.metrics.Queue(name), Log: log, Abort: d.abort, Quit: d.quit,
 	})
 	if err != nil {
 		return err
@@ -82,8 +82,11 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	d.queues.served[name] = s
 
 	d.queues.running.Go(func() { _ = timer.Run(ctx) })
+	relaying, stopRelay := context.WithCancel(d.quit) // it outlasts the jobs that drain
+	d.queues.running.Go(func() { relay.Run(relaying) })
 	d.queues.running.Go(func() {
 		defer close(s.done)
+		defer stopRelay()
 		if draining != nil {
 			<-draining.done // the two would share one processing list
 		}
@@ -98,8 +101,9 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	return nil
 }
 
-func (d *daemon) policy(q config.Queue) worker.Policy {
+func (d *daemon) policy(name string, q config.Queue) worker.Policy {
 	return worker.Policy{
+		Queue: name, History: q.History,
 		Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff,
 		Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey,
 		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.queueKillGrace(q) * 3 / 2,

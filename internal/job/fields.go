@@ -38,6 +38,7 @@ var jobFields = schema{
 	bind("unique", readName, appendText, func(j *Job) *string { return &j.Unique }),
 	bind("unique_for", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.UniqueFor }),
 	bind("cache", readName, appendText, func(j *Job) *string { return &j.Cache }),
+	{"then", nil, func(dst []byte, j *Job) []byte { return append(dst, j.Then...) }},
 	bind("enqueued_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.EnqueuedAt }),
 	bind("attempts", readCount, appendCount, func(j *Job) *int { return &j.Attempts }),
 	bind("retry_after", readTime, appendSetTime, func(j *Job) *time.Time { return &j.RetryAfter }),
@@ -56,8 +57,10 @@ var bookFields = schema{
 	bind("cron", readName, appendText, func(j *Job) *string { return &j.Cron }),
 }
 
-// unsupported fields would be misread as job data, so they get their own advice.
-var unsupported = []string{"then"}
+// A stage is read by the schema that names it, which Go allows only once both exist.
+func init() {
+	jobFields[slices.IndexFunc(jobFields, func(f field) bool { return f.name == "then" })].read = readThen
+}
 
 func bind[T any](name string, read func([]byte) (T, error), write func([]byte, T) []byte, at func(*Job) *T) field {
 	return field{
@@ -118,11 +121,7 @@ func closeObject(dst []byte) []byte {
 }
 
 func unknownField(quoted []byte) error {
-	name := string(unquote(quoted))
-	if slices.Contains(unsupported, name) {
-		return fmt.Errorf("unknown field %q: this release of jobd does not support it; remove it", name)
-	}
-	return fmt.Errorf(`unknown field %s: put job data under "payload"`, quote(name))
+	return fmt.Errorf(`unknown field %s: put job data under "payload"`, quote(string(unquote(quoted))))
 }
 
 func readPayload(j *Job, value []byte) error {

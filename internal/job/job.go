@@ -30,6 +30,9 @@ type Job struct {
 	UniqueFor time.Duration
 	Cache     string
 
+	// Then is the next stage as it was written: a job, or a list of jobs.
+	Then []byte
+
 	EnqueuedAt     time.Time
 	Attempts       int // failed attempts so far
 	RetryAfter     time.Time
@@ -41,6 +44,8 @@ type Job struct {
 
 	// DuplicateOf is the ref of the job for which an enqueue dropped this one. It is never stored.
 	DuplicateOf string
+
+	stage int // how many stages are around this one while it is parsed
 }
 
 // Books is the entry's "jobd" member.
@@ -97,7 +102,7 @@ func (j *Job) Expired(now time.Time) bool {
 }
 
 // WantsResult reports whether anything will read the job's result.
-func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" }
+func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" || j.Then != nil }
 
 // Revive gives a dead job fresh attempts. It keeps its ref and its last error.
 func (j *Job) Revive() {

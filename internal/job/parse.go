@@ -57,7 +57,7 @@ func (src source) plainJob() (*Job, error) {
 	if !utf8.Valid(src.data) {
 		return nil, errors.New("the entry is not valid UTF-8: push UTF-8 JSON, with binary data as base64")
 	}
-	j := new(Job)
+	j := &Job{stage: src.stage}
 	var seen uint64
 	err := src.object(func(name, value []byte) error {
 		if known, err := jobFields.set(j, &seen, name, value); known {

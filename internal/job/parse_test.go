@@ -60,7 +60,6 @@ var refused = map[string]string{
 	`{"raw":"{}"}`:               `unknown field "raw"`,
 	`{"lock":"jobd:leader"}`:     `reserved`,
 	`{"unique_for":"1h"}`:        `needs "unique"`,
-	`{"then":{}}`:                `"then": this release of jobd does not support it`,
 	`{"payload":1,"task":2}`:     "two names for one field",
 	`{"id":null,"\u0069d":2}`:    `"id" appears twice`,
 	`{"id":"\ud800"}`:            `field "id": "\ud800" holds half`,

@@ -30,6 +30,7 @@ type Stamps struct {
 type source struct {
 	data    []byte
 	omitted int // 1 if the opening brace is left out
+	stage   int // see Job.stage
 }
 
 func (src source) bytes() []byte {

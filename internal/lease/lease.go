@@ -3,8 +3,6 @@ package lease
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,7 +109,7 @@ func (k *Keeper) Up() bool {
 func (k *Keeper) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		about := k.about()
-		term := &Term{Name: newName(about), length: about.Lease()}
+		term := &Term{Name: queue.ProcessName() + "-" + job.NewRef()[:8], length: about.Lease()}
 		term.ctx, term.end = context.WithCancel(ctx)
 		k.hold(term)
 		term.end()
@@ -182,10 +180,4 @@ func (k *Keeper) report(err error) {
 		k.log.Info("Redis is back")
 	}
 	k.failure = err
-}
-
-var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
-
-func newName(about queue.About) string {
-	return fmt.Sprintf("%s-%d-%s", unfit.ReplaceAllString(about.Host, "_"), about.PID, job.NewRef()[:8])
 }

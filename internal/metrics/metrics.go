@@ -96,11 +96,13 @@ func (m *Metrics) Queue(name string) *Queue {
 // Started records how long a job waited.
 func (q *Queue) Started(wait time.Duration) { q.wait.Observe(max(0, wait).Seconds()) }
 
-// Ran records how long an attempt took.
-func (q *Queue) Ran(took time.Duration) { q.duration.Observe(took.Seconds()) }
-
-// Recorded counts an outcome.
-func (q *Queue) Recorded(outcome job.Outcome) { q.jobs[outcome].Inc() }
+// Recorded counts an outcome, and how long its attempt took.
+func (q *Queue) Recorded(s *queue.Settlement) {
+	q.jobs[s.Outcome].Inc()
+	if s.Ran {
+		q.duration.Observe(s.Took.Seconds())
+	}
+}
 
 func truth(b bool) float64 {
 	if b {

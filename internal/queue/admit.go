@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"strings"
 	"time"
@@ -89,9 +90,25 @@ func cacheName(key, value string) string {
 // DropCache forgets cached results, and voids runs that are computing them. It
 // takes one key or every key (nil), and one value or every value (""). It returns how many.
 func (q *Queue) DropCache(ctx context.Context, key *string, value string) (int, error) {
+	data, err := json.Marshal(struct {
+		Key   *string `json:"key,omitempty"`
+		Cache string  `json:"cache,omitempty"`
+	}{key, value})
+	if err != nil {
+		return 0, err
+	}
+	drop := func(keys []string, last bool) (int, error) {
+		a := args{q.store.source, len(keys)}
+		for _, key := range keys {
+			a = append(a, key)
+		}
+		if last {
+			return q.run(ctx, uncacheScript, a.section([]any{"cache_dropped", data})...).Int()
+		}
+		return q.run(ctx, uncacheScript, a.section(nil)...).Int()
+	}
 	if key != nil && value != "" {
-		n, err := q.store.client.Unlink(ctx, q.companion(cacheName(*key, value))).Result()
-		return int(n), err
+		return drop([]string{q.companion(cacheName(*key, value))}, true)
 	}
 	parts := []string{globQuoter.Replace(q.companion("cache")), "*", "*"}
 	if key != nil {
@@ -110,9 +127,9 @@ func (q *Queue) DropCache(ctx context.Context, key *string, value string) (int, 
 		if keys, cursor, err = node.Scan(ctx, cursor, strings.Join(parts, ":"), MaxBatch).Result(); err != nil {
 			return total, err
 		}
-		if len(keys) > 0 {
-			n, err := q.store.client.Unlink(ctx, keys...).Result()
-			if total += int(n); err != nil {
+		if len(keys) > 0 || cursor == 0 {
+			n, err := drop(keys, cursor == 0)
+			if total += n; err != nil {
 				return total, err
 			}
 		}

@@ -15,7 +15,7 @@ import (
 // cronTTL is how long the record of a cron entry outlives its last use.
 const cronTTL = 400 * 24 * time.Hour
 
-var tickScript = load("unique", "tick")
+var tickScript = load("unique", "events", "tick")
 
 // cronRecord is the companion that tick.lua keeps for an entry.
 func cronRecord(name string) string { return "cron:" + name }
@@ -45,7 +45,8 @@ func (q *Queue) Tick(ctx context.Context, e *cron.Entry, tick time.Time) (Ticked
 	if j.NotBefore().After(now) {
 		score = job.AppendTime(nil, j.NotBefore())
 	}
-	return q.tick(ctx, e, append(appendUnique(args{tick.UnixMilli()}, j, now), score, j.Encode())...)
+	return q.tick(ctx, e, append(appendUnique(args{tick.UnixMilli()}, j, now), score, j.Encode(),
+		q.store.source, appendEventData(nil, &Settlement{Job: j, Outcome: job.Duplicate}))...)
 }
 
 func (q *Queue) tick(ctx context.Context, e *cron.Entry, rest ...any) (Ticked, error) {

@@ -124,9 +124,5 @@ func (q *Queue) Paused(ctx context.Context) (bool, error) {
 
 // SetPaused stops or resumes claims across the fleet, and reports whether that was a change.
 func (q *Queue) SetPaused(ctx context.Context, paused bool) (bool, error) {
-	command := []any{"HDEL", "paused"}
-	if paused {
-		command = []any{"HSETNX", "paused", q.Now().UnixMilli()}
-	}
-	return forceScript.Run(ctx, q.store.client, []string{q.companion("state"), q.keys[1]}, command...).Bool()
+	return q.run(ctx, pauseScript, q.store.source, paused).Bool()
 }

@@ -92,7 +92,7 @@ func TestAKeysJobsStartInOrderAndLeaveNothingBehind(t *testing.T) {
 		f.succeed(b, f.claims(b, 9, "x3")...)
 		require.Zero(f, f.exchange(b, 9).Turn)
 		require.Equal(f, Stats{}, f.stats())
-		require.Equal(f, []string{"state"}, f.lasting())
+		require.Subset(f, []string{"state", "events"}, f.lasting())
 	})
 }
 
@@ -169,7 +169,7 @@ func TestReapingFreesSlots(t *testing.T) {
 		f.route()
 		f.succeed(b, f.claims(b, 9, "x1", "y1")...)
 		f.claims(b, 9)
-		require.Equal(f, []string{"state"}, f.lasting())
+		require.Subset(f, []string{"state", "events"}, f.lasting())
 	})
 }
 
@@ -190,7 +190,7 @@ func TestHeldJobsFollowAChangedOrRemovedLimit(t *testing.T) {
 		f.succeed(o, f.claims(o, 9, "x3")...)
 		f.succeed(o, f.claims(o, 9, "x4")...)
 		f.claims(o, 9)
-		require.Equal(f, []string{"state"}, f.lasting())
+		require.Subset(f, []string{"state", "events"}, f.lasting())
 	})
 }
 
@@ -240,7 +240,7 @@ func TestAUniqueValueIsTakenUntilItsJobEnds(t *testing.T) {
 		f.claims(o, 9)
 		require.Equal(f, windowed.Ref, enqueue("within", time.Hour).DuplicateOf)
 		require.Empty(f, enqueue("no window", 0).DuplicateOf)
-		require.Equal(f, []string{"state"}, f.lasting())
+		require.Subset(f, []string{"state", "events"}, f.lasting())
 	})
 }
 

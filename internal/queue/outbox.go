@@ -26,6 +26,17 @@ type Outbox struct{ slot *slot }
 // Outbox is where entries from scheduled:jobs pass.
 func (s *Store) Outbox() Outbox { return Outbox{s.shared} }
 
+// Outbox is where the next stages of the queue's jobs pass.
+func (q *Queue) Outbox() Outbox { return Outbox{q.slot} }
+
+// appendToBatch adds an entry to a batch, which it starts if need be.
+func appendToBatch(batch, entry []byte) []byte {
+	if batch == nil {
+		batch = []byte(job.NewRef() + "\n")
+	}
+	return append(append(strconv.AppendInt(batch, int64(len(entry)), 10), '\n'), entry...)
+}
+
 // Relay delivers the batches that are in the outbox. Any number of instances may
 // do so at once. A batch that a queue refuses goes to the back, and holds up no other.
 func (o Outbox) Relay(ctx context.Context) error {
@@ -55,9 +66,9 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 	token := string(header)
 
 	byQueue, refused := sortBatch(body, o.slot.Now())
-	for name, entries := range byQueue {
+	for name, p := range byQueue {
 		q := store.Queue(name)
-		p := &push{token: token, decided: read, ttl: unackedMarkerTTL, forced: true, entries: *entries}
+		p.token, p.decided, p.ttl, p.forced = token, read, unackedMarkerTTL, true
 		err := q.push(ctx, p)
 		if errors.Is(err, errLate) {
 			err = q.push(ctx, p) // the reply has shown that node's clock
@@ -86,8 +97,8 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 }
 
 // sortBatch groups a batch's entries by the queue that each names.
-func sortBatch(body []byte, now time.Time) (map[string]*deliveries, error) {
-	byQueue := map[string]*deliveries{}
+func sortBatch(body []byte, now time.Time) (map[string]*push, error) {
+	byQueue := map[string]*push{}
 	for len(body) > 0 {
 		line, rest, _ := bytes.Cut(body, []byte("\n"))
 		size, err := strconv.Atoi(string(line))
@@ -105,9 +116,13 @@ func sortBatch(body []byte, now time.Time) (map[string]*deliveries, error) {
 			name = j.Queue
 		}
 		if byQueue[name] == nil {
-			byQueue[name] = &deliveries{}
+			byQueue[name] = &push{}
 		}
-		byQueue[name].add(&d)
+		p := byQueue[name]
+		p.entries.add(&d)
+		if d.To == Dead {
+			p.events = append(p.events, string(job.Dead), appendEventData(nil, &Settlement{Job: job.Describe(d.Entry).Job, Outcome: job.Dead}))
+		}
 	}
 	return byQueue, nil
 }

@@ -132,6 +132,7 @@ func (o *Owner) Exchange(ctx context.Context, want int) (Exchange, error) {
 func (o *Owner) appendSettlements(a args) (args, []*Claim) {
 	settled := make([]*Claim, 0, min(o.pending, MaxBatch))
 	b := batch{owner: o, now: o.queue.Now()}
+	b.events, b.text = make([]any, 0, 2*cap(settled)), make([]byte, 0, 128*cap(settled))
 	for i, c := range o.held {
 		if len(settled) == cap(settled) || b.size >= MaxBatchBytes {
 			break

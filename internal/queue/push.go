@@ -33,6 +33,7 @@ type push struct {
 	ttl     time.Duration
 	forced  bool
 	entries deliveries
+	events  []any
 	// checked are entries that may be duplicates. holders then says, for each, of which ref.
 	checked []any
 	holders []string
@@ -40,7 +41,7 @@ type push struct {
 
 func (q *Queue) push(ctx context.Context, p *push) error {
 	deadline := q.Now().Add(pushWindow - time.Since(p.decided))
-	r, err := q.call(ctx, pushScript, p.entries.appendTo(args{p.token, deadline.UnixMilli(), p.ttl.Milliseconds(), p.forced}).section(p.checked)...)
+	r, err := q.call(ctx, pushScript, p.entries.appendTo(args{p.token, deadline.UnixMilli(), p.ttl.Milliseconds(), p.forced, q.store.source}).section(p.events).section(p.checked)...)
 	if err != nil {
 		return err
 	}
@@ -74,14 +75,15 @@ func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 		if d.At.After(now) {
 			d.To = Scheduled
 		}
-		switch {
-		case !anyUnique:
+		if !anyUnique {
 			p.entries.add(&d)
-		case d.To == Scheduled:
-			p.checked = append(appendUnique(p.checked, j, now), job.AppendTime(nil, d.At), d.Entry)
-		default:
-			p.checked = append(appendUnique(p.checked, j, now), "", d.Entry)
+			continue
 		}
+		var score []byte
+		if d.To == Scheduled {
+			score = job.AppendTime(nil, d.At)
+		}
+		p.checked = append(appendUnique(p.checked, j, now), score, d.Entry, appendEventData(nil, &Settlement{Job: j, Outcome: job.Duplicate}))
 	}
 
 	err := q.insist(ctx, p)

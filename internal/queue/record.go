@@ -94,24 +94,3 @@ func (q *Queue) record(ctx context.Context, key string) (*Record, error) {
 	}
 	return &r, nil
 }
-
-// Await waits for the end of a job that was enqueued with Reply set. It rides
-// out a Redis outage, since the job does.
-func (q *Queue) Await(ctx context.Context, ref string) (*Record, error) {
-	key := q.companion("reply:" + ref)
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		r, err := q.record(ctx, key)
-		if r != nil {
-			q.store.client.Unlink(ctx, key) // it expires anyway
-			return r, nil
-		}
-		if err != nil && ctx.Err() == nil && !Transient(err) {
-			return nil, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(pause):
-		}
-	}
-}

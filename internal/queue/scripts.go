@@ -20,12 +20,13 @@ var sources embed.FS
 var (
 	ackScript       = load("ack")
 	admitScript     = load("unique", "admit")
-	exchangeScript  = load("lanes", "turns", "unique", "exchange")
+	exchangeScript  = load("lanes", "turns", "unique", "events", "exchange")
 	forceScript     = load("force")
 	heartbeatScript = load("heartbeat")
+	pauseScript     = load("events", "pause")
 	peekScript      = load("digest", "peek")
 	promoteScript   = load("promote")
-	pushScript      = load("unique", "push")
+	pushScript      = load("unique", "events", "push")
 	reapScript      = load("lanes", "reap")
 	requeueScript   = load("requeue")
 	retireScript    = load("retire")
@@ -33,6 +34,7 @@ var (
 	routeScript     = load("digest", "lanes", "route")
 	statsScript     = load("stats")
 	syncScript      = load("sync")
+	uncacheScript   = load("events", "uncache")
 	wakeScript      = load("lanes", "wake")
 )
 

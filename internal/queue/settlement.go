@@ -41,10 +41,19 @@ type Settlement struct {
 	// CacheFor is how long other jobs may share the result.
 	CacheFor time.Duration
 	// Ran says that a handler had the job, so that it has used its key's rate.
-	Ran bool
+	Ran  bool
+	Took time.Duration
+	// Next is the entries of the next stage, which go to the queue's outbox.
+	Next [][]byte
 }
 
-func (s *Settlement) size() int { return len(s.Entry) + 3*len(s.Result) }
+func (s *Settlement) size() int {
+	size := len(s.Entry) + 3*len(s.Result)
+	for _, entry := range s.Next {
+		size += len(entry)
+	}
+	return size
+}
 
 // deliveries gathers entries as the prelude's deliver reads them.
 type deliveries struct{ waiting, scheduled, dead []any }
@@ -66,9 +75,18 @@ func (d *deliveries) appendTo(a args) args {
 }
 
 // endings gathers what follows from outcomes, wherever the jobs were.
-type endings struct{ stored, released []any }
+type endings struct {
+	stored, released, events []any
+	text                     []byte // what the events' data is cut from
+}
 
 func (e *endings) add(s *Settlement, now time.Time) {
+	if s.Outcome == "" {
+		return
+	}
+	start := len(e.text)
+	e.text = appendEventData(e.text, s)
+	e.events = append(e.events, string(s.Outcome), e.text[start:])
 	if !s.Outcome.Ends() {
 		return
 	}
@@ -88,6 +106,7 @@ type batch struct {
 	deliveries
 	endings
 	blocked, tickets, cached, scattered []any
+	outbox                              []byte
 	unused                              [][]any
 	oldest                              int
 }
@@ -111,6 +130,9 @@ func (b *batch) add(c *Claim, position int) {
 		b.deliveries.add(&s.Delivery)
 	}
 	b.endings.add(s, b.now)
+	for _, entry := range s.Next {
+		b.outbox = appendToBatch(b.outbox, entry)
+	}
 	if c.computing && s.Job != nil && s.Job.Cache != "" {
 		var result []byte
 		if s.CacheFor > 0 && !s.Cut {
@@ -142,7 +164,7 @@ func (b *batch) appendTo(a args) args {
 	// What is pushed to the front last is taken first.
 	slices.Reverse(b.waiting)
 	slices.Reverse(b.unused)
-	a = b.deliveries.appendTo(a).section(b.blocked).section(b.tickets).section(slices.Concat(b.unused...))
+	a = b.deliveries.appendTo(append(a, b.outbox)).section(b.blocked).section(b.tickets).section(slices.Concat(b.unused...))
 	a = a.section(b.stored).section(b.cached).section(b.released)
-	return append(a, b.oldest).section(b.scattered)
+	return append(a, b.oldest).section(b.scattered).section(b.events)
 }

@@ -18,7 +18,7 @@ type Stats struct {
 	Dead       int  `json:"dead"`
 	Paused     bool `json:"paused"`
 	// OldestSeconds is how long the next job has been ready to run. For a job
-	// without enqueued_at it is a lower bound, from earlier calls on this Queue.
+	// without enqueued_at, or in a key's lane, it is a lower bound, from earlier calls on this Queue.
 	OldestSeconds float64 `json:"oldest_seconds"`
 }
 
@@ -31,10 +31,13 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 	now := q.clock.observe(r.time(0))
 	s := Stats{Waiting: r.int(1), Scheduled: r.int(2), Held: r.int(3), Processing: r.int(4), Dead: r.int(5), Paused: r.int(7) == 1}
 
-	since := q.arrivals.observe(now, r.int(6), s.Waiting)
+	inLanes := r.int(9) // they have left the list, but have yet to start
+	since := q.arrivals.observe(now, r.int(6)-inLanes, s.Waiting+inLanes)
 	if j, _, err := job.Read(r.bytes(8)); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
 		j.Anchor(now)
-		since = j.ReadyAt()
+		if inLanes == 0 || j.ReadyAt().Before(since) {
+			since = j.ReadyAt()
+		}
 	}
 	s.OldestSeconds = max(0, now.Sub(since).Seconds())
 	return s, nil

@@ -31,13 +31,16 @@ type Store struct {
 	clock    clock
 	replicas replicas
 
+	source string // of events
+	bells  bells
+
 	shared *slot
 	queues sync.Map // name → *Queue
 }
 
 // Open returns a store without contacting Redis.
 func Open(target *redisconn.Target, prefix string) *Store {
-	s := &Store{target: target, client: target.Client(), names: names{prefix, target.Cluster()}}
+	s := &Store{target: target, client: target.Client(), names: names{prefix, target.Cluster()}, source: ProcessName()}
 	s.shared = s.slot(s.names.shared())
 	return s
 }

@@ -82,10 +82,18 @@ func (r *Reaper) reap(ctx context.Context, in queue.Instance) error {
 		q := r.Store.Queue(name)
 		err = errors.Join(err, q.Remember(ctx), r.recover(ctx, q, in.Name))
 	}
-	if err != nil || !quiet {
+	if err != nil {
 		return err
 	}
-	return errors.Join(r.Store.Outbox().Relay(ctx), r.Store.Forget(ctx, in.Name))
+	// What cannot be relayed now is left to the sweep, and keeps no record alive.
+	for _, name := range in.Queues {
+		err = errors.Join(err, r.Store.Queue(name).Outbox().Relay(ctx))
+	}
+	err = errors.Join(err, r.Store.Outbox().Relay(ctx))
+	if quiet {
+		err = errors.Join(err, r.Store.Forget(ctx, in.Name))
+	}
+	return err
 }
 
 func (r *Reaper) recover(ctx context.Context, q *queue.Queue, owner string) error {
@@ -120,6 +128,7 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 				err = errors.Join(err, r.recover(ctx, q, owner))
 			}
 		}
+		err = errors.Join(err, q.Outbox().Relay(ctx))
 		if slices.ContainsFunc(instances, func(in queue.Instance) bool { return slices.Contains(in.Queues, name) }) {
 			err = errors.Join(err, q.Remember(ctx))
 		} else {

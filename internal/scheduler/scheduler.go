@@ -24,7 +24,7 @@ const (
 type Scheduler struct {
 	table *queue.Timetable
 	// relay, if set, takes promoted entries the rest of their way.
-	relay func(context.Context) error
+	relay *Relay
 	log   *zap.Logger
 
 	mu    sync.Mutex
@@ -39,7 +39,7 @@ func ForQueue(q *queue.Queue, log *zap.Logger) *Scheduler {
 
 // Shared returns the scheduler of scheduled:jobs.
 func Shared(store *queue.Store, log *zap.Logger) *Scheduler {
-	return &Scheduler{table: store.Timetable(), relay: store.Outbox().Relay, log: log, moved: make(chan struct{}, 1)}
+	return &Scheduler{table: store.Timetable(), relay: NewRelay(store.Outbox(), log), log: log, moved: make(chan struct{}, 1)}
 }
 
 // Expect says that an entry is due after the wait, which may be sooner than a poll would notice.
@@ -73,6 +73,11 @@ func (s *Scheduler) untilDue() time.Duration {
 
 // Run promotes entries until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
+	var relaying sync.WaitGroup
+	defer relaying.Wait()
+	if s.relay != nil {
+		relaying.Go(func() { s.relay.Run(ctx) })
+	}
 	var nextPoll time.Time
 	var failure error
 	// An outbox may hold what a call staged before its reply was lost, or before a crash.
@@ -114,7 +119,7 @@ func (s *Scheduler) pass(ctx context.Context, known bool) error {
 		s.Expect(0)
 	}
 	if s.relay != nil {
-		return s.relay(ctx)
+		s.relay.Wake()
 	}
 	return nil
 }

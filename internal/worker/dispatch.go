@@ -96,9 +96,8 @@ func (s *shift) collect() {
 	for _, a := range s.finished {
 		s.noteReach(&a.Result)
 		s.settle(a, s.Policy.conclude(a.Job, a.Result, a.stopped, now))
-		if a.settlement.Outcome != "" {
-			s.Observer.Ran(a.took)
-		} else if !a.settlement.Ran {
+		a.settlement.Took = a.took
+		if !a.settlement.Ran {
 			s.refund(a.claim.Ticket())
 		}
 	}
@@ -136,8 +135,11 @@ func (s *shift) account(x queue.Exchange) {
 		if to := a.settlement.To; to == queue.Scheduled || to == queue.Held {
 			soonest = min(soonest, a.settlement.At.Sub(x.Now))
 		}
+		if a.settlement.Next != nil {
+			s.Forward()
+		}
 		if a.settlement.Outcome != "" {
-			s.Observer.Recorded(a.settlement.Outcome)
+			s.Observer.Recorded(&a.settlement)
 			s.logOutcome(a)
 		}
 	}

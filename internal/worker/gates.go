@@ -42,7 +42,7 @@ func (s *shift) admit(attempts []*attempt, now time.Time) []*attempt {
 		case a.admission.Answer == queue.Duplicate:
 			s.settle(a, queue.Settlement{Job: a.Job, Outcome: job.Duplicate})
 		case a.admission.Answer == queue.Cached:
-			s.settle(a, s.Policy.succeed(a.Job, handler.Result{Output: a.admission.Result}))
+			s.settle(a, s.Policy.succeed(a.Job, handler.Result{Output: a.admission.Result}, now))
 		case a.admission.Answer != queue.Run:
 			s.settle(a, hold(a.Job, now))
 		case a.settlement.To == queue.Scheduled:

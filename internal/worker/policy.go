@@ -14,6 +14,7 @@ import (
 
 // Policy is how a queue runs its jobs. Its methods decide what becomes of a job, and do no I/O.
 type Policy struct {
+	Queue       string
 	Concurrency int
 	MaxAttempts int
 	Timeout     time.Duration
@@ -27,6 +28,7 @@ type Policy struct {
 
 	LockTTL  time.Duration
 	CacheTTL time.Duration
+	History  int
 	// StopTime is the longest that stopping a job takes. One that holds a lock or
 	// a slot is stopped this long before that could lapse.
 	StopTime time.Duration
@@ -75,8 +77,7 @@ func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now 
 	switch {
 	case result.Status == handler.Succeeded:
 		j.Attempts++
-		s = p.succeed(j, result)
-		s.CacheFor = p.CacheTTL
+		s = p.succeed(j, result, now)
 	case result.Status == handler.Rejected, result.Status == handler.Failed && stopped == notStopped:
 		j.Crashes = 0
 		s = p.charge(j, job.Failed, result, now)
@@ -90,10 +91,17 @@ func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now 
 	return s
 }
 
-func (p *Policy) succeed(j *job.Job, result handler.Result) queue.Settlement {
-	s := queue.Settlement{Job: j, Outcome: job.Succeeded}
+// succeed ends a job with a result, its own or a cached one.
+func (p *Policy) succeed(j *job.Job, result handler.Result, now time.Time) queue.Settlement {
+	s := queue.Settlement{Job: j, Outcome: job.Succeeded, CacheFor: p.CacheTTL}
 	if j.WantsResult() {
 		s.Result, s.Cut = result.Value(), result.Cut
+	}
+	if j.Then != nil {
+		var err error
+		if s.Next, err = j.Next(p.Queue, s.Result, s.Cut, now); err != nil {
+			return bury(j, err.Error(), now)
+		}
 	}
 	return s
 }
@@ -108,16 +116,20 @@ func timeoutError(limit time.Duration, output string) string {
 // charge spends an attempt, and sends the job to its backoff or to the dead list.
 func (p *Policy) charge(j *job.Job, outcome job.Outcome, result handler.Result, now time.Time) queue.Settlement {
 	j.Attempts++
-	j.LastError, j.LastErrorAt = result.Error, now
-	to := queue.Scheduled
 	if result.Status == handler.Rejected || j.Attempts >= p.maxAttempts(j) {
-		to, outcome = queue.Dead, job.Dead
-		j.RetryAfter, j.DeadLetteredAt = time.Time{}, now
-	} else {
-		j.RetryAfter = now.Add(cmp.Or(result.RetryAfter, p.Backoff.Delay(j.Attempts, rand.Float64())))
+		return bury(j, result.Error, now)
 	}
-	s := move(j, to, j.RetryAfter)
+	j.LastError, j.LastErrorAt = result.Error, now
+	j.RetryAfter = now.Add(cmp.Or(result.RetryAfter, p.Backoff.Delay(j.Attempts, rand.Float64())))
+	s := move(j, queue.Scheduled, j.RetryAfter)
 	s.Outcome = outcome
+	return s
+}
+
+func bury(j *job.Job, reason string, now time.Time) queue.Settlement {
+	j.LastError, j.LastErrorAt, j.RetryAfter, j.DeadLetteredAt = reason, now, time.Time{}, now
+	s := move(j, queue.Dead, time.Time{})
+	s.Outcome = job.Dead
 	return s
 }
 

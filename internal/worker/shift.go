@@ -64,7 +64,7 @@ func (s *shift) applyLimits() {
 	if p.Rate.Limit > 0 {
 		s.budget.limiter = ratelimit.New(s.Store.Client(), s.Store.Prefix(), p.RateName, p.Rate)
 	}
-	s.chores = append(s.chores, s.Queue.WakeLanes)
+	s.chores = append(s.chores, s.Queue.WakeLanes, func(ctx context.Context) error { return s.Queue.SetHistory(ctx, p.History) })
 }
 
 func (s *shift) run(ctx context.Context) {

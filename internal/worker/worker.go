@@ -10,7 +10,6 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/handler"
-	"jobd/internal/job"
 	"jobd/internal/lease"
 	"jobd/internal/queue"
 )
@@ -19,10 +18,8 @@ import (
 type Observer interface {
 	// Started gives how long a job was ready before its attempt began.
 	Started(wait time.Duration)
-	// Ran gives how long an attempt took.
-	Ran(took time.Duration)
-	// Recorded gives an outcome once Redis has it.
-	Recorded(outcome job.Outcome)
+	// Recorded gives a settlement with an outcome, once Redis has it. Its Took counts if it Ran.
+	Recorded(s *queue.Settlement)
 }
 
 // NewHandler builds a queue's handler.
@@ -37,8 +34,10 @@ type Options struct {
 	Handler NewHandler
 	// Scheduled is told when the worker has added an entry that is due after wait.
 	Scheduled func(wait time.Duration)
-	Observer  Observer
-	Log       *zap.Logger
+	// Forward is told when the worker has added to the queue's outbox.
+	Forward  func()
+	Observer Observer
+	Log      *zap.Logger
 
 	// Abort ends when a shutdown's grace is over: running jobs are stopped and put back.
 	Abort context.Context

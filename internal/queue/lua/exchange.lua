@@ -18,13 +18,6 @@ if last ~= previous or length < held then return {'stale'} end
 expect(queue, 'list')
 ignore_maxmemory()
 
-local function store_outcomes()
-  local first, final = section()
-  for i = first, final, 3 do
-    call('SET', key(ARGV[i]), ARGV[i + 1], 'PX', ARGV[i + 2])
-  end
-end
-
 -- A cache key that no longer names this claim was dropped meanwhile, and stays so.
 local function store_cached()
   local first, final = section()
@@ -78,11 +71,14 @@ end
 -- BLMOVE obeys no guard, so what it took goes back and is claimed like any entry.
 for _ = held + 1, length do call('LMOVE', list, queue, 'LEFT', 'RIGHT') end
 
+local next_stages = arg()
+if next_stages ~= '' then expect(key('outbox'), 'list') end
 deliver('RPUSH')
+if next_stages ~= '' then call('RPUSH', key('outbox'), next_stages) end
 local first_blocked, last_blocked = section()
 bulk('ZADD', key('blocked'), ARGV, first_blocked, last_blocked)
 local refilled = leave_lanes(owner, rule_for)
-store_outcomes()
+local awaited = store_records()
 store_cached()
 release_unique()
 remove_settled()
@@ -100,4 +96,7 @@ if stopped == '' and want > 0 then
   if #claimed == 0 and rules == '' then claimed = claim_from_queue() end
 end
 set_mark(owner, number, held + #claimed)
-return {'ok', now_ms(), call('LLEN', queue), claimed, stopped, lanes and next_turn() or 0}
+local now = now_ms()
+announce(owner, now, ARGV, section())
+wake_callers(awaited)
+return {'ok', now, call('LLEN', queue), claimed, stopped, lanes and next_turn() or 0}

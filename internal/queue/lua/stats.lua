@@ -1,5 +1,5 @@
 -- Counts a queue's jobs at one instant. Returns {now, waiting, scheduled, held,
--- processing, dead, ever taken, 1 if paused, the next entry or ''}.
+-- processing, dead, ever taken, 1 if paused, the next entry or '', jobs in lanes}.
 local state, fields, processing = call('HGETALL', key('state')), {}, 0
 for i = 1, #state, 2 do
   fields[state[i]] = state[i + 1]
@@ -9,4 +9,5 @@ end
 return {
   now_ms(), call('LLEN', queue), call('ZCARD', key('scheduled')), (fields.held or 0) + call('ZCARD', key('blocked')),
   processing, call('LLEN', key('dead')), tonumber(fields.taken or 0), fields.paused and 1 or 0, call('LINDEX', queue, -1) or '',
+  tonumber(fields.held or 0),
 }

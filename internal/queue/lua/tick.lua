@@ -27,6 +27,7 @@ else
   since, through = since or tick - 1, tick
   if value ~= '' and accept_unique(value, ref, window, unique_ttl, now) then
     outcome = 'skipped'
+    announce(arg(), now, {'duplicate', arg()}, 1, 2)
   else
     if score == '' then call('LPUSH', queue, entry) else call('ZADD', key('scheduled'), score, entry) end
     outcome, last = 'enqueued', tick

@@ -1,0 +1,48 @@
+package job
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheNextStageInheritsAndGetsTheResult(t *testing.T) {
+	j, err := Parse([]byte(`{"key":"k","meta":{"a":"1","b":"1"},"then":[
+		{"then":{"queue":"last","payload":123456789012345678901234567890}},
+		{"queue":"other","key":"own","meta":{"b":"2"},"payload":[]}]}`))
+	require.NoError(t, err)
+	j, err = Parse(j.Encode())
+	require.NoError(t, err)
+	entries, err := j.Next("q", []byte(`"\ud800"`), false, time.Unix(5, 0))
+	require.NoError(t, err)
+
+	first, second := Describe(entries[0]).Job, Describe(entries[1]).Job
+	require.Equal(t, []any{"q", "k", `"\ud800"`, j.Meta}, []any{first.Queue, first.Key, string(first.Payload), first.Meta})
+	require.Equal(t, []any{"other", "own", `[]`, map[string]string{"a": "1", "b": "2"}}, []any{second.Queue, second.Key, string(second.Payload), second.Meta})
+	require.NotEqual(t, first.Ref, second.Ref)
+	require.Equal(t, `{"queue":"last","payload":123456789012345678901234567890}`, string(first.Then))
+
+	_, err = j.Next("q", []byte(`"start"`), true, time.Unix(5, 0))
+	require.ErrorContains(t, err, "needs it whole")
+	_, err = first.Next("q", []byte(`"start"`), true, time.Unix(5, 0))
+	require.NoError(t, err, "its next stage has a payload of its own")
+}
+
+func TestABadStageIsFoundBeforeTheFirstRuns(t *testing.T) {
+	for then, want := range map[string]string{
+		`"emails"`:              "is not a job",
+		`[{},{"to":1}]`:         `unknown field "to"`,
+		`{"then":{"delay":[]}}`: `field "then": field "then": field "delay"`,
+		strings.Repeat(`{"then":`, 40) + "{}" + strings.Repeat("}", 40): "at most 32 stages",
+		"[" + strings.Repeat("{},", 1000) + "{}]":                       "at most 1000 jobs",
+	} {
+		_, err := Parse([]byte(`{"then":` + then + `}`))
+		require.ErrorContains(t, err, want)
+	}
+	j, err := Parse([]byte(`{"then":[` + strings.Repeat("{},", 99) + `{}]}`))
+	require.NoError(t, err)
+	_, err = j.Next("q", []byte(`"`+strings.Repeat("x", 1<<20)+`"`), false, time.Unix(5, 0))
+	require.ErrorContains(t, err, "over 16 MiB together")
+}
