@@ -15,8 +15,15 @@ local function now_us()
   return t[1] * 1e6 + t[2]
 end
 
-local function micros(time)
-  return format('%.0f', time)
+-- A whole number as text. Formatting is dear, and a batch needs the same few again and again.
+local texts = {}
+local function whole(n)
+  local text = texts[n]
+  if not text then
+    text = format('%d', n)
+    texts[n] = text
+  end
+  return text
 end
 
 -- Returns a function from a key to its {max_running, limit, window}, where 0 is no limit.
@@ -39,16 +46,16 @@ local function free_slots(owner, tickets, now)
   local slots = key('slots:' .. owner)
   local names = call('HMGET', slots, unpack(tickets))
   call('HDEL', slots, unpack(tickets))
-  local freed, due, idle, at = {}, {}, {}, micros(now)
+  local running, freed, due, idle, at = key('running'), {}, {}, {}, whole(now)
   for _, name in ipairs(names) do
     if name then freed[name] = (freed[name] or 0) + 1 end
   end
   for name, n in pairs(freed) do
-    if call('HINCRBY', key('running'), name, format('%d', -n)) <= 0 then idle[#idle + 1] = name end
+    if call('HINCRBY', running, name, whole(-n)) <= 0 then idle[#idle + 1] = name end
     due[#due + 1] = at
     due[#due + 1] = name
   end
-  if #idle > 0 then call('HDEL', key('running'), unpack(idle)) end
+  if #idle > 0 then call('HDEL', running, unpack(idle)) end
   if #due > 0 then call('ZADD', key('turns'), 'XX', 'LT', unpack(due)) end
   return names
 end
@@ -72,7 +79,7 @@ local function leave_lanes(owner, rule_for)
     elseif name and (not held_until or rule_for(name)[1] == 1) then
       -- Where a key's order matters, a job that is held up holds up its lane.
       call('RPUSH', key('held:' .. name), entry)
-      call('ZADD', key('turns'), micros(held_until and held_until * 1000 or now), name)
+      call('ZADD', key('turns'), whole(held_until and held_until * 1000 or now), name)
       call('HINCRBY', key('state'), 'held', 1)
     elseif held_until then
       call('ZADD', key('blocked'), seconds(held_until), entry)

@@ -8,7 +8,7 @@ local first, last = section()
 local entries = tail(queue, 0, (last - first + 1) / 2)
 if digest(entries) ~= seen then return {0, call('LLEN', queue)} end
 
-local lanes, turns, at = {}, {}, micros(now_us())
+local lanes, turns, at = {}, {}, whole(now_us())
 for i, entry in ipairs(entries) do
   local name, replacement = ARGV[first + 2 * i - 2], ARGV[first + 2 * i - 1]
   local lane = lanes[name]

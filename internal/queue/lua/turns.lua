@@ -1,14 +1,17 @@
 -- Claiming from the lanes of lanes.lua.
 
 local function open_lane(name, rule, running, now)
-  local lane = {name = name, list = key('held:' .. name), running = tonumber(running) or 0, tickets = {}}
-  lane.max_running, lane.limit, lane.window = unpack(rule)
-  lane.length = call('LLEN', lane.list)
-  lane.room = lane.length
+  local list = base .. 'held:' .. name
+  local length = call('LLEN', list)
+  local lane = {
+    name = name, list = list, length = length, room = length, running = tonumber(running) or 0,
+    max_running = rule[1], limit = rule[2], window = rule[3], rate = false, used = 0,
+    taken = 0, admissions = {false, false}, -- score and ticket pairs, with room for the usual one
+  }
   if lane.max_running > 0 then lane.room = math.min(lane.room, lane.max_running - lane.running) end
   if lane.limit > 0 then
-    lane.rate = key('rate:' .. name)
-    call('ZREMRANGEBYSCORE', lane.rate, '-inf', micros(now - lane.window))
+    lane.rate = base .. 'rate:' .. name
+    call('ZREMRANGEBYSCORE', lane.rate, '-inf', whole(now - lane.window))
     lane.used = call('ZCARD', lane.rate)
     lane.room = math.min(lane.room, lane.limit - lane.used)
   end
@@ -17,42 +20,47 @@ end
 
 -- Removes and counts what was taken. Returns when the lane's next turn is, or nil if it is empty.
 local function close_lane(lane, now, at)
-  local taken = #lane.tickets
-  if taken > 0 then call('LTRIM', lane.list, '0', format('%d', -taken - 1)) end
+  local taken = lane.taken
+  if taken > 0 then call('LTRIM', lane.list, '0', whole(-taken - 1)) end
   if taken > 0 and lane.rate then
-    local admissions = {}
-    for i, ticket in ipairs(lane.tickets) do admissions[2 * i - 1], admissions[2 * i] = at, ticket end
-    call('ZADD', lane.rate, unpack(admissions))
-    call('PEXPIRE', lane.rate, format('%d', lane.window / 1000 + 1))
+    call('ZADD', lane.rate, unpack(lane.admissions))
+    call('PEXPIRE', lane.rate, whole(lane.window / 1000 + 1))
   end
   if taken == lane.length then return nil end
   if lane.rate and lane.used + taken >= lane.limit then
-    return micros(call('ZRANGE', lane.rate, -lane.limit, -lane.limit, 'WITHSCORES')[2] + lane.window)
+    return whole(call('ZRANGE', lane.rate, -lane.limit, -lane.limit, 'WITHSCORES')[2] + lane.window)
   end
-  if lane.max_running > 0 and lane.running + taken >= lane.max_running then return micros(now + SLOT_WAIT) end
+  if lane.max_running > 0 and lane.running + taken >= lane.max_running then return whole(now + SLOT_WAIT) end
   return at
 end
 
 -- Takes one job from each lane in turn, round after round, into the owner's list.
 local function claim_from_lanes(owner, list, want, rule_for, ticket, stamp)
   local now, turns = now_us(), key('turns')
-  local at = micros(now)
+  local at = whole(now)
   local names = call('ZRANGE', turns, '-inf', at, 'BYSCORE', 'LIMIT', 0, want)
   if #names == 0 then return {} end
   local running, lanes = call('HMGET', key('running'), unpack(names)), {}
-  for i, name in ipairs(names) do lanes[i] = open_lane(name, rule_for(name), running[i], now) end
+  -- Opening a lane costs more than a job does, so in a large claim a turn is worth up to four jobs.
+  local share, offered = math.min(math.ceil(want / 16), 4), 0
+  for i, name in ipairs(names) do
+    lanes[i] = open_lane(name, rule_for(name), running[i], now)
+    offered = offered + math.max(0, math.min(lanes[i].room, share))
+    if offered >= want then break end
+  end
 
   local entries, bytes, slots, round = {}, 0, {}, lanes
   while #round > 0 and #entries < want and bytes < MAX_BYTES do
     local again = {}
     for _, lane in ipairs(round) do
-      if #lane.tickets < lane.room and #entries < want and bytes < MAX_BYTES then
-        local entry, index = call('LINDEX', lane.list, format('%d', -#lane.tickets - 1)), format('.%d', #entries + 1)
+      if lane.taken < lane.room and #entries < want and bytes < MAX_BYTES then
+        local taken, index = lane.taken + 1, format('.%d', #entries + 1)
+        local entry, claim = call('LINDEX', lane.list, whole(-taken)), ticket .. index
         entries[#entries + 1], bytes = stamp(entry, index), bytes + #entry
-        lane.tickets[#lane.tickets + 1] = ticket .. index
+        lane.taken, lane.admissions[2 * taken - 1], lane.admissions[2 * taken] = taken, at, claim
         again[#again + 1] = lane
         if lane.name ~= '' then
-          slots[#slots + 1] = ticket .. index
+          slots[#slots + 1] = claim
           slots[#slots + 1] = lane.name
         end
       end
@@ -66,13 +74,13 @@ local function claim_from_lanes(owner, list, want, rule_for, ticket, stamp)
     local turn = close_lane(lane, now, at)
     if not turn then
       emptied[#emptied + 1] = lane.name
-    elseif #lane.tickets > 0 or turn ~= at then -- a lane that was not reached keeps its place
+    elseif lane.taken > 0 or turn ~= at then -- a lane that was not reached keeps its place
       next_turns[#next_turns + 1] = turn
       next_turns[#next_turns + 1] = lane.name
     end
-    if #lane.tickets > 0 and lane.name ~= '' then
+    if lane.taken > 0 and lane.name ~= '' then
       counts[#counts + 1] = lane.name
-      counts[#counts + 1] = format('%d', lane.running + #lane.tickets)
+      counts[#counts + 1] = whole(lane.running + lane.taken)
     end
   end
   bulk('HSET', key('slots:' .. owner), slots, 1, #slots)

@@ -1,6 +1,6 @@
 -- Gives a batch of the lanes that wait for a later turn their turn now, because
 -- their limits may have changed. Returns where to go on from, or '' at the end.
-local from, now = arg(), micros(now_us())
+local from, now = arg(), whole(now_us())
 local page = call('ZRANGE', key('turns'), from == '' and '(' .. now or from, '+inf', 'BYSCORE', 'LIMIT', 0, MAX_ENTRIES, 'WITHSCORES')
 if #page == 0 then return '' end
 
