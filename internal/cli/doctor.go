@@ -76,7 +76,7 @@ it finds only warnings.`,
 }
 
 func checkLocal(ctx context.Context, cfg *config.Config) []doctor.Finding {
-	found := []doctor.Finding{doctor.Config(cfg.Path, len(cfg.Queues)+len(cfg.Cron))}
+	found := []doctor.Finding{doctor.Config(cfg.Path, len(cfg.Queues)+len(cfg.Cron)+len(cfg.Triggers))}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Queues)) {
 		q := cfg.Queues[name]
 		if argv := slices.Concat(q.Command, q.Process); len(argv) > 0 {

@@ -45,7 +45,7 @@ func (g *globals) loadServable(cmd *cobra.Command) (*config.Config, error) {
 		return nil, err
 	case cfg.Path == "":
 		return nil, usagef("there is no jobd.yaml here or in /etc/jobd: write one with `jobd init`, or name one with -c")
-	case len(cfg.Queues) == 0 && len(cfg.Cron) == 0:
+	case len(cfg.Queues) == 0 && len(cfg.Cron) == 0 && len(cfg.Triggers) == 0:
 		return nil, usagef("%s has no queues: add one under \"queues:\" (`jobd init -c example.yaml` writes an example)", cfg.Path)
 	}
 	return cfg, nil

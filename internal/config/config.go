@@ -45,6 +45,7 @@ type Config struct {
 	LogLevel      string // debug, info, warn or error
 	Queues        map[string]Queue
 	Cron          []*cron.Entry // by name
+	Triggers      []Trigger
 
 	inherited []string // the part of the environment that handlers may see
 }

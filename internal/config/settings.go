@@ -46,6 +46,7 @@ var topSettings = section[Config]{
 	"log_level":      {read: readLogLevel},
 	"queues":         {read: readQueues, nested: true},
 	"cron":           {read: readCron, nested: true},
+	"triggers":       {read: readTriggers, nested: true},
 }
 
 var embeddedSettings = section[Embedded]{

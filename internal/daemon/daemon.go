@@ -57,6 +57,7 @@ type daemon struct {
 	metrics    *metrics.Metrics
 	queues     queues
 	cron       crontab
+	triggers   triggers
 
 	// A shutdown goes from stopping (no more claims) to abort (running jobs are
 	// stopped) to quit (Redis is no longer waited for).
@@ -153,6 +154,7 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 		return err
 	}
 	d.applyCron(ctx, d.Config)
+	d.applyTriggers(ctx, d.Config)
 	start(d.lease.Run)
 	start(scheduler.Shared(d.store, d.Log).Run)
 	start(d.lead)

@@ -34,6 +34,7 @@ func (d *daemon) reload(ctx context.Context) error {
 		return err
 	}
 	d.applyCron(ctx, c)
+	d.applyTriggers(ctx, c)
 	d.Log.Info("reloaded the configuration", zap.Int("queues", len(c.Queues)))
 	return nil
 }

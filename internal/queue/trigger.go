@@ -1,0 +1,175 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/job"
+)
+
+var (
+	triggerScript = load("events", "trigger")
+	ackedScript   = load("acked")
+	adoptScript   = load("adopt")
+)
+
+var eventsName = regexp.MustCompile(`^(?:queue:([^:{}]+)|\{queue:([^:{}]+)\}):events$`)
+
+// EventsOf is the queue whose events a channel or stream carries, if there is one.
+// The name has no prefix, and may be spelled for any topology.
+func EventsOf(name string) (queue string, ok bool) {
+	m := eventsName.FindStringSubmatch(name)
+	if m == nil {
+		return "", false
+	}
+	return m[1] + m[2], true
+}
+
+// Dedicated returns a new client for one caller that blocks, which the caller closes.
+func (s *Store) Dedicated() redis.UniversalClient { return s.target.Single() }
+
+// AdoptPending moves a stream consumer's pending entries to another consumer, and removes it.
+func (s *Store) AdoptPending(ctx context.Context, stream, group, from, to string) error {
+	for {
+		found, err := adoptScript.Run(ctx, s.client, []string{stream}, group, from, to).Int()
+		if err != nil || found == 0 {
+			return err
+		}
+	}
+}
+
+// Message is what a trigger has received.
+type Message struct {
+	// EntryID is a stream entry's id, and JobID the id of its job. A channel's message has neither.
+	EntryID, JobID string
+	// Body is the payload, on one line. With a Fault it is the original bytes, for the dead list.
+	Body  []byte
+	Fault error
+}
+
+func (m *Message) delivery(now time.Time) (d Delivery, event []byte) {
+	j := &job.Job{ID: m.JobID, Payload: m.Body, EnqueuedAt: now.Truncate(time.Millisecond)}
+	j.Ref = job.NewRef()
+	if m.Fault == nil {
+		return Delivery{To: Waiting, Entry: j.Encode()}, nil
+	}
+	j.LastError = m.Fault.Error()
+	return Delivery{To: Dead, Entry: job.Malformed(m.Body, j.Ref, m.Fault, now)}, appendEventData(nil, &Settlement{Job: j, Outcome: job.Dead})
+}
+
+// Parcel is a batch of a channel's messages, which its queue takes once.
+type Parcel struct {
+	queue *Queue
+	push  push
+	sends int
+}
+
+// Parcel makes jobs of messages. The caller keeps them within MaxBatch and about MaxBatchBytes.
+func (q *Queue) Parcel(messages []Message) *Parcel {
+	p := &Parcel{queue: q, push: push{token: job.NewRef(), ttl: unackedMarkerTTL}}
+	for i := range messages {
+		d, event := messages[i].delivery(q.Now())
+		p.push.entries.add(&d)
+		if event != nil {
+			p.push.events = append(p.push.events, string(job.Dead), event)
+		}
+	}
+	return p
+}
+
+// Send may be repeated until it succeeds.
+func (p *Parcel) Send(ctx context.Context) error {
+	p.push.decided = time.Now()
+	p.sends++
+	if err := p.queue.push(ctx, &p.push); err != nil {
+		return err
+	}
+	// If these fail, the marker only expires later.
+	store, marker := p.queue.store, p.queue.companion("sent:"+p.push.token)
+	if p.sends == 1 && !store.names.cluster { // no copy of the call is on its way
+		store.client.Unlink(ctx, marker)
+	} else {
+		store.client.PExpire(ctx, marker, markerTTL)
+	}
+	return nil
+}
+
+// Intake is a queue's end of a stream. The stream may be in another Cluster slot,
+// so each entry leaves a marker here until well after the stream has let go of it.
+type Intake struct {
+	queue  *Queue
+	stream string
+}
+
+// Intake returns the queue's end of the stream with that name.
+func (q *Queue) Intake(stream string) Intake { return Intake{q, stream} }
+
+// Take adds a job for each entry that has none, and then calls ack. seen is a time
+// at or before which the entries were not yet acknowledged; a call that comes long
+// after it does nothing. The caller keeps the entries in the stream's order, and
+// within MaxBatch and about MaxBatchBytes.
+func (in Intake) Take(ctx context.Context, entries []Message, seen time.Time, ack func() error) error {
+	q, now := in.queue, in.queue.Now()
+	var tokens, rows []any
+	var token string
+	for i := range entries {
+		// The checksum tells apart entries of a stream that was made anew with the same ids.
+		token = fmt.Sprintf("%s:%s:%08x", in.stream, entries[i].EntryID, crc32.ChecksumIEEE(entries[i].Body))
+		d, event := entries[i].delivery(now)
+		tokens, rows = append(tokens, token), append(rows, token, d.Entry, event)
+	}
+	deadline := q.Now().Add(pushWindow - time.Since(seen))
+	position := sortable(entries[len(entries)-1].EntryID)
+	r, err := q.call(ctx, triggerScript, args{deadline.UnixMilli(), unackedMarkerTTL.Milliseconds(), q.store.source, in.bookmark(), position}.section(rows)...)
+	if err != nil {
+		return err
+	}
+	q.clock.observe(r.time(1))
+	if r.text(0) == "late" {
+		return errLate
+	}
+	// As for an outbox: a silent replica delays the acknowledgement, but does not stop it.
+	if q.store.names.cluster {
+		if newest := r.text(2); newest != "" {
+			token = newest
+		}
+		if err := q.replicate(ctx, &push{token: token, ttl: unackedMarkerTTL}); err != nil && !errors.Is(err, ErrUnreplicated) {
+			return err
+		}
+	}
+	if err := ack(); err != nil {
+		return err
+	}
+	q.run(ctx, ackedScript, slices.Insert(tokens, 0, any(markerTTL.Milliseconds()))...) // at worst they expire later
+	return nil
+}
+
+// Resume is the id after which a new consumer group should start, in a stream whose
+// last id is given: the furthest that the queue has had, or else "0".
+func (in Intake) Resume(ctx context.Context, lastID string) (string, error) {
+	client, key := in.queue.store.client, in.queue.companion(in.bookmark())
+	furthest, err := client.Get(ctx, key).Result()
+	switch {
+	case errors.Is(err, redis.Nil):
+		return "0", nil
+	case err == nil && furthest > sortable(lastID): // it was another stream of this name
+		return "0", client.Unlink(ctx, key).Err()
+	}
+	return furthest, err
+}
+
+func (in Intake) bookmark() string { return "stream:" + in.stream }
+
+// sortable pads a stream id so that ids compare as text. Redis reads it as the same id.
+func sortable(id string) string {
+	ms, sequence, _ := strings.Cut(id, "-")
+	return fmt.Sprintf("%020s-%020s", ms, sequence)
+}

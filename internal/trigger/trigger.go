@@ -1,0 +1,117 @@
+// Package trigger turns a channel's messages and a stream's entries into jobs.
+//
+// One instance at a time holds a trigger's lock and reads for the fleet. A channel
+// needs that, since every subscriber gets every message. A stream is safe without
+// it, and uses it to keep its order.
+package trigger
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/queue"
+)
+
+const (
+	// maxTenure caps the lock's TTL well below the life of an acknowledged entry's marker.
+	maxTenure = 30 * time.Second
+	// callTimeout bounds a call that moves no message.
+	callTimeout = 2 * time.Second
+)
+
+// Observer counts what happens to one trigger's messages.
+type Observer interface {
+	Active(reading bool)
+	Delivered(messages int)
+	Dropped(messages int)
+}
+
+// Trigger feeds one queue from one channel or stream.
+type Trigger struct {
+	Store *queue.Store
+	Queue *queue.Queue
+	// Source is the name, without prefix, of a stream if Stream is set and else of a channel.
+	Source string
+	Stream bool
+	// Lease is how long the fleet waits for a reader that has died.
+	Lease    time.Duration
+	Observer Observer
+	Log      *zap.Logger
+}
+
+// Run takes its turns at reading until ctx ends.
+func (t *Trigger) Run(ctx context.Context) {
+	if t.Stream {
+		t.takeTurns(ctx, "stream", (&stream{Trigger: t, key: t.address(), group: "jobd:" + t.Queue.Name()}).read)
+		return
+	}
+	c := &channel{Trigger: t, buffer: newBuffer()}
+	var delivering sync.WaitGroup
+	delivering.Go(func() { c.deliver(ctx) })
+	t.takeTurns(ctx, "channel", c.listen)
+	c.buffer.close()
+	delivering.Wait()
+}
+
+// address is the source's name in Redis.
+func (t *Trigger) address() string {
+	name, isEvents := queue.EventsOf(t.Source)
+	switch {
+	case !isEvents:
+		return t.Store.Prefix() + t.Source
+	case t.Stream:
+		return t.Store.Queue(name).EventsStream()
+	}
+	return t.Store.Queue(name).EventsChannel()
+}
+
+func (t *Trigger) ttl() time.Duration { return min(t.Lease, maxTenure) }
+
+// persist calls try until it succeeds or ctx ends, and logs a failure twice a minute at most.
+func (t *Trigger) persist(ctx context.Context, complaint string, try func() error) (ok bool) {
+	const shortest, longest = 50 * time.Millisecond, 2 * time.Second
+	var logged time.Time
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		err := try()
+		if err == nil || ctx.Err() != nil {
+			return err == nil
+		}
+		if time.Since(logged) > 30*time.Second {
+			logged = time.Now()
+			t.Log.Warn(complaint+"; will keep trying", zap.Error(err))
+		}
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		if !sleep(ctx, pause) {
+			return false
+		}
+	}
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// linger returns a context that ends a while after ctx does, so that work in hand can finish.
+func linger(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		sleep(later, callTimeout)
+		cancel()
+	})
+	return later, func() {
+		stop()
+		cancel()
+	}
+}
