@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/config"
+	"jobd/internal/ranking"
 	"jobd/internal/scheduler"
 	"jobd/internal/worker"
 )
@@ -70,9 +71,10 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Policy, spec handlerSpec) error {
 	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
 	timer, relay := scheduler.ForQueue(q, log), scheduler.NewRelay(q.Outbox(), log)
+	rankings := ranking.NewRecorder(q, log)
 	w, err := worker.New(worker.Options{
 		Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
-		Scheduled: timer.Expect, Forward: relay.Wake, Observer: d.metrics.Queue(name), Log: log, Abort: d.abort, Quit: d.quit,
+		Scheduled: timer.Expect, Forward: relay.Wake, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
 	})
 	if err != nil {
 		return err
@@ -81,6 +83,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	s, draining := &served{worker: w, handler: spec, stop: stop, done: make(chan struct{})}, d.queues.served[name]
 	d.queues.served[name] = s
 
+	d.rankUntil(s.done, rankings)
 	d.queues.running.Go(func() { _ = timer.Run(ctx) })
 	relaying, stopRelay := context.WithCancel(d.quit) // it outlasts the jobs that drain
 	d.queues.running.Go(func() { relay.Run(relaying) })
