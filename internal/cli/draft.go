@@ -48,6 +48,7 @@ func addJobFlags(flags *pflag.FlagSet) {
 	for _, f := range jobFlags {
 		flags.String(f.name, "", f.usage)
 	}
+	flags.String("then", "", "the next stage, as `JSON`: a job or a list of jobs to enqueue on success")
 	flags.StringArray("meta", nil, "a `NAME=VALUE` pair for the handler; may be repeated")
 }
 
@@ -62,6 +63,13 @@ func newDraft(flags *pflag.FlagSet) (*draft, error) {
 			return nil, usagef("--%s %q is not UTF-8 text", f.name, value)
 		}
 		members = append(members, member(strings.ReplaceAll(f.name, "-", "_"), value))
+	}
+	if then := flags.Lookup("then"); then.Changed {
+		value := []byte(then.Value.String())
+		if !utf8.Valid(value) || !json.Valid(value) {
+			return nil, usagef(`--then is not JSON: write a job or a list of jobs, as in --then '{"queue":"emails"}'`)
+		}
+		members = append(members, append([]byte(`"then":`), value...))
 	}
 	var pairs [][]byte
 	for _, pair := range flags.Lookup("meta").Value.(pflag.SliceValue).GetSlice() {

@@ -31,6 +31,7 @@ func newEnqueue(g *globals) *cobra.Command {
 		Example: `  jobd enqueue emails '{"to":"ada@example.com"}'
   jobd enqueue emails '"a plain string"' --delay 10m --meta request_id=r1
   jobd enqueue reports '{"month":"2030-01"}' --wait --wait-timeout 5m
+  jobd enqueue reports '{"month":"2030-01"}' --then '{"queue":"emails"}'
   jobd enqueue thumbnails --file images.jsonl
   seq 1000 | jobd enqueue numbers --file -`,
 		Args:              queueArgs(1),

@@ -24,6 +24,12 @@ func (q *Queue) SetHistory(ctx context.Context, events int) error {
 	return forceScript.Run(ctx, q.store.client, []string{q.companion("state"), q.keys[1]}, "HSET", "history", events).Err()
 }
 
+// HistoryOff reports whether the queue's events are only published, and not kept.
+func (q *Queue) HistoryOff(ctx context.Context) (bool, error) {
+	history, err := q.store.client.HMGet(ctx, q.companion("state"), "history").Result()
+	return err == nil && history[0] == "0", err
+}
+
 var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
 // ProcessName is this process's host and id, in characters that need no escaping

@@ -1,0 +1,96 @@
+package events
+
+import (
+	"context"
+	"time"
+
+	"jobd/internal/queue"
+)
+
+// A follower polls, so it holds no connection of the pool however many queues it reads.
+const (
+	busyPause = 5 * time.Millisecond
+	idlePause = 200 * time.Millisecond
+)
+
+// Options say which events to follow.
+type Options struct {
+	Filter
+	// Since replays the streams from this time. Without it, only new events come.
+	Since time.Time
+	// NoFollow returns after the events that the streams hold now: all of them, without Since.
+	NoFollow bool
+	// Ready, if set, is called once, when every later event is sure to be read.
+	Ready func()
+	// Missed, if set, is told when a stream was trimmed past the follower's place in it.
+	Missed func(queue string)
+}
+
+// Follow calls emit for each event of the queues, oldest first, until ctx ends or emit
+// fails. It reads a queue's stream, where it keeps its place through an outage, and
+// listens on the channel only while the queue has no usable history.
+func Follow(ctx context.Context, store *queue.Store, queues []string, o Options, emit func(Event) error) error {
+	var feeds []*feed
+	for _, name := range queues {
+		f := &feed{client: store.Client(), q: store.Queue(name), options: &o}
+		defer f.hangUp()
+		if err := f.open(ctx); err != nil {
+			return err
+		}
+		feeds = append(feeds, f)
+	}
+	if o.Ready != nil {
+		o.Ready()
+	}
+	for pause := busyPause; ; pause = min(2*pause, idlePause) {
+		read, err := merge(ctx, feeds, &o, emit)
+		if err != nil || o.NoFollow {
+			return err
+		}
+		if read > 0 {
+			pause = busyPause
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+// merge emits in order of time until every feed has run dry, and
+// returns how many events it has read.
+func merge(ctx context.Context, feeds []*feed, o *Options, emit func(Event) error) (read int, err error) {
+	for _, f := range feeds {
+		f.more = true
+	}
+	for polled := time.Now(); ; read++ {
+		// A queue that never runs dry must not keep the others from being polled.
+		stale := !o.NoFollow && time.Since(polled) > idlePause
+		var first *feed
+		for _, f := range feeds {
+			if len(f.unread) == 0 && (f.more || stale) {
+				if err := f.fill(ctx); ctx.Err() != nil {
+					return read, ctx.Err()
+				} else if err != nil && (o.NoFollow || !queue.Transient(err)) {
+					return read, err
+				}
+			}
+			if len(f.unread) > 0 && (first == nil || f.unread[0].Time().Before(first.unread[0].Time())) {
+				first = f
+			}
+		}
+		if first == nil {
+			return read, nil
+		}
+		if stale {
+			polled = time.Now()
+		}
+		e := first.unread[0]
+		if first.unread = first.unread[1:]; o.matches(&e) {
+			if err := emit(e); err != nil {
+				return read, err
+			}
+		}
+	}
+}
