@@ -99,7 +99,9 @@ func (m *model) finish(o *Owner, to Place) {
 	m.running[o] = slices.Delete(m.running[o], i, i+1)
 	j := m.read(c)
 	s := &Settlement{Delivery: Delivery{To: to, Entry: j.Encode(), At: time.Unix(1, 0)}}
-	if to == Nowhere {
+	if to == Nowhere && m.faulty && m.rng.IntN(2) == 0 {
+		s.Job, s.Outcome, s.Next = j, job.Succeeded, [][]byte{s.Entry} // the next stage carries the ref on
+	} else if to == Nowhere {
 		j.Keep = time.Hour // so that success is a place in Redis too
 		s.Job, s.Outcome = j, job.Succeeded
 	}
@@ -145,6 +147,7 @@ func (m *model) step() {
 		_, _ = m.store.Timetable().Promote(ctx, 0)
 	case n < 87:
 		_ = m.store.Outbox().Relay(ctx)
+		_ = m.q.Outbox().Relay(ctx)
 	case n < 89:
 		_, _ = m.q.Reap(ctx, m.owners[i].name)
 	case n < 91:
@@ -260,6 +263,7 @@ func (m *model) drain() {
 		m.promote(m.q.Timetable(), 0)
 		m.promote(m.store.Timetable(), 0)
 		require.NoError(m, m.store.Outbox().Relay(ctx))
+		require.NoError(m, m.q.Outbox().Relay(ctx))
 		_, err = m.q.RetryDead(ctx, func([]byte) bool { return true })
 		require.NoError(m, err)
 		for i, o := range m.owners {

@@ -69,7 +69,13 @@ var features = []struct {
 		assert.EqualValues(w.t, 2, gjson.Get(w.jobd("stats", "--json"), "queues.0.dead").Int())
 		w.in.waitMetric(`jobd_queue_jobs{queue="q",state="dead"}`, 2)
 	}},
+	{"top", func(w *tour) {
+		w.until("the key's two attempts to be ranked", func() bool {
+			return gjson.Get(w.jobd("top", "q", "--key", "{a}", "--json"), "keys.by_jobs.match.value").Int() == 2
+		})
+	}},
 	{"cron", useCron},
+	{"triggers", useTriggers},
 	{"doctor", func(w *tour) { w.jobd("doctor") }},
 	{"lock", func(w *tour) {
 		w.do("SET", "lock:{doc}", "theirs", "PX", 200)
@@ -96,6 +102,15 @@ var features = []struct {
 		assert.NotContains(w.t, attemptsBy(id, w.runs()), "{paused}")
 		w.jobd("queue", "resume", "q")
 		w.want["{paused}"] = []int{1}
+	}},
+	{"then", func(w *tour) {
+		w.jobd("enqueue", "q", "--id", "{first}", "--then", `[{"id":"{second}","then":{"id":"{third}"}},{"queue":"elsewhere"}]`)
+		assert.Equal(w.t, "did {first}", gjson.Get(w.waitList("queue:elsewhere", 1)[0], "payload").Str)
+		w.do("DEL", "queue:elsewhere")
+		w.want["{first}"], w.want["{second}"], w.want["{third}"] = []int{1}, []int{1}, []int{1}
+	}},
+	{"events", func(w *tour) {
+		assert.Contains(w.t, w.jobd("events", "--no-follow", "--id", "{third}"), "q succeeded")
 	}},
 	// The limits stay on for the rows below.
 	{"rate, max_running and per_key", func(w *tour) {
