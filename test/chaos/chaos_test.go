@@ -48,7 +48,7 @@ type workload interface {
 	check(w *world, r *report)
 }
 
-func workloads() []workload { return append(limitedWorkloads(), newDelivery()) }
+func workloads() []workload { return append(limitedWorkloads(), newDelivery(), &staged{}, &streamed{}) }
 
 // plan is one run on one topology.
 type plan struct {
@@ -90,6 +90,8 @@ var sabotages = []sabotage{
 	// This one repeats a single job, and only after a call has failed.
 	{"sync copies an entry", "sync.lua", "set_mark(owner, number, held)",
 		"set_mark(owner, number, held) if held > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
+	{"a trigger doubles entries", "trigger.lua", "newest = token",
+		"newest = token if i == first then call('LPUSH', queue, (string.gsub(entry, '\"ref\":\"', '%0x'))) end", rowRef},
 	{"exchange ignores max_running", "exchange.lua", "math.min(want, free_in_fleet())", "want", rowExceeded},
 }
 

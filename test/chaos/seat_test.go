@@ -37,7 +37,7 @@ func (s *seat) start() {
 	w.processes = append(w.processes, s.name)
 	w.mu.Unlock()
 
-	config := fmt.Sprintf("redis: %q\nlisten: 127.0.0.1:%d\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n",
+	config := triggers + fmt.Sprintf("redis: %q\nlisten: 127.0.0.1:%d\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n",
 		s.url, redistest.FreePort(w.t), lease)
 	for name, settings := range w.queues {
 		config += fmt.Sprintf("  %s: {process: [%q, %q], processes: 1, concurrency: %d, %s}\n",

@@ -24,6 +24,8 @@ type Order struct {
 	N         int64 `json:"n"`
 	SleepMS   int64 `json:"sleep"`
 	FailFirst bool  `json:"fail"`
+	// Entry is the number of a job from a stream, whose values are strings.
+	Entry int64 `json:"entry,string"`
 }
 
 // Record is one run. Its size divides a page, so a write cut short by a kill ends between records.

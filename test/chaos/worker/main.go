@@ -58,7 +58,7 @@ func (b *book) run(line []byte) {
 	must(json.Unmarshal(line, &task))
 	must(json.Unmarshal(task.Payload, &order))
 	r := ledger.Record{
-		Job: order.N, Attempt: task.Attempt, Start: time.Now().UnixNano(),
+		Job: max(order.N, order.Entry), Attempt: task.Attempt, Start: time.Now().UnixNano(),
 		Ref: ledger.Hash([]byte(task.Ref)), Payload: ledger.Hash(task.Payload),
 	}
 	done := r

@@ -1,0 +1,79 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+const (
+	parentQueue = "parents"
+
+	rowStages = "Next stages that were owed"
+	rowEarly  = "**Stage ran before its parent succeeded**"
+)
+
+var stageQueues = []string{"left", "right"}
+
+// staged is the workload of then: a parent's success gives one job in each of two other queues.
+type staged struct {
+	fates []fate // by job number, which a parent and its stages share
+}
+
+func (*staged) queues() map[string]string {
+	settings := map[string]string{parentQueue: quickRetries}
+	for _, name := range stageQueues {
+		settings[name] = quickRetries
+	}
+	return settings
+}
+
+func (*staged) otherKeys() []string { return nil }
+
+func stagePayload(n int) string {
+	return fmt.Sprintf(`{"n":%d,"fail":%t,"odd":[123456789012345678901234567890,[],"\ud800"]}`, n, n%50 == 0)
+}
+
+func (s *staged) produce(w *world) {
+	const batch, key = 10, "queue:" + parentQueue
+	rng := rand.New(rand.NewPCG(w.seed, 102))
+	for w.calm.Err() == nil {
+		command := []any{"lpush", key}
+		for n := len(s.fates); n < len(s.fates)+batch; n++ {
+			command = append(command, fmt.Sprintf(
+				`{"payload":{"n":%d,"sleep":%d,"fail":%t},"then":[{"queue":%q,"payload":%[6]s},{"queue":%[5]q,"payload":%[6]s}]}`,
+				n, rng.IntN(2)*rng.IntN(50), rng.IntN(20) == 0, stageQueues[0], stageQueues[1], stagePayload(n)))
+		}
+		s.fates = append(s.fates, slices.Repeat([]fate{w.write(key, command...)}, batch)...)
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (s *staged) check(w *world, r *report) {
+	parents := w.runsByJob(parentQueue, len(s.fates))
+	for _, name := range stageQueues {
+		for n, runs := range w.runsByJob(name, len(s.fates)) {
+			if s.fates[n] == kept {
+				r.counts[rowStages]++
+				if firstSuccess(runs) == nil {
+					r.broken(rowLost, 1, "stage %s of job %d:%s, after%s", name, n, w.describe(runs), w.describe(parents[n]))
+				}
+			}
+			if parent := firstSuccess(parents[n]); len(runs) > 0 && (parent == nil || runs[0].Start < parent.End) {
+				r.broken(rowEarly, 1, "stage %s of job %d:%s, after%s", name, n, w.describe(runs), w.describe(parents[n]))
+			}
+			// A parent that runs again after a crash still settles once. Only a failover can undo a settlement.
+			if len(parents[n]) < 2 || !slices.ContainsFunc(parents[n], func(r *run) bool { return r.atFailover }) {
+				judgeRuns(w, r, stagePayload(n), runs)
+			} else if len(runs) > 1 {
+				r.counts[rowRepeatFailover]++
+			}
+		}
+	}
+	for _, fate := range s.fates {
+		if fate == kept {
+			r.counts[rowJobs]++
+		}
+	}
+}
