@@ -10,38 +10,56 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/queue"
 )
 
 // Filter selects the jobs that meet all of its conditions. A zero field sets none.
 type Filter struct {
-	IDs   []string  // ids or refs, any of which will do
-	Type  string    // the whole type
-	Key   string    // the whole key
-	Error string    // a part of the last error
-	Grep  string    // a part of the payload, or of a malformed entry
-	Since time.Time // the earliest time of death
-	Limit int       // only this many matches, the newest
+	IDs    []string  // ids or refs, any of which will do
+	Type   string    // the whole type
+	Key    string    // the whole key
+	Error  string    // a part of the last error
+	Grep   string    // a part of the payload, or of a malformed entry
+	Since  time.Time // the earliest time of death or, for the living, of arrival
+	Group  string    // a Group's ID
+	Digest string    // a Job's Digest
+	Limit  int       // only this many matches, the first that List gives
+
+	// Progress, if set, is called for each job that is looked at.
+	Progress func()
 }
 
 // Empty reports whether the filter selects every job.
 func (f *Filter) Empty() bool {
-	return len(f.IDs) == 0 && f.Type == "" && f.Key == "" && f.Error == "" && f.Grep == "" && f.Since.IsZero() && f.Limit == 0
+	return len(f.IDs) == 0 && f.Type == "" && f.Key == "" && f.Error == "" && f.Grep == "" && f.Since.IsZero() &&
+		f.Group == "" && f.Digest == "" && f.Limit == 0
+}
+
+func (f *Filter) seen() {
+	if f.Progress != nil {
+		f.Progress()
+	}
 }
 
 // matcher tests every condition but Limit.
-func (f *Filter) matcher() func(job.Summary) bool {
+func (f *Filter) matcher() func(Job) bool {
 	ids := slices.Sorted(slices.Values(f.IDs))
 	named := func(name string) bool {
 		_, found := slices.BinarySearch(ids, name)
 		return found && name != ""
 	}
-	return func(s job.Summary) bool {
-		j := s.Job
+	return func(s Job) bool {
+		j, at := s.Job, s.Job.EnqueuedAt
+		if s.State == queue.StateDead {
+			at = j.DeadLetteredAt
+		}
 		return (len(ids) == 0 || named(j.ID) || named(j.Ref)) &&
 			(f.Type == "" || j.Type == f.Type) &&
 			(f.Key == "" || j.Key == f.Key) &&
 			strings.Contains(j.LastError, f.Error) &&
-			!j.DeadLetteredAt.Before(f.Since) &&
+			!at.Before(f.Since) &&
+			(f.Group == "" || groupOf(j.LastError) == f.Group) &&
+			(f.Digest == "" || s.Digest() == f.Digest) &&
 			(mentions(j.Payload, f.Grep) || mentions(s.Raw, f.Grep))
 	}
 }

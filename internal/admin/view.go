@@ -13,10 +13,14 @@ import (
 
 // AppendJSON appends a listed job as one object of a fixed shape. The payload's
 // bytes are copied in, since encoding/json would rewrite them.
-func AppendJSON(b []byte, s job.Summary) []byte {
+func AppendJSON(b []byte, s Job) []byte {
 	j := s.Job
 	b = job.AppendString(append(b, `{"id":`...), j.Name())
 	b = job.AppendString(append(b, `,"ref":`...), j.Ref)
+	b = job.AppendString(append(b, `,"digest":`...), s.Digest())
+	b = job.AppendString(append(b, `,"state":`...), string(s.State))
+	b = job.AppendString(append(b, `,"instance":`...), s.Instance)
+	b = appendTime(append(b, `,"due_at":`...), s.Due)
 	b = job.AppendString(append(b, `,"type":`...), j.Type)
 	b = job.AppendString(append(b, `,"key":`...), j.Key)
 	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(j.Attempts), 10)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"jobd/internal/admin"
 	"jobd/internal/config"
 	"jobd/internal/daemon"
 	"jobd/internal/embedded"
@@ -50,6 +51,10 @@ func (g *globals) connect(cmd *cobra.Command) (*queue.Store, *config.Config, err
 		return nil, nil, fmt.Errorf("cannot use Redis at %s: %w%s", target, err, connectHint(cfg, err))
 	}
 	return store, cfg, nil
+}
+
+func fleetOf(store *queue.Store, cfg *config.Config) admin.Fleet {
+	return daemon.Fleet(store, func() *config.Config { return cfg })
 }
 
 func connectHint(cfg *config.Config, err error) string {

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
-	"jobd/internal/job"
 	"jobd/internal/queue"
 )
 
@@ -105,7 +104,9 @@ func (s *selection) run(cmd *cobra.Command, name string, act func(*queue.Queue) 
 	return fmt.Errorf("no dead job of %s matches %s; see `jobd dead list %s`", name, strings.Join(ids, ", "), name)
 }
 
-func (s *selection) found(sum job.Summary) {
+func (s *selection) found(sum admin.Job) {
 	delete(s.missing, sum.Job.ID)
 	delete(s.missing, sum.Job.Ref)
 }
+
+var onlyDead = []queue.State{queue.StateDead}

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
-	"jobd/internal/job"
 	"jobd/internal/queue"
 )
 
@@ -48,7 +47,7 @@ func newDeadList(g *globals) *cobra.Command {
 func (s *selection) printJSON(ctx context.Context, q *queue.Queue) error {
 	before, end := "[\n", "[]\n"
 	var b []byte
-	err := admin.ListDead(ctx, q, s.filter, func(sum job.Summary) error {
+	err := admin.List(ctx, q, onlyDead, s.filter, func(sum admin.Job) error {
 		s.found(sum)
 		b = admin.AppendJSON(append(b[:0], before...), sum)
 		before, end = ",\n", "\n]\n"
@@ -63,7 +62,7 @@ func (s *selection) printJSON(ctx context.Context, q *queue.Queue) error {
 // printTable lists the selection, or if brief its first screenful, and returns the number of rows.
 func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief bool) (int, error) {
 	rows := table{{"ID", "TYPE", "KEY", "ATTEMPTS", "DIED", "PAYLOAD", "ERROR"}}
-	err := admin.ListDead(ctx, q, s.filter, func(sum job.Summary) error {
+	err := admin.List(ctx, q, onlyDead, s.filter, func(sum admin.Job) error {
 		if brief && len(rows) > screenful {
 			return errScreenful
 		}

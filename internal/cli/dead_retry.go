@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
-	"jobd/internal/job"
 	"jobd/internal/queue"
 )
 
@@ -49,7 +48,7 @@ func newDeadRetry(g *globals) *cobra.Command {
 }
 
 func (s *selection) retry(ctx context.Context, q *queue.Queue) error {
-	n, err := admin.RetryDead(ctx, q, s.filter, s.found)
+	n, err := admin.Act(ctx, q, onlyDead, s.filter, queue.Retry(0), s.found)
 	if err != nil {
 		return fmt.Errorf("stopped after retrying at least %s: %w", count(n, "job"), err)
 	}
@@ -68,7 +67,7 @@ func (s *selection) rehearse(ctx context.Context, q *queue.Queue) error {
 		return printf("Would retry %s on %s.", count(n, "job"), q.Name())
 	}
 	report := retryReport{Queue: q.Name(), DryRun: true}
-	err := admin.ListDead(ctx, q, s.filter, func(sum job.Summary) error {
+	err := admin.List(ctx, q, onlyDead, s.filter, func(sum admin.Job) error {
 		s.found(sum)
 		report.Retried++
 		return nil

@@ -70,7 +70,7 @@ func (l *limitCommand) run(cmd *cobra.Command, args []string) error {
 		return printf("Reset %s.", name)
 	}
 
-	limiter, err := admin.NewLimiter(store, name, l.rate, queueLimits(cfg))
+	limiter, err := admin.NewLimiter(store, name, l.rate, fleetOf(store, cfg).Limits())
 	if err != nil {
 		return usageError{err}
 	}
@@ -105,13 +105,4 @@ func (l *limitCommand) print(a admin.Allowance) error {
 		text = "Refused: " + text
 	}
 	return printf("%s.", text)
-}
-
-// queueLimits is the configured queues' limits, by queue.
-func queueLimits(cfg *config.Config) map[string]admin.Limits {
-	limits := map[string]admin.Limits{}
-	for name, q := range cfg.Queues {
-		limits[name] = admin.Limits{Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey != nil}
-	}
-	return limits
 }

@@ -2,10 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,22 +10,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/job"
-	"jobd/internal/leader"
-	"jobd/internal/queue"
 )
-
-// fleetStats is what stats prints, in the shape of its JSON.
-type fleetStats struct {
-	Queues        []admin.Status  `json:"queues"`
-	Instances     []instanceStats `json:"instances"`
-	Leader        string          `json:"leader"`
-	ScheduledJobs int64           `json:"scheduled_jobs"`
-}
-
-type instanceStats struct {
-	queue.Instance
-	Lapsed bool `json:"lapsed"`
-}
 
 func newStats(g *globals) *cobra.Command {
 	return &cobra.Command{
@@ -52,53 +33,19 @@ func newStats(g *globals) *cobra.Command {
 				return err
 			}
 			defer store.Close()
-			if len(names) == 0 {
-				if names, err = store.Served(cmd.Context()); err != nil {
-					return fmt.Errorf("list the queues: %w", err)
-				}
-				names = slices.AppendSeq(names, maps.Keys(cfg.Queues))
-			}
-			slices.Sort(names)
-			s, err := readStats(cmd.Context(), store, slices.Compact(names), queueLimits(cfg))
+			s, err := fleetOf(store, cfg).Overview(cmd.Context(), names...)
 			if err != nil {
 				return err
 			}
 			if g.json {
 				return printJSON(s)
 			}
-			return s.print(store.Now())
+			return printOverview(s, store.Now())
 		},
 	}
 }
 
-func readStats(ctx context.Context, store *queue.Store, names []string, limits map[string]admin.Limits) (*fleetStats, error) {
-	s := &fleetStats{Queues: []admin.Status{}, Instances: []instanceStats{}}
-	instances, err := store.Instances(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list the instances: %w", err)
-	}
-	for _, name := range names {
-		status, err := admin.ReadStatus(ctx, store, store.Queue(name), limits[name], instances)
-		if err != nil {
-			return nil, fmt.Errorf("count queue %s: %w", name, err)
-		}
-		s.Queues = append(s.Queues, status)
-	}
-	for _, i := range instances {
-		if !i.Revoked {
-			s.Instances = append(s.Instances, instanceStats{i, !i.Deadline.After(store.Now())})
-		}
-	}
-	if s.Leader, err = leader.Current(ctx, store); err != nil {
-		return nil, fmt.Errorf("find the leader: %w", err)
-	}
-	if s.ScheduledJobs, err = store.Timetable().Len(ctx); err != nil {
-		return nil, fmt.Errorf("count scheduled:jobs: %w", err)
-	}
-	return s, nil
-}
-
-func (s *fleetStats) print(now time.Time) error {
+func printOverview(s *admin.Overview, now time.Time) error {
 	queues := table{{"QUEUE", "WAITING", "SCHEDULED", "PROCESSING", "DEAD", "HELD", "OLDEST", "WHY HELD"}}
 	for _, q := range s.Queues {
 		oldest := ""

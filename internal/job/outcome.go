@@ -20,13 +20,14 @@ const (
 	Dead      Outcome = "dead"
 	Expired   Outcome = "expired"
 	Duplicate Outcome = "duplicate"
+	Cancelled Outcome = "cancelled"
 )
 
 // Ends reports whether the outcome is the job's last.
 func (o Outcome) Ends() bool { return o != "" && o != Failed && o != Recovered }
 
 // Outcomes lists every outcome.
-var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate}
+var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate, Cancelled}
 
 var refEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
 

@@ -103,9 +103,9 @@ func (q *Queue) DropCache(ctx context.Context, key *string, value string) (int, 
 			a = append(a, key)
 		}
 		if last {
-			return q.run(ctx, uncacheScript, a.section([]any{"cache_dropped", data})...).Int()
+			return q.run(ctx, announceScript, a.section([]any{"cache_dropped", data})...).Int()
 		}
-		return q.run(ctx, uncacheScript, a.section(nil)...).Int()
+		return q.run(ctx, announceScript, a.section(nil)...).Int()
 	}
 	if key != nil && value != "" {
 		return drop([]string{q.companion(cacheName(*key, value))}, true)

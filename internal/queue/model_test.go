@@ -151,7 +151,7 @@ func (m *model) step() {
 	case n < 89:
 		_, _ = m.q.Reap(ctx, m.owners[i].name)
 	case n < 91:
-		_, _ = m.q.RetryDead(ctx, func([]byte) bool { return m.rng.IntN(2) == 0 })
+		_, _ = m.q.Act(ctx, Scope{State: StateDead}, Retry(0), func(Item) bool { return m.rng.IntN(2) == 0 }, nil)
 	case n < 93:
 		m.failOver()
 	case len(m.late) > 0:
@@ -264,7 +264,7 @@ func (m *model) drain() {
 		m.promote(m.store.Timetable(), 0)
 		require.NoError(m, m.store.Outbox().Relay(ctx))
 		require.NoError(m, m.q.Outbox().Relay(ctx))
-		_, err = m.q.RetryDead(ctx, func([]byte) bool { return true })
+		_, err = m.q.Act(ctx, Scope{State: StateDead}, Retry(0), anyItem, nil)
 		require.NoError(m, err)
 		for i, o := range m.owners {
 			for len(m.running[o]) > 0 {

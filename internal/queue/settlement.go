@@ -130,6 +130,9 @@ func (b *batch) add(c *Claim, position int) {
 		b.deliveries.add(&s.Delivery)
 	}
 	b.endings.add(s, b.now)
+	if s.Outcome == job.Cancelled {
+		b.stored = append(b.stored, cancelReceipt(c.Ticket()), "", cancelTTL.Milliseconds())
+	}
 	for _, entry := range s.Next {
 		b.outbox = appendToBatch(b.outbox, entry)
 	}

@@ -166,7 +166,7 @@ func (s *shift) guardSlots(ctx context.Context) {
 	for {
 		wait := s.term.Left() - time.Duration(s.stopTime.Load())
 		if wait <= 0 {
-			s.running.withdrawIf(func(a *attempt) bool { return a.slotted })
+			s.running.stopIf(withdrawn, func(a *attempt) bool { return a.slotted })
 			wait = 50 * time.Millisecond
 		}
 		select {

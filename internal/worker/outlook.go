@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"time"
 
 	"jobd/internal/queue"
@@ -68,4 +69,24 @@ func (s *shift) route() {
 	}
 	// The next exchange says whether the lanes have a job to give, or the queue was paused.
 	s.outlook.unrouted, s.callAt = more, time.Time{}
+}
+
+// heedCancels stops the running jobs that an operator has cancelled.
+func (s *shift) heedCancels(now time.Time) {
+	if s.busy == 0 {
+		s.cancelsAt = time.Time{}
+		return
+	}
+	if due(s.cancelsAt, now) {
+		tickets, _ := s.Queue.CancelRequests(s.Quit) // the next exchange reports errors
+		if slices.Sort(tickets); len(tickets) > 0 {
+			s.running.stopIf(cancelled, func(a *attempt) bool {
+				_, found := slices.BinarySearch(tickets, a.claim.Ticket())
+				return found
+			})
+		}
+	}
+	if !s.cancelsAt.After(now) {
+		s.cancelsAt = now.Add(pollInterval / 2)
+	}
 }

@@ -70,6 +70,9 @@ func (p *Policy) triage(entry []byte, now time.Time) (s queue.Settlement, run bo
 
 // conclude judges an attempt that a handler has finished.
 func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now time.Time) (s queue.Settlement) {
+	if stopped == cancelled && result.Status != handler.Succeeded {
+		return queue.Settlement{Job: j, Outcome: job.Cancelled, Ran: true}
+	}
 	if result.Status == handler.Unreachable {
 		return putBack(j)
 	}

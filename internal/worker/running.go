@@ -15,6 +15,7 @@ type cause uint8
 const (
 	notStopped cause = iota
 	timedOut
+	cancelled
 	// withdrawn is for reasons that are not the job's: a shutdown, or a lease that ended.
 	withdrawn
 )
@@ -170,9 +171,9 @@ func (r *running) withdraw(a *attempt) {
 	r.stop(a, withdrawn)
 }
 
-func (r *running) withdrawAll() { r.withdrawIf(func(*attempt) bool { return true }) }
+func (r *running) withdrawAll() { r.stopIf(withdrawn, func(*attempt) bool { return true }) }
 
-func (r *running) withdrawIf(chosen func(*attempt) bool) {
+func (r *running) stopIf(why cause, chosen func(*attempt) bool) {
 	r.handover.Lock()
 	defer r.handover.Unlock()
 	var some []*attempt
@@ -184,6 +185,6 @@ func (r *running) withdrawIf(chosen func(*attempt) bool) {
 	}
 	r.mu.Unlock()
 	for _, a := range some {
-		r.stop(a, withdrawn)
+		r.stop(a, why)
 	}
 }

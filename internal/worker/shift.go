@@ -34,12 +34,13 @@ type shift struct {
 	suspect  *attempt
 	chores   []func(context.Context) error
 
-	outlook  outlook
-	budget   budget
-	callAt   time.Time // when to call Redis even with nothing to settle or claim; zero is now
-	redis    retry     // paces calls while Redis fails
-	reach    retry     // paces claims while the handler is unreachable
-	draining bool
+	outlook   outlook
+	budget    budget
+	callAt    time.Time // when to call Redis even with nothing to settle or claim; zero is now
+	redis     retry     // paces calls while Redis fails
+	reach     retry     // paces claims while the handler is unreachable
+	cancelsAt time.Time // when to look for requests to cancel; zero while nothing runs
+	draining  bool
 
 	keySlots bool         // some key has a max_running
 	stopTime atomic.Int64 // the policy's, for guardSlots
@@ -99,6 +100,7 @@ func (s *shift) run(ctx context.Context) {
 
 // step makes the next call to Redis. It reports false if none is called for.
 func (s *shift) step(now time.Time) bool {
+	s.heedCancels(now)
 	keyed := s.Policy.PerKey != nil && !s.draining
 	if s.budget.limiter != nil && s.budget.left == 0 && !now.Before(s.budget.at) && !s.draining {
 		s.askRate()
@@ -150,7 +152,7 @@ func (s *shift) nextAlarm(now time.Time) time.Duration {
 	if !s.leaseHolds() {
 		wait = 100 * time.Millisecond // until the lease is renewed or revoked
 	}
-	for _, at := range [...]time.Time{s.callAt, s.redis.at, s.reach.at, s.budget.at, s.outlook.claimAt, s.outlook.pollAt} {
+	for _, at := range [...]time.Time{s.callAt, s.redis.at, s.reach.at, s.budget.at, s.cancelsAt, s.outlook.claimAt, s.outlook.pollAt} {
 		if at.After(now) {
 			wait = min(wait, time.Until(at))
 		}

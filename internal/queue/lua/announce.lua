@@ -1,4 +1,4 @@
--- Drops the given cache keys, and with the last batch announces it. Returns how many there were.
+-- Drops some keys of the queue's, maybe none, and announces events. Returns how many keys there were.
 local source = arg()
 local first, last = section()
 local dropped = first <= last and call('UNLINK', unpack(ARGV, first, last)) or 0

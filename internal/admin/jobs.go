@@ -1,0 +1,154 @@
+package admin
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+// stopPatience is how long Cancel waits for running jobs to stop. It covers the
+// default lease, after which a dead instance's jobs are back within reach.
+const stopPatience = 30 * time.Second
+
+// Unfinished is every state but dead.
+var Unfinished = queue.States[:len(queue.States)-1]
+
+// Job is a job and where it was seen.
+type Job struct {
+	job.Summary
+	queue.Item
+}
+
+// Digest names the entry by its bytes, for jobs that have neither id nor ref.
+func (j Job) Digest() string { return digest(j.Entry) }
+
+func digest(entry []byte) string {
+	sum := sha256.Sum256(entry)
+	return hex.EncodeToString(sum[:12])
+}
+
+func describe(item queue.Item) Job { return Job{job.Describe(item.Entry), item} }
+
+// List calls visit for each job in these states that f selects, until it returns an
+// error: the next to run first, and of the dead the newest.
+func List(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, visit func(Job) error) error {
+	var stop error
+	matches, seen := f.matcher(), 0
+	for _, state := range states {
+		err := q.Browse(ctx, queue.Scope{State: state, Key: f.Key}, func(item queue.Item) bool {
+			j := describe(item)
+			if f.seen(); !matches(j) {
+				return true
+			}
+			seen++
+			stop = visit(j)
+			return stop == nil && seen != f.Limit
+		})
+		if err != nil {
+			return err
+		}
+		if stop != nil || seen > 0 && seen == f.Limit {
+			break
+		}
+	}
+	return stop
+}
+
+// Act applies an action to the jobs that List would list, but for running ones.
+// done, if set, is told of each. It returns how many, on an error too.
+func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+	total := 0
+	for _, state := range states {
+		if state == queue.StateProcessing {
+			continue
+		}
+		n, err := actIn(ctx, q, state, f, action, done)
+		if total += n; err != nil {
+			return total, err
+		}
+		if f.Limit > 0 {
+			if f.Limit -= n; f.Limit <= 0 {
+				break
+			}
+		}
+	}
+	return total, nil
+}
+
+func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+	matches := f.matcher()
+	choose := func(item queue.Item) bool {
+		f.seen()
+		return matches(describe(item))
+	}
+	// A limit counts from the newest of the dead, and Act walks from the oldest, so
+	// the entries are picked beforehand.
+	if f.Limit > 0 {
+		picked := map[string]int{}
+		err := List(ctx, q, []queue.State{state}, f, func(j Job) error {
+			picked[j.Digest()]++
+			return nil
+		})
+		if err != nil || len(picked) == 0 {
+			return 0, err
+		}
+		choose = func(item queue.Item) bool {
+			name := digest(item.Entry)
+			if picked[name] == 0 {
+				return false
+			}
+			picked[name]--
+			return true
+		}
+	}
+	var tell func(queue.Item)
+	if done != nil {
+		tell = func(item queue.Item) { done(describe(item)) }
+	}
+	return q.Act(ctx, queue.Scope{State: state, Key: f.Key}, action, choose, tell)
+}
+
+// Cancel removes the jobs that List would list, and stops those that are running on
+// whichever instance has them. A job that finishes first is not counted.
+func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
+	total, err := Act(ctx, q, states, f, queue.Cancel(), done)
+	if err != nil || !slices.Contains(states, queue.StateProcessing) || f.Limit > 0 && total >= f.Limit {
+		return total, err
+	}
+	f.Limit = max(0, f.Limit-total)
+	var running []queue.Item
+	refs := map[string]bool{}
+	err = List(ctx, q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
+		running, refs[j.Job.Ref] = append(running, j.Item), true
+		return nil
+	})
+	if err != nil || len(running) == 0 {
+		return total, err
+	}
+
+	waiting, cancel := context.WithTimeout(ctx, stopPatience)
+	defer cancel()
+	stopped, err := q.CancelRunning(waiting, running)
+	for _, item := range stopped {
+		j := describe(item)
+		if delete(refs, j.Job.Ref); done != nil {
+			done(j)
+		}
+	}
+	total += len(stopped)
+	if delete(refs, ""); err != nil || len(refs) == 0 {
+		return total, err
+	}
+	// The others may have failed, or been recovered, just then: follow them.
+	var moved Filter
+	for ref := range refs {
+		moved.IDs = append(moved.IDs, ref)
+	}
+	n, err := Cancel(waiting, q, Unfinished, moved, done)
+	return total + n, err
+}

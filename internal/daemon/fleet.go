@@ -1,0 +1,23 @@
+package daemon
+
+import (
+	"jobd/internal/admin"
+	"jobd/internal/config"
+	"jobd/internal/cron"
+	"jobd/internal/queue"
+)
+
+// Fleet is an operator's view of a store, through the configuration that current returns.
+func Fleet(store *queue.Store, current func() *config.Config) admin.Fleet {
+	return admin.Fleet{
+		Store: store,
+		Cron:  func() []*cron.Entry { return current().Cron },
+		Limits: func() map[string]admin.Limits {
+			limits := map[string]admin.Limits{}
+			for name, q := range current().Queues {
+				limits[name] = admin.Limits{Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey != nil}
+			}
+			return limits
+		},
+	}
+}

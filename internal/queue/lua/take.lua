@@ -1,0 +1,62 @@
+-- Takes chosen entries off a list or a sorted set on an operator's word.
+--
+-- Each comes with its index from the right when it was read, its bytes, where it
+-- goes ('', 'front', 'back', 'scheduled' or 'same'), new bytes or '', a score, and the
+-- sections of records, unique values and events that apply if it is still there.
+--
+-- Returns the numbers of the entries that were taken.
+local name, sorted, source, count = arg(), arg() == '1', arg(), tonumber(arg())
+local shelf = name == '' and queue or key(name)
+local shift, searches = 0, 0
+
+-- Entries move toward the right as others leave, and a little to the left as jobs are put back.
+local function locate(position, entry)
+  local index = -position - 1 + shift
+  if index < 0 and call('LINDEX', shelf, index) == entry then return index end
+  searches = searches + position + MAX_ENTRIES
+  local found = call('LPOS', shelf, entry, 'RANK', -1, 'MAXLEN', position + MAX_ENTRIES)
+  if not found then return nil end
+  index = found - call('LLEN', shelf)
+  shift = index + position + 1
+  return index
+end
+
+ignore_maxmemory()
+local taken, events, awaited, failure = {}, {}, {}, nil
+for n = 1, count do
+  local position, entry, to, replacement, score = tonumber(arg()), arg(), arg(), arg(), arg()
+  local index = sorted and call('ZSCORE', shelf, entry) or not sorted and searches < 5e6 and locate(position, entry)
+  if not index then
+    section() section() section()
+  else
+    local moved = replacement ~= '' and replacement or entry
+    local written = to == '' or to == 'front' and redis.pcall('RPUSH', queue, moved) or to == 'back' and redis.pcall('LPUSH', queue, moved)
+      or redis.pcall('ZADD', to == 'same' and shelf or key('scheduled'), score, moved)
+    if type(written) == 'table' then -- stop, but leave no marked element behind
+      failure = written
+      break
+    end
+    if not sorted then
+      call('LSET', shelf, index, GONE)
+    elseif to ~= 'same' or moved ~= entry then
+      call('ZREM', shelf, entry)
+    end
+    taken[#taken + 1] = n
+    for _, reply in ipairs(store_records()) do awaited[#awaited + 1] = reply end
+    release_unique()
+    local first, last = section()
+    for i = first, last do events[#events + 1] = ARGV[i] end
+  end
+end
+
+if #taken > 0 and not sorted then
+  call('LREM', shelf, -#taken, GONE)
+  if name == '' then call('HINCRBY', key('state'), 'taken', #taken) end
+  if sub(name, 1, 5) == 'held:' then
+    call('HINCRBY', key('state'), 'held', -#taken)
+    if call('EXISTS', shelf) == 0 then call('ZREM', key('turns'), sub(name, 6)) end
+  end
+end
+announce(source, now_ms(), events, 1, #events)
+wake_callers(awaited)
+return failure or taken
