@@ -54,6 +54,13 @@ For another job, paste this into a second terminal. Ctrl-C here stops jobd.
   $cli -p 7479 LPUSH queue:checksums '{"id":"mine","payload":"go.sum"}'
 
 TEXT
+
+	# The link logs in, so it is for a person's eyes and not for a log.
+	if [ -t 1 ]; then
+		sleep 0.5
+		link=$(bin/jobd dashboard -c "$config") || return 0
+		printf 'The dashboard (this link works for 15 minutes):\n\n  %s\n\n' "$link"
+	fi
 }
 
 if bin/jobd stats -c "$config" >/dev/null 2>&1; then

@@ -39,6 +39,8 @@ type Config struct {
 	AllowEviction bool
 	Prefix        string
 	Listen        string
+	PublicURL     string // without a final slash; empty if browsers use Listen
+	Token         string // empty for the one that Redis keeps
 	Lease         time.Duration
 	ReapInterval  time.Duration
 	ShutdownGrace time.Duration

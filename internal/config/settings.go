@@ -40,6 +40,8 @@ var topSettings = section[Config]{
 	"allow_eviction": {read: func(c *Config, v value) error { return v.boolean(&c.AllowEviction) }},
 	"prefix":         {read: readPrefix},
 	"listen":         {read: readListen},
+	"public_url":     {read: readPublicURL},
+	"token":          {read: readToken, secret: true},
 	"lease":          {read: func(c *Config, v value) error { return v.duration(&c.Lease, time.Second, time.Hour) }},
 	"reap_interval":  {read: func(c *Config, v value) error { return v.duration(&c.ReapInterval, 100*time.Millisecond, day) }},
 	"shutdown_grace": {read: func(c *Config, v value) error { return v.duration(&c.ShutdownGrace, 0, day) }},

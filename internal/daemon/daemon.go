@@ -59,6 +59,11 @@ type daemon struct {
 	cron       crontab
 	triggers   triggers
 
+	// current is Config, or what the last reload read.
+	current     atomic.Pointer[config.Config]
+	token       *queue.TokenKeeper
+	tokenFailed bool
+
 	// A shutdown goes from stopping (no more claims) to abort (running jobs are
 	// stopped) to quit (Redis is no longer waited for).
 	stopping    atomic.Bool
@@ -105,6 +110,8 @@ func Run(ctx context.Context, o Options) error {
 	d.store = queue.Open(d.target, c.Prefix)
 	d.store.RequireReplicas(c.MinReplicas)
 	defer d.store.Close()
+	d.current.Store(c)
+	d.token = d.store.TokenKeeper(c.Token)
 
 	d.lease = lease.New(d.store, d.about, o.Log)
 	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
@@ -133,15 +140,17 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	}
 
 	d.Log.Info("starting", zap.String("version", d.Version), zap.Stringer("redis", d.target), zap.Stringer("listen", listener.Addr()))
-	start(func(ctx context.Context) error {
-		return web.Serve(ctx, listener, web.Options{Metrics: d.metrics.Handler(), Ready: d.ready, Log: d.Log})
-	})
+	site := d.webOptions(ctx)
+	start(func(ctx context.Context) error { return web.Serve(ctx, listener, site) })
 	if err := d.connect(ctx); err != nil {
 		return unlessStopped(ctx, err)
 	}
 	if err := d.checkRedis(ctx); err != nil {
 		return err
 	}
+
+	d.syncToken(ctx)
+	start(d.keepToken)
 
 	var abort, quit context.CancelFunc
 	d.abort, abort = context.WithCancel(background)

@@ -33,6 +33,7 @@ func (d *daemon) reload(ctx context.Context) error {
 	if err := d.applyQueues(ctx, c); err != nil {
 		return err
 	}
+	d.current.Store(c)
 	d.applyCron(ctx, c)
 	d.applyTriggers(ctx, c)
 	d.Log.Info("reloaded the configuration", zap.Int("queues", len(c.Queues)))

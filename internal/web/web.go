@@ -3,21 +3,37 @@ package web
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
+
+	"jobd/internal/admin"
+	"jobd/internal/doctor"
+	"jobd/internal/web/auth"
+)
+
+const (
+	// readTime is how long a request may take to arrive, with its body.
+	readTime = 30 * time.Second
+	// lastWords is how long answers that are on their way get once the server stops.
+	lastWords = 100 * time.Millisecond
 )
 
 // Options is what the server shows.
 type Options struct {
 	Metrics http.Handler
 	// Ready says why the instance cannot take jobs, or nil.
-	Ready func() error
-	Log   *zap.Logger
+	Ready    func() error
+	Fleet    admin.Fleet
+	Guard    *auth.Guard
+	Findings func(context.Context) []doctor.Finding
+	Version  string
+	// Stopping ends when a shutdown begins, and takes waits and streams with it.
+	Stopping context.Context
+	Log      *zap.Logger
 }
 
 func routes(o Options) http.Handler {
@@ -31,7 +47,18 @@ func routes(o Options) http.Handler {
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	return mux
+	return protect(mux)
+}
+
+// protect refuses writes from other sites' pages, and keeps answers out of caches.
+func protect(next http.Handler) http.Handler {
+	next = http.NewCrossOriginProtection().Handler(next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		next.ServeHTTP(w, r)
+	})
 }
 
 // Serve answers on the listener until ctx ends.
@@ -39,12 +66,19 @@ func Serve(ctx context.Context, listener net.Listener, o Options) error {
 	server := &http.Server{
 		Handler:           routes(o),
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       readTime,
+		MaxHeaderBytes:    64 << 10,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          zap.NewStdLog(o.Log),
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	defer server.Close()
+	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	if err := server.Serve(listener); ctx.Err() == nil {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	defer cancel()
+	_ = server.Shutdown(brief) // Close ends whatever is left
 	return nil
 }

@@ -1,0 +1,40 @@
+package config
+
+import (
+	"net/url"
+	"strings"
+
+	"jobd/internal/queue"
+)
+
+func readToken(c *Config, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	c.Token = strings.TrimSpace(text)
+	if err := queue.CheckToken(c.Token); err != nil {
+		return v.fail(err.Error(), "use the output of `openssl rand -hex 32`, or leave the setting out to have one made")
+	}
+	return nil
+}
+
+func readPublicURL(c *Config, v value) error {
+	const fix = "write it like https://example.com/jobd"
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	text = strings.TrimSpace(text)
+	u, err := url.Parse(text)
+	switch {
+	case strings.Contains(text, "@"):
+		return v.fail("has a user or a password", fix)
+	case err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https"):
+		return v.reject(text, "is not an http or https URL", fix)
+	case strings.ContainsAny(text, "?#"):
+		return v.reject(text, "has a query or a fragment", fix)
+	}
+	c.PublicURL = strings.TrimRight(u.String(), "/")
+	return nil
+}
