@@ -15,7 +15,7 @@ import (
 
 // Filter selects the jobs that meet all of its conditions. A zero field sets none.
 type Filter struct {
-	IDs    []string  // ids or refs, any of which will do
+	IDs    []string  // ids, refs or digests, any of which will do
 	Type   string    // the whole type
 	Key    string    // the whole key
 	Error  string    // a part of the last error
@@ -48,12 +48,13 @@ func (f *Filter) matcher() func(Job) bool {
 		_, found := slices.BinarySearch(ids, name)
 		return found && name != ""
 	}
+	digests := slices.ContainsFunc(ids, isDigest)
 	return func(s Job) bool {
 		j, at := s.Job, s.Job.EnqueuedAt
 		if s.State == queue.StateDead {
 			at = j.DeadLetteredAt
 		}
-		return (len(ids) == 0 || named(j.ID) || named(j.Ref)) &&
+		return (len(ids) == 0 || named(j.ID) || named(j.Ref) || digests && named(s.Digest())) &&
 			(f.Type == "" || j.Type == f.Type) &&
 			(f.Key == "" || j.Key == f.Key) &&
 			strings.Contains(j.LastError, f.Error) &&
@@ -61,6 +62,32 @@ func (f *Filter) matcher() func(Job) bool {
 			(f.Group == "" || groupOf(j.LastError) == f.Group) &&
 			(f.Digest == "" || s.Digest() == f.Digest) &&
 			(mentions(j.Payload, f.Grep) || mentions(s.Raw, f.Grep))
+	}
+}
+
+// sieve rules out most entries that cannot match the ids, for much less than it costs to parse them.
+func (f *Filter) sieve() func(entry []byte) bool {
+	const worthwhile = 16
+	if len(f.IDs) == 0 || len(f.IDs) > worthwhile {
+		return func([]byte) bool { return true }
+	}
+	return func(entry []byte) bool {
+		// An id may be spelled with escapes, or with bytes that are read as U+FFFD.
+		return bytes.IndexByte(entry, '\\') >= 0 || slices.ContainsFunc(f.IDs, func(id string) bool {
+			return bytes.Contains(entry, []byte(id)) || strings.Contains(id, "\uFFFD") || isDigest(id) && digest(entry) == id
+		})
+	}
+}
+
+// selector describes an item if it meets every condition but Limit.
+func (f *Filter) selector() func(queue.Item) (Job, bool) {
+	possible, matches := f.sieve(), f.matcher()
+	return func(item queue.Item) (Job, bool) {
+		if f.seen(); !possible(item.Entry) {
+			return Job{}, false
+		}
+		j := describe(item)
+		return j, matches(j)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -14,6 +16,9 @@ import (
 // stopPatience is how long Cancel waits for running jobs to stop. It covers the
 // default lease, after which a dead instance's jobs are back within reach.
 const stopPatience = 30 * time.Second
+
+// ErrNotStopped means that Cancel gave up waiting for a running job.
+var ErrNotStopped = errors.New("a running job has not stopped in time: if its instance is gone, cancel it again once another has recovered it")
 
 // Unfinished is every state but dead.
 var Unfinished = queue.States[:len(queue.States)-1]
@@ -29,7 +34,28 @@ func (j Job) Digest() string { return digest(j.Entry) }
 
 func digest(entry []byte) string {
 	sum := sha256.Sum256(entry)
-	return hex.EncodeToString(sum[:12])
+	return hex.EncodeToString(sum[:digestBytes])
+}
+
+const digestBytes = 12
+
+func isDigest(s string) bool {
+	return len(s) == 2*digestBytes && strings.Trim(s, "0123456789abcdef") == ""
+}
+
+// Names lists what selects the job in a Filter's IDs. Some may be empty.
+func (j Job) Names() []string { return []string{j.Job.ID, j.Job.Ref, j.Digest()} }
+
+// insist repeats a search until it succeeds, since a job that changes state can slip
+// past one pass. It makes two passes, and more while they are cheap.
+func insist(search func() (found bool, err error)) error {
+	began := time.Now()
+	for pass := 1; ; pass++ {
+		found, err := search()
+		if found || err != nil || pass == 5 || pass > 1 && time.Since(began) > time.Second {
+			return err
+		}
+	}
 }
 
 func describe(item queue.Item) Job { return Job{job.Describe(item.Entry), item} }
@@ -38,11 +64,11 @@ func describe(item queue.Item) Job { return Job{job.Describe(item.Entry), item} 
 // error: the next to run first, and of the dead the newest.
 func List(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, visit func(Job) error) error {
 	var stop error
-	matches, seen := f.matcher(), 0
+	selects, seen := f.selector(), 0
 	for _, state := range states {
 		err := q.Browse(ctx, queue.Scope{State: state, Key: f.Key}, func(item queue.Item) bool {
-			j := describe(item)
-			if f.seen(); !matches(j) {
+			j, selected := selects(item)
+			if !selected {
 				return true
 			}
 			seen++
@@ -62,6 +88,10 @@ func List(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, v
 // Act applies an action to the jobs that List would list, but for running ones.
 // done, if set, is told of each. It returns how many, on an error too.
 func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+	// Without a limit the order is free, and a job that falls due meanwhile should land ahead of the walk.
+	if i := slices.Index(states, queue.StateScheduled); i > 0 && f.Limit == 0 {
+		states = slices.Concat(states[i:i+1], states[:i], states[i+1:])
+	}
 	total := 0
 	for _, state := range states {
 		if state == queue.StateProcessing {
@@ -81,10 +111,10 @@ func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, ac
 }
 
 func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
-	matches := f.matcher()
+	selects := f.selector()
 	choose := func(item queue.Item) bool {
-		f.seen()
-		return matches(describe(item))
+		_, selected := selects(item)
+		return selected
 	}
 	// A limit counts from the newest of the dead, and Act walks from the oldest, so
 	// the entries are picked beforehand.
@@ -115,7 +145,33 @@ func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, act
 
 // Cancel removes the jobs that List would list, and stops those that are running on
 // whichever instance has them. A job that finishes first is not counted.
-func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
+func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (total int, err error) {
+	if len(f.IDs) == 0 {
+		return cancelOnce(ctx, q, states, f, done)
+	}
+	err = insist(func() (bool, error) {
+		met := map[string]bool{}
+		n, err := cancelOnce(ctx, q, states, f, func(j Job) {
+			for _, name := range j.Names() {
+				met[name] = true
+			}
+			if done != nil {
+				done(j)
+			}
+		})
+		total += n
+		if f.Limit > 0 {
+			if f.Limit -= n; f.Limit <= 0 {
+				return true, err
+			}
+		}
+		f.IDs = slices.DeleteFunc(slices.Clone(f.IDs), func(id string) bool { return met[id] })
+		return len(f.IDs) == 0, err
+	})
+	return total, err
+}
+
+func cancelOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
 	total, err := Act(ctx, q, states, f, queue.Cancel(), done)
 	if err != nil || !slices.Contains(states, queue.StateProcessing) || f.Limit > 0 && total >= f.Limit {
 		return total, err
@@ -141,6 +197,9 @@ func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter,
 		}
 	}
 	total += len(stopped)
+	if err != nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
+		return total, ErrNotStopped
+	}
 	if delete(refs, ""); err != nil || len(refs) == 0 {
 		return total, err
 	}
