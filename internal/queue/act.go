@@ -71,6 +71,11 @@ func (q *Queue) Act(ctx context.Context, scope Scope, action Action, choose func
 	if scope.State == StateProcessing {
 		return 0, errors.New("running jobs are their instance's: they can only be asked to stop")
 	}
+	if scope.State == StateWaiting {
+		if err := q.land(ctx); err != nil {
+			return 0, err
+		}
+	}
 	// Once it is sent, a batch is seen through, so that the count is right.
 	steady := context.WithoutCancel(ctx)
 	err = q.eachShelf(ctx, scope, func(s shelf) error {

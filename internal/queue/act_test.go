@@ -128,3 +128,44 @@ func TestARefusedRetryLeavesTheDeadListWhole(t *testing.T) {
 		require.Equal(f, []string{"2", "1"}, f.browse(StateDead))
 	})
 }
+
+func TestAWalkMissesNothingWhileALaneDrains(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		for i := range 300 {
+			f.store.client.LPush(f.Context(), f.q.key, fmt.Sprintf(`{"key":"k","payload":%d}`, i))
+		}
+		for f.stats().Waiting > 0 {
+			_, err := f.q.Route(f.Context())
+			require.NoError(f, err)
+		}
+		lane, seen := f.q.companion("held:k"), map[string]bool{}
+		require.NoError(f, f.q.Browse(f.Context(), Scope{State: StateHeld}, func(item Item) bool {
+			if seen[payloadOf(item)] = true; len(seen)%3 == 0 {
+				f.store.client.RPop(f.Context(), lane)
+			}
+			return true
+		}))
+		require.Len(f, seen, 300)
+	})
+}
+
+func TestAJobInAnOutboxIsSeenAndCancelled(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		f.zadd(f.store.shared.key, 1, `{"queue":"work","payload":1}`)
+		f.zadd(f.store.shared.key, 1, `{"queue":"other","payload":2}`)
+		f.promote(f.store.Timetable(), 0)
+		require.Equal(f, []string{"1"}, f.browse(StateWaiting))
+		require.Equal(f, 1, f.act(StateWaiting, Cancel(), anyItem))
+		require.Empty(f, f.browse(StateWaiting))
+		require.EqualValues(f, 1, f.store.client.LLen(f.Context(), f.store.QueueKey("other")).Val())
+	})
+}
+
+func TestASpreadRetryKeepsTwins(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		const twin = `{"payload":1,"jobd":{"ref":"r"}}`
+		f.store.client.LPush(f.Context(), f.q.companion("dead"), twin, twin)
+		require.Equal(f, 2, f.act(StateDead, Retry(time.Hour), anyItem))
+		require.Equal(f, 2, f.stats().Waiting+f.stats().Scheduled)
+	})
+}

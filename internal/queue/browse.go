@@ -3,9 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"jobd/internal/job"
@@ -109,99 +107,6 @@ func (q *Queue) eachLane(ctx context.Context, visit func(shelf) error) error {
 	}
 }
 
-// pager sizes the reads of a shelf whose entries may be of any size: pages start
-// at one entry and grow while entries stay small.
-type pager struct{ size int }
-
-func (p *pager) next() int { return max(1, p.size) }
-
-func (p *pager) saw(items []Item) {
-	largest := 1
-	for i := range items {
-		largest = max(largest, len(items[i].Entry))
-	}
-	p.size = min(2*p.next(), MaxBatchBytes/largest, 500)
-}
-
-// A pageVisitor gets a shelf's entries in order. It returns the places in the page
-// of those that it has removed, in order.
-type pageVisitor func(page []Item) (removed []int, err error)
-
-// walk reads a shelf in the order in which its jobs would leave it. It ends even if jobs keep coming.
-func (s shelf) walk(ctx context.Context, state State, visit pageVisitor) error {
-	if s.sorted {
-		return s.walkSorted(ctx, state, visit)
-	}
-	var pages pager
-	for position, end := 0, math.MaxInt; position < end; {
-		r, err := s.call(ctx, pageScript, s.name, false, min(pages.next(), end-position), position)
-		if err != nil {
-			return err
-		}
-		entries := r.list(3)
-		position, end = r.int(0), min(end, r.int(2))
-		page := make([]Item, max(0, min(len(entries), end-position)))
-		if len(page) == 0 {
-			return nil
-		}
-		for i := range page {
-			page[i] = Item{Entry: entries.bytes(len(entries) - 1 - i), State: state, Instance: s.instance, index: r.int(1) + i}
-		}
-		removed, err := visit(page)
-		if err != nil {
-			return err
-		}
-		pages.saw(page)
-		position += len(page)
-		if s.name != "" { // in the queue itself, removals count as taken
-			position, end = position-len(removed), end-len(removed)
-		}
-	}
-	return nil
-}
-
-func (s shelf) walkSorted(ctx context.Context, state State, visit pageVisitor) error {
-	var pages pager
-	var anchor Item
-	for seen, limit := 0, 1; seen < limit; {
-		r, err := s.call(ctx, pageScript, s.name, true, pages.next(), anchor.Entry, anchor.score)
-		if err != nil || len(r.list(1)) == 0 {
-			return err
-		}
-		if seen == 0 {
-			limit = 2 * r.int(0)
-		}
-		pairs := r.list(1)
-		page := make([]Item, len(pairs)/2)
-		for i := range page {
-			score := pairs.text(2*i + 1)
-			page[i] = Item{Entry: pairs.bytes(2 * i), State: state, Due: dueAt(score), score: score}
-		}
-		removed, err := visit(page)
-		if err != nil {
-			return err
-		}
-		pages.saw(page)
-		seen += len(page)
-		for i := range page {
-			if _, gone := slices.BinarySearch(removed, i); !gone {
-				anchor = page[i]
-			}
-		}
-	}
-	return nil
-}
-
-// dueAt reads a score. One that is no date, such as inf, is shown as the nearest.
-func dueAt(score string) time.Time {
-	const latest = 253402300799_000 // the end of the year 9999
-	ms, _ := strconv.ParseFloat(score, 64)
-	if ms < job.MillisFrom {
-		ms *= 1000
-	}
-	return time.UnixMilli(int64(math.Round(min(max(ms, 0), latest))))
-}
-
 // has reports whether an entry on this shelf is the queue's. scheduled:jobs is every queue's.
 func (q *Queue) has(s shelf, entry []byte) bool {
 	return s.slot == q.slot || job.QueueOf(entry) == q.name
@@ -213,9 +118,17 @@ func (q *Queue) Browse(ctx context.Context, scope Scope, visit func(Item) bool) 
 	if scope.State == StateDead {
 		return q.browseDead(ctx, visit)
 	}
+	claims := map[string]bool{} // a processing list changes so fast that a walk may go over it again
 	err := q.eachShelf(ctx, scope, func(s shelf) error {
 		return s.walk(ctx, scope.State, func(page []Item) ([]int, error) {
 			for _, item := range page {
+				if s.instance != "" {
+					ticket := job.Ticket(item.Entry)
+					if claims[ticket] {
+						continue
+					}
+					claims[ticket] = ticket != ""
+				}
 				if q.has(s, item.Entry) && !visit(item) {
 					return nil, errEnough
 				}
@@ -223,6 +136,14 @@ func (q *Queue) Browse(ctx context.Context, scope Scope, visit func(Item) bool) 
 			return nil, nil
 		})
 	})
+	if err == nil && scope.State == StateWaiting {
+		err = q.eachInTransit(ctx, func(_ Outbox, entry []byte) error {
+			if !visit(Item{Entry: entry, State: StateWaiting}) {
+				return errEnough
+			}
+			return nil
+		})
+	}
 	if errors.Is(err, errEnough) {
 		return nil
 	}

@@ -100,13 +100,12 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 func sortBatch(body []byte, now time.Time) (map[string]*push, error) {
 	byQueue := map[string]*push{}
 	for len(body) > 0 {
-		line, rest, _ := bytes.Cut(body, []byte("\n"))
-		size, err := strconv.Atoi(string(line))
-		if err != nil || size < 0 || size > len(rest) {
+		entry, rest, ok := cutBatch(body)
+		if !ok {
 			return nil, errors.New("a batch in the outbox is damaged")
 		}
-		d := Delivery{To: Waiting, Entry: rest[:size]}
-		body = rest[size:]
+		d := Delivery{To: Waiting, Entry: entry}
+		body = rest
 
 		name := job.DefaultQueue
 		if j, err := job.Parse(d.Entry); err != nil {

@@ -30,6 +30,8 @@ for n = 1, count do
     section() section() section()
   else
     local moved = replacement ~= '' and replacement or entry
+    -- A sorted set would merge the entry with its twin.
+    if to == 'scheduled' and redis.pcall('ZSCORE', key('scheduled'), moved) then to = 'back' end
     local written = to == '' or to == 'front' and redis.pcall('RPUSH', queue, moved) or to == 'back' and redis.pcall('LPUSH', queue, moved)
       or redis.pcall('ZADD', to == 'same' and shelf or key('scheduled'), score, moved)
     if type(written) == 'table' then -- stop, but leave no marked element behind
