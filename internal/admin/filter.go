@@ -25,6 +25,10 @@ type Filter struct {
 	Digest string    // a Job's Digest
 	Limit  int       // only this many matches, the first that List gives
 
+	// Most, if set, caps how many jobs Act and Cancel change, in their own order and
+	// without the memory that Limit takes. It holds them to a number that was confirmed.
+	Most int
+
 	// Progress, if set, is called for each job that is looked at.
 	Progress func()
 }

@@ -101,13 +101,22 @@ func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, ac
 		if total += n; err != nil {
 			return total, err
 		}
-		if f.Limit > 0 {
-			if f.Limit -= n; f.Limit <= 0 {
-				break
-			}
+		if f.spend(n) {
+			break
 		}
 	}
 	return total, nil
+}
+
+// spend takes n jobs off the filter's caps, and reports whether one is used up.
+func (f *Filter) spend(n int) (spent bool) {
+	for _, left := range []*int{&f.Limit, &f.Most} {
+		if *left > 0 {
+			*left -= n
+			spent = spent || *left <= 0
+		}
+	}
+	return spent
 }
 
 func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
@@ -128,11 +137,22 @@ func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, act
 			return 0, err
 		}
 		choose = func(item queue.Item) bool {
+			f.seen()
 			name := digest(item.Entry)
 			if picked[name] == 0 {
 				return false
 			}
 			picked[name]--
+			return true
+		}
+	}
+	if f.Most > 0 {
+		eligible := choose
+		choose = func(item queue.Item) bool {
+			if f.Most == 0 || !eligible(item) {
+				return false
+			}
+			f.Most--
 			return true
 		}
 	}
@@ -159,11 +179,8 @@ func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter,
 				done(j)
 			}
 		})
-		total += n
-		if f.Limit > 0 {
-			if f.Limit -= n; f.Limit <= 0 {
-				return true, err
-			}
+		if total += n; f.spend(n) {
+			return true, err
 		}
 		f.IDs = slices.DeleteFunc(slices.Clone(f.IDs), func(id string) bool { return met[id] })
 		return len(f.IDs) == 0, err
@@ -173,10 +190,12 @@ func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter,
 
 func cancelOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
 	total, err := Act(ctx, q, states, f, queue.Cancel(), done)
-	if err != nil || !slices.Contains(states, queue.StateProcessing) || f.Limit > 0 && total >= f.Limit {
+	if err != nil || !slices.Contains(states, queue.StateProcessing) || f.spend(total) {
 		return total, err
 	}
-	f.Limit = max(0, f.Limit-total)
+	if f.Most > 0 && (f.Limit == 0 || f.Most < f.Limit) {
+		f.Limit = f.Most
+	}
 	var running []queue.Item
 	refs := map[string]bool{}
 	err = List(ctx, q, []queue.State{queue.StateProcessing}, f, func(j Job) error {

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"time"
+	"context"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -15,98 +12,84 @@ import (
 
 func newDead(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "dead list|retry",
-		Short: "List and retry the jobs that failed for good",
-		Example: `  jobd dead list emails
+		Use:   "dead list|retry|purge",
+		Short: "List, retry and delete the jobs that failed for good",
+		Example: `  jobd dead list emails --group
   jobd dead retry emails --all`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("say what to do: `jobd dead list QUEUE` or `jobd dead retry QUEUE`")
+			return usagef("say what to do: `jobd dead list QUEUE`, `jobd dead retry QUEUE` or `jobd dead purge QUEUE`")
 		},
 	}
-	cmd.AddCommand(newDeadList(g), newDeadRetry(g))
+	cmd.AddCommand(newDeadList(g), newDeadRetry(g), newDeadPurge(g))
 	return cmd
 }
 
-// selection is the arguments and flags that choose dead jobs.
-type selection struct {
-	*globals
-	filter admin.Filter
-	all    bool
-	since  string
-	// missing holds the ids asked for that no job has had so far.
-	missing map[string]bool
-}
-
-func (s *selection) bind(cmd *cobra.Command) {
-	cmd.Args, cmd.ValidArgsFunction = queueArgs(-1), s.completeQueue
-	flags := cmd.Flags()
-	flags.BoolVar(&s.all, "all", false, "every dead job, or every one that the filters match")
-	flags.StringVar(&s.filter.Type, "type", "", "only jobs of this `TYPE`")
-	flags.StringVar(&s.filter.Key, "key", "", "only jobs with this `KEY`")
-	flags.StringVar(&s.filter.Error, "error", "", "only jobs with this `TEXT` in their last error")
-	flags.StringVar(&s.filter.Grep, "grep", "", "only jobs with this `TEXT` in their payload")
-	flags.StringVar(&s.since, "since", "", "only jobs that died since `WHEN`: a duration ago (2h) or a time")
-	flags.IntVar(&s.filter.Limit, "limit", 0, "only the newest `N` matches")
-}
-
-// check takes the ids and refuses a selection that may be wider than was meant.
-func (s *selection) check(cmd *cobra.Command, ids []string) error {
-	flags := cmd.Flags()
-	for _, name := range []string{"type", "key", "error", "grep", "since"} {
-		if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
-			return usagef("--%s is empty: give it a value, or leave it out", name)
+func newDeadList(g *globals) *cobra.Command {
+	s, grouped := &selection{globals: g, states: onlyDead}, false
+	cmd := &cobra.Command{
+		Use:   "list QUEUE [ID...]",
+		Short: "List dead jobs, newest first",
+		Long:  "List dead jobs, newest first. An ID is a job's id, ref or digest. --json gives whole errors and payloads.",
+		Example: `  jobd dead list emails --group
+  jobd dead list emails --since 2h --error timeout
+  jobd dead list emails order-17 --json`,
+	}
+	cmd.Flags().BoolVar(&grouped, "group", false, "count the jobs by their error")
+	return s.listing(cmd, func(ctx context.Context, q *queue.Queue) error {
+		if grouped {
+			return s.printGroups(ctx, q)
 		}
-	}
-	if flags.Changed("limit") && s.filter.Limit < 1 {
-		return usagef("--limit %d selects nothing: give 1 or more, or leave it out", s.filter.Limit)
-	}
-	if s.all && len(ids) > 0 {
-		return usagef("give ids or --all, not both")
-	}
-	s.filter.IDs, s.missing = ids, map[string]bool{}
-	for _, id := range ids {
-		s.missing[id] = true
-	}
-	return s.anchor(time.Now())
+		return s.list(ctx, q)
+	})
 }
 
-func (s *selection) anchor(now time.Time) (err error) {
-	if s.since == "" {
-		return nil
+func (s *selection) printGroups(ctx context.Context, q *queue.Queue) error {
+	if len(s.filter.IDs) > 0 {
+		return usagef("--group counts jobs and takes no value or id: use --in-group GROUP to list one group")
 	}
-	if s.filter.Since, err = admin.ParseSince(s.since, now); err != nil {
-		return usagef("--since: %w", err)
-	}
-	return nil
-}
-
-// run calls act on the named queue, and then fails if an id matched no job.
-func (s *selection) run(cmd *cobra.Command, name string, act func(*queue.Queue) error) error {
-	store, _, err := s.connect(cmd)
-	if err != nil {
+	groups, others, err := admin.Groups(ctx, q, s.filter)
+	if s.progress.clear(); err != nil {
 		return err
 	}
-	defer store.Close()
-	if err := s.anchor(store.Now()); err != nil { // deaths are timed by Redis's clock
-		return err
+	if s.json {
+		return printJSON(map[string]any{"groups": append([]admin.Group{}, groups...), "others": others})
 	}
-	if err := act(store.Queue(name)); err != nil {
-		return err
+	rows := table{{"GROUP", "JOBS", "NEWEST", "OLDEST", "ERROR"}}
+	for _, g := range groups {
+		rows.add(g.ID, strconv.Itoa(g.Count), relative(g.Newest, q.Now()), relative(g.Oldest, q.Now()), gist(g.Error))
 	}
-	if len(s.missing) == 0 {
-		return nil
+	if others > 0 {
+		rows.add("", strconv.Itoa(others), "", "", "(other errors)")
 	}
-	var ids []string
-	for _, id := range slices.Sorted(maps.Keys(s.missing)) {
-		ids = append(ids, fmt.Sprintf("%q", id))
-	}
-	return fmt.Errorf("no dead job of %s matches %s; see `jobd dead list %s`", name, strings.Join(ids, ", "), name)
+	return printData(rows.or(s.none(q)))
 }
 
-func (s *selection) found(sum admin.Job) {
-	delete(s.missing, sum.Job.ID)
-	delete(s.missing, sum.Job.Ref)
+func newDeadRetry(g *globals) *cobra.Command {
+	var spread durationFlag
+	c := &change{
+		selection: &selection{globals: g, states: onlyDead}, verb: "retry", past: "retried",
+		action: func() queue.Action { return queue.Retry(spread.Duration) },
+	}
+	cmd := c.command(&cobra.Command{
+		Use:   "retry QUEUE [ID...]",
+		Short: "Put dead jobs back in their queue, with fresh attempts",
+		Long:  "Put dead jobs back in their queue, with fresh attempts. Choose them by id, by filters, or with --all.",
+		Example: `  jobd dead retry emails order-17
+  jobd dead retry emails --since 2h --error timeout --dry-run
+  jobd dead retry emails --all --spread 30m`,
+	})
+	cmd.Flags().Var(&spread, "spread", "start them at random times within this `DURATION`")
+	return cmd
 }
 
-var onlyDead = []queue.State{queue.StateDead}
+func newDeadPurge(g *globals) *cobra.Command {
+	c := &change{selection: &selection{globals: g, states: onlyDead}, verb: "purge", past: "purged", action: queue.Purge, deletes: true}
+	return c.command(&cobra.Command{
+		Use:   "purge QUEUE [ID...]",
+		Short: "Delete dead jobs",
+		Long:  "Delete dead jobs. Choose them by id, by filters, or with --all.",
+		Example: `  jobd dead purge emails --error 'no such mailbox'
+  jobd dead purge emails --all --yes`,
+	})
+}

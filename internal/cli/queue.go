@@ -5,23 +5,43 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"jobd/internal/queue"
 )
 
 func newQueue(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "queue pause|resume",
-		Short: "Stop and restart a queue across the fleet",
+		Use:   "queue pause|resume|purge",
+		Short: "Stop, restart or empty a queue across the fleet",
 		Example: `  jobd queue pause emails
   jobd queue resume emails`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("say what to do: `jobd queue pause QUEUE` or `jobd queue resume QUEUE`")
+			return usagef("say what to do: `jobd queue pause QUEUE`, `jobd queue resume QUEUE` or `jobd queue purge QUEUE`")
 		},
 	}
 	cmd.AddCommand(
 		newPauseSwitch(g, true, "pause", "Start no more of a queue's jobs; running ones finish"),
 		newPauseSwitch(g, false, "resume", "Let a paused queue's jobs start again"),
+		newQueuePurge(g),
 	)
+	return cmd
+}
+
+func newQueuePurge(g *globals) *cobra.Command {
+	idle := []queue.State{queue.StateWaiting, queue.StateHeld, queue.StateScheduled}
+	c := &change{
+		selection: &selection{globals: g, states: idle, allowed: idle},
+		verb:      "purge", past: "purged", action: queue.Purge, deletes: true, whole: true,
+	}
+	cmd := c.command(&cobra.Command{
+		Use:   "purge QUEUE",
+		Short: "Delete a queue's waiting, held and scheduled jobs",
+		Long:  "Delete a queue's waiting, held and scheduled jobs. Running and dead jobs stay.",
+		Example: `  jobd queue purge emails
+  jobd queue purge emails --state scheduled --type digest --yes`,
+	})
+	cmd.Args = queueArgs(0)
 	return cmd
 }
 

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"jobd/internal/admin"
+	"jobd/internal/queue"
+)
+
+func newJobs(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "jobs list|show|cancel|run",
+		Short: "Find, inspect, cancel and start jobs",
+		Example: `  jobd jobs list emails
+  jobd jobs show emails order-17`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say what to do: `jobd jobs list QUEUE`, or show, cancel or run in place of list")
+		},
+	}
+	cmd.AddCommand(newJobsList(g), newJobsShow(g), newJobsCancel(g), newJobsRun(g))
+	return cmd
+}
+
+func newJobsList(g *globals) *cobra.Command {
+	s := &selection{globals: g, states: admin.Unfinished, allowed: queue.States}
+	return s.listing(&cobra.Command{
+		Use:   "list QUEUE [ID...]",
+		Short: "List jobs by state, the next to run first",
+		Long:  "List jobs by state, the next to run first. An ID is a job's id, ref or digest. --json gives whole errors and payloads.",
+		Example: `  jobd jobs list emails
+  jobd jobs list emails --state scheduled,held --key acme
+  jobd jobs list emails --grep ada@example.com --json`,
+	}, s.list)
+}
+
+func newJobsCancel(g *globals) *cobra.Command {
+	c := &change{
+		selection: &selection{globals: g, states: admin.Unfinished, allowed: admin.Unfinished},
+		verb:      "cancel", past: "cancelled", deletes: true,
+	}
+	return c.command(&cobra.Command{
+		Use:   "cancel QUEUE [ID...]",
+		Short: "Delete unfinished jobs, and stop those that are running",
+		Long:  "Delete unfinished jobs, and stop those that are running on any instance. Choose them by id, by filters, or with --all.",
+		Example: `  jobd jobs cancel emails order-17
+  jobd jobs cancel emails --key acme --dry-run
+  jobd jobs cancel emails --state processing --all --yes`,
+	})
+}
+
+func newJobsRun(g *globals) *cobra.Command {
+	c := &change{
+		selection: &selection{globals: g, states: []queue.State{queue.StateScheduled}},
+		verb:      "start", past: "started", action: queue.RunNow,
+	}
+	return c.command(&cobra.Command{
+		Use:   "run QUEUE [ID...]",
+		Short: "Start scheduled jobs and pending retries now",
+		Long:  "Start scheduled jobs and pending retries now. The queue's pause and limits still apply.",
+		Example: `  jobd jobs run emails reminder-17
+  jobd jobs run emails --error 'status 503'`,
+	})
+}

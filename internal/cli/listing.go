@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"jobd/internal/admin"
+	"jobd/internal/queue"
+)
+
+// screenful is where a table stops unless the user says how much to list.
+const screenful = 50
+
+var errScreenful = errors.New("the table is full")
+
+// listing makes cmd print the selection.
+func (s *selection) listing(cmd *cobra.Command, show func(context.Context, *queue.Queue) error) *cobra.Command {
+	s.bind(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := s.check(cmd, args[1:]); err != nil {
+			return err
+		}
+		return s.run(cmd, args[0], show)
+	}
+	return cmd
+}
+
+func (s *selection) list(ctx context.Context, q *queue.Queue) error {
+	if s.json {
+		return s.printJSON(ctx, q)
+	}
+	_, err := s.printTable(ctx, q, !s.all && s.filter.Limit == 0 && len(s.filter.IDs) == 0, false)
+	return err
+}
+
+// printJSON streams an array with one job on each line.
+func (s *selection) printJSON(ctx context.Context, q *queue.Queue) error {
+	before, end := "[\n", "[]\n"
+	var b []byte
+	err := s.each(ctx, q, func(j admin.Job) error {
+		if stdoutIsTerminal() { // the line is left open, and a count would overwrite it
+			s.progress.clear()
+			s.progress.muted = true
+		}
+		b = admin.AppendJSON(append(b[:0], before...), j)
+		before, end = ",\n", "\n]\n"
+		return printData(string(b))
+	})
+	if err != nil {
+		return err
+	}
+	return printData(end)
+}
+
+// printTable lists the selection, or if brief its first screenful, and returns the
+// number of matches. Only if counting does it look past the rows that it shows.
+func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, counting bool) (n int, err error) {
+	rows := table{{"ID", "STATE", "TYPE", "KEY", "ATTEMPTS", "WHEN", "PAYLOAD", "ERROR"}}
+	if s.dead() {
+		rows = table{{"ID", "TYPE", "KEY", "ATTEMPTS", "DIED", "PAYLOAD", "ERROR"}}
+	}
+	err = s.each(ctx, q, func(j admin.Job) error {
+		if n++; brief && n > screenful {
+			if counting {
+				return nil
+			}
+			return errScreenful
+		}
+		cells := []string{label(j), string(j.State)}
+		if s.dead() {
+			cells = cells[:1]
+		}
+		rows.add(append(cells, clip(j.Job.Type, 24), clip(j.Job.Key, 24), strconv.Itoa(j.Job.Attempts),
+			relative(moment(j), q.Now()), clip(string(content(j)), 32), gist(j.Job.LastError))...)
+		return nil
+	})
+	if err != nil && !errors.Is(err, errScreenful) {
+		return 0, err
+	}
+	if order := "first"; brief && n > screenful {
+		if s.dead() {
+			order = "newest"
+		}
+		defer warnf("these are the %s %d; a list with --all or --limit has more", order, screenful)
+	}
+	return n, printData(rows.or(s.none(q)))
+}
+
+func (s *selection) none(q *queue.Queue) string {
+	if s.filter.Empty() {
+		return "No " + s.noun() + "s in " + q.Name() + "."
+	}
+	return "No " + s.noun() + "s in " + q.Name() + " match."
+}
+
+// label is a name by which a command can select the job.
+func label(j admin.Job) string {
+	if name := j.Job.Name(); name != "" && len(name) <= 80 {
+		return name
+	}
+	return cmp.Or(j.Job.Ref, j.Digest())
+}
+
+func content(j admin.Job) []byte {
+	if j.Malformed {
+		return j.Raw
+	}
+	return j.Job.Payload
+}
+
+// moment is when a job died, is due or was enqueued. It may be unknown.
+func moment(j admin.Job) time.Time {
+	if j.State == queue.StateDead {
+		return j.Job.DeadLetteredAt
+	}
+	return cmp.Or(j.Due, j.Job.EnqueuedAt)
+}
+
+func relative(t, now time.Time) string {
+	switch {
+	case t.IsZero():
+		return ""
+	case t.Sub(now) >= time.Second:
+		return "in " + age(t.Sub(now))
+	}
+	return age(now.Sub(t)) + " ago"
+}
+
+// gist fits an error in a cell. It keeps both ends, since a stack trace has its cause at one of them.
+func gist(message string) string {
+	const half = 50
+	text := []rune(strings.Join(strings.Fields(message), " "))
+	if len(text) <= 2*half {
+		return string(text)
+	}
+	return string(text[:half]) + "…" + string(text[len(text)-half:])
+}
