@@ -12,6 +12,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/doctor"
+	"jobd/internal/web/api"
 	"jobd/internal/web/auth"
 )
 
@@ -39,6 +40,7 @@ type Options struct {
 func routes(o Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", o.Metrics)
+	mux.Handle("/api/", api.New(api.Options{Fleet: o.Fleet, Guard: o.Guard, Stopping: o.Stopping}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := o.Ready(); err != nil {
@@ -52,7 +54,9 @@ func routes(o Options) http.Handler {
 
 // protect refuses writes from other sites' pages, and keeps answers out of caches.
 func protect(next http.Handler) http.Handler {
-	next = http.NewCrossOriginProtection().Handler(next)
+	origins := http.NewCrossOriginProtection()
+	origins.SetDenyHandler(http.HandlerFunc(api.CrossOrigin))
+	next = origins.Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")

@@ -1,0 +1,155 @@
+// Package api is jobd's HTTP API, which openapi.yaml describes.
+package api
+
+import (
+	"context"
+	_ "embed" // for the description
+	"net/http"
+	"strings"
+	"time"
+
+	"jobd/internal/admin"
+	"jobd/internal/web/auth"
+)
+
+// Prefix is where the API is mounted.
+const Prefix = "/api/v1"
+
+//go:embed openapi.yaml
+var description []byte
+
+// Options is what the API works on.
+type Options struct {
+	Fleet admin.Fleet
+	Guard *auth.Guard
+	// Stopping ends when a shutdown begins, and takes waits and streams with it.
+	Stopping context.Context
+}
+
+type server struct {
+	Options
+	waits, streams, scans, largeBodies gate
+}
+
+// pace says how long a route may take, and how many may run at once.
+type pace uint8
+
+const (
+	// quick costs the same however many jobs there are.
+	quick pace = iota
+	// scan reads through jobs.
+	scan
+	// own sets its own limits.
+	own
+)
+
+type route struct {
+	method, path string
+	// params is the query parameters that it takes, with spaces between.
+	params string
+	pace   pace
+	handle func(*server, *call) error
+}
+
+const filters = "id type key error grep since group digest limit"
+
+var routes = []route{
+	{"GET", "/openapi.yaml", "", quick, (*server).describe},
+	{"GET", "/stats", "", quick, (*server).stats},
+	{"GET", "/events", "queue event id type key since", own, (*server).events},
+
+	{"GET", "/queues/{queue}", "", quick, (*server).status},
+	{"POST", "/queues/{queue}/pause", "", quick, (*server).pause},
+	{"POST", "/queues/{queue}/resume", "", quick, (*server).resume},
+	{"GET", "/queues/{queue}/rankings", "day limit key type", quick, (*server).rankings},
+	{"GET", "/queues/{queue}/history", "window", quick, (*server).history},
+	{"DELETE", "/queues/{queue}/cache", "value key all", scan, (*server).dropCache},
+
+	{"POST", "/queues/{queue}/jobs", "wait", own, (*server).enqueue},
+	{"GET", "/queues/{queue}/jobs", filters + " state offset", scan, (*server).listJobs},
+	{"GET", "/queues/{queue}/jobs/{id}", "", scan, (*server).showByPath},
+	{"GET", "/queues/{queue}/job", "id", scan, (*server).showByQuery},
+	{"POST", "/queues/{queue}/cancel", filters + " state all", scan, (*server).cancel},
+	{"POST", "/queues/{queue}/run", filters + " all", scan, (*server).runNow},
+	{"POST", "/queues/{queue}/purge", filters + " state all", scan, (*server).purge},
+
+	{"GET", "/queues/{queue}/dead", filters + " offset", scan, (*server).listDead},
+	{"GET", "/queues/{queue}/dead/groups", filters, scan, (*server).groupDead},
+	{"POST", "/queues/{queue}/dead/retry", filters + " all spread", scan, (*server).retryDead},
+	{"DELETE", "/queues/{queue}/dead", filters + " all", scan, (*server).deleteDead},
+
+	{"GET", "/cron", "", quick, (*server).listCron},
+	{"POST", "/cron/{name}/run", "", quick, (*server).runCron},
+
+	{"GET", "/limits/{name}", "rate", quick, (*server).peekLimit},
+	{"POST", "/limits/{name}", "rate wait", own, (*server).takeLimit},
+	{"DELETE", "/limits/{name}", "", quick, (*server).resetLimit},
+}
+
+// New returns the handler for every path under /api/.
+func New(o Options) http.Handler {
+	s := &server{
+		Options: o,
+		waits:   newGate(maxWaits, "waits"), streams: newGate(maxStreams, "event streams"),
+		scans: newGate(maxScans, "searches and bulk actions"), largeBodies: newGate(maxLargeBodies, "large bodies"),
+	}
+	mux := http.NewServeMux()
+	methods := map[string][]string{}
+	for _, rt := range routes {
+		methods[rt.path] = append(methods[rt.path], rt.method)
+		mux.HandleFunc(rt.method+" "+Prefix+rt.path, func(w http.ResponseWriter, r *http.Request) {
+			if err := s.serve(rt, w, r); err != nil {
+				explain(err).write(w)
+			}
+		})
+	}
+	for path, allowed := range methods {
+		mux.HandleFunc(Prefix+path, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			failf(http.StatusMethodNotAllowed, "method_not_allowed", "%s takes %s, not %.20s", Prefix+path, strings.Join(allowed, " or "), r.Method).write(w)
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		notFound("there is no route %.200q: %s/openapi.yaml lists them; write a slash in an id or a name as %%2F", r.URL.Path, Prefix).write(w)
+	})
+	return o.Guard.Require(mux, http.HandlerFunc(deny))
+}
+
+func (s *server) serve(rt route, w http.ResponseWriter, r *http.Request) error {
+	c, err := s.newCall(rt, w, r)
+	if err != nil {
+		return err
+	}
+	var patience time.Duration
+	switch rt.pace {
+	case own:
+		return rt.handle(s, c)
+	case quick:
+		patience = quickTime
+	case scan:
+		if err := s.scans.enter(c.ctx, turnTime); err != nil {
+			return err
+		}
+		defer s.scans.leave()
+		patience = scanTime
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	defer cancel()
+	c.ctx = ctx
+	return rt.handle(s, c)
+}
+
+// untilShutdown is ctx, ended also by the start of a shutdown.
+func (s *server) untilShutdown(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.Stopping, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (s *server) describe(c *call) error {
+	send(c.w, http.StatusOK, "application/yaml", description)
+	return nil
+}

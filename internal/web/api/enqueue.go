@@ -1,0 +1,194 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+// receipt is what became of one job that was sent.
+type receipt struct {
+	Queue       string      `json:"queue"`
+	ID          string      `json:"id"`
+	Ref         string      `json:"ref"`
+	Outcome     job.Outcome `json:"outcome,omitempty"`
+	DuplicateOf string      `json:"duplicate_of,omitempty"`
+	Warning     string      `json:"warning,omitempty"`
+}
+
+func receiptFor(queueName string, j *job.Job) receipt {
+	r := receipt{Queue: queueName, ID: j.Name(), Ref: j.Ref, DuplicateOf: j.DuplicateOf}
+	if j.DuplicateOf != "" {
+		r.Outcome = job.Duplicate
+	}
+	return r
+}
+
+// accepted is what an enqueue stored. It holds no payloads, so a wait does not either.
+type accepted struct {
+	Jobs    []receipt `json:"jobs"`
+	Warning string    `json:"warning,omitempty"`
+	status  int
+	list    bool
+}
+
+// stored reads an enqueue's error. Unreplicated jobs will run, so that is not
+// answered as an error, which would have the client send them again.
+func stored(err error) (status int, warning string, _ error) {
+	if errors.Is(err, queue.ErrUnreplicated) {
+		return http.StatusAccepted, err.Error(), nil
+	}
+	return http.StatusCreated, "", err
+}
+
+func (s *server) enqueue(c *call) error {
+	wait := c.duration("wait", maxWait)
+	if c.bad != nil {
+		return c.bad
+	}
+	if wait > 0 {
+		if err := s.waits.enter(c.ctx, 0); err != nil {
+			return err
+		}
+		defer s.waits.leave()
+	}
+	a, err := s.accept(c, wait > 0)
+	if err != nil {
+		return err
+	}
+	if a.list {
+		return c.reply(a.status, a)
+	}
+	r := a.Jobs[0]
+	r.Warning = a.Warning
+	if wait == 0 || r.DuplicateOf != "" {
+		return c.reply(a.status, r)
+	}
+
+	ctx, stop := s.untilShutdown(c.ctx)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	record, err := c.q.Await(ctx, r.Ref)
+	if err == nil {
+		sendJSON(c.w, http.StatusOK, record.Encode())
+		return nil
+	}
+	why := err.Error()
+	if s.Stopping.Err() != nil {
+		why = "this instance is shutting down"
+	} else if ctx.Err() != nil {
+		why = "no outcome after " + job.FormatDuration(wait)
+	}
+	r.Warning = strings.TrimSuffix("stopped waiting for the job, which stays enqueued: "+why+"; "+r.Warning, "; ")
+	return c.reply(http.StatusAccepted, r)
+}
+
+// accept reads the body and enqueues its jobs.
+func (s *server) accept(c *call, reply bool) (*accepted, error) {
+	if encoding := c.r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, invalid("Content-Encoding is %.40q: send the JSON as it is", encoding)
+	}
+	if c.r.ContentLength > maxBody {
+		return nil, bodyFailure(&http.MaxBytesError{})
+	}
+	var body bytes.Buffer
+	source := http.MaxBytesReader(c.w, c.r.Body, maxBody)
+	_, err := body.ReadFrom(io.LimitReader(source, smallBody+1))
+	if err == nil && body.Len() > smallBody {
+		if err := s.largeBodies.enter(c.ctx, turnTime); err != nil {
+			return nil, err
+		}
+		defer s.largeBodies.leave()
+		body.Grow(int(max(0, c.r.ContentLength)))
+		_, err = body.ReadFrom(source)
+	}
+	if err != nil {
+		return nil, bodyFailure(err)
+	}
+
+	text := bytes.TrimLeft(bytes.TrimPrefix(body.Bytes(), []byte("\ufeff")), " \t\r\n")
+	a := &accepted{Jobs: []receipt{}, status: http.StatusOK, list: bytes.HasPrefix(text, []byte("["))}
+	jobs := make([]*job.Job, 1)
+	switch {
+	case a.list && reply:
+		return nil, invalid("wait is for one job: leave it out with a list")
+	case a.list:
+		jobs, err = parseList(text, c.q.Name())
+	default:
+		jobs[0], err = parseJob(body.Bytes(), c.q.Name())
+	}
+	if err != nil || len(jobs) == 0 {
+		return a, err
+	}
+	jobs[0].Reply = reply
+
+	ctx, cancel := context.WithTimeout(c.ctx, quickTime)
+	defer cancel()
+	status, warning, err := stored(c.q.Enqueue(ctx, jobs...))
+	for _, j := range jobs {
+		if a.Jobs = append(a.Jobs, receiptFor(c.q.Name(), j)); j.DuplicateOf == "" {
+			a.status, a.Warning = status, warning
+		}
+	}
+	return a, err
+}
+
+func bodyFailure(err error) error {
+	switch {
+	case errors.As(err, new(*http.MaxBytesError)):
+		return tooLarge("the body is over the limit of %d MiB: send fewer jobs at once, or store the data elsewhere and pass its address", maxBody>>20)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return failf(http.StatusRequestTimeout, "slow_body", "the body took too long to arrive, and nothing was enqueued")
+	}
+	return invalid("the body cannot be read: %v", err)
+}
+
+func parseJob(entry []byte, queueName string) (*job.Job, error) {
+	// bookkeeping is room for the ref and the times that an enqueue adds.
+	const bookkeeping = 256
+	j, err := job.Parse(entry)
+	switch {
+	case err != nil:
+		return nil, invalid("%v", err)
+	case j.Queue != "" && j.Queue != queueName:
+		return nil, invalid(`"queue" is %q but the path says %q: leave the field out`, j.Queue, queueName)
+	case len(entry) > smallBody && len(j.Encode())+bookkeeping > job.MaxSize:
+		return nil, tooLarge("with its bookkeeping the job is over the limit of %d MiB: store the data elsewhere and pass its address", job.MaxSize>>20)
+	}
+	j.Books = job.Books{} // a copy of another job is a new job, with a ref of its own
+	return j, nil
+}
+
+func parseList(text []byte, queueName string) ([]*job.Job, error) {
+	var jobs []*job.Job
+	list := json.NewDecoder(bytes.NewReader(text))
+	_, _ = list.Token() // the caller has seen the bracket
+	for list.More() {
+		if len(jobs) == maxList {
+			return nil, tooLarge("the list has more than %d jobs: send it in parts", maxList)
+		}
+		var entry json.RawMessage
+		if err := list.Decode(&entry); err != nil {
+			return nil, invalid("job %d of the list is not JSON (%v); none was enqueued", len(jobs)+1, err)
+		}
+		j, err := parseJob(entry, queueName)
+		if err != nil {
+			f := explain(err)
+			return nil, failf(f.status, f.Code, "job %d of the list: %v; none was enqueued", len(jobs)+1, err)
+		}
+		jobs = append(jobs, j)
+	}
+	if _, err := list.Token(); err != nil || len(bytes.TrimSpace(text[list.InputOffset():])) > 0 {
+		return nil, invalid(`the list has to end the body, with "]"; none of its jobs was enqueued`)
+	}
+	return jobs, nil
+}

@@ -1,0 +1,715 @@
+openapi: 3.0.3
+info:
+  title: jobd
+  version: "1"
+  description: >-
+    Enqueue, inspect and repair jobs. An unknown or empty parameter is an error.
+    Durations are `90s`, `1h30m`, `7d` or a number of seconds.
+servers:
+  - url: /api/v1
+security:
+  - token: []
+
+paths:
+  /openapi.yaml:
+    get:
+      operationId: describe
+      summary: This description
+      responses:
+        "200":
+          description: The description
+          content: {application/yaml: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+  /stats:
+    get:
+      operationId: stats
+      summary: Every queue's counts, the instances and the leader
+      responses:
+        "200":
+          description: The fleet
+          content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /events:
+    get:
+      operationId: events
+      summary: Follow events
+      description: "A `message` holds an Event, `missed` names a queue whose history was trimmed before it was read, and `failure` holds an Error and ends the stream."
+      parameters:
+        - $ref: "#/components/parameters/queues"
+        - $ref: "#/components/parameters/event"
+        - $ref: "#/components/parameters/oneId"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/since"
+      responses:
+        "200":
+          description: Server-sent events
+          content: {text/event-stream: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: status
+      summary: A queue's counts, and what holds it back
+      responses:
+        "200":
+          description: The queue
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/pause:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: pause
+      summary: Start no more jobs, across the fleet
+      responses:
+        "200":
+          description: Paused
+          content: {application/json: {schema: {$ref: "#/components/schemas/Paused"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/resume:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: resume
+      summary: Start jobs again
+      responses:
+        "200":
+          description: Resumed
+          content: {application/json: {schema: {$ref: "#/components/schemas/Paused"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/rankings:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: rankings
+      summary: A day's slowest jobs, percentiles and leaderboards
+      description: "`key` and `type` are looked up in their leaderboards, as `match`."
+      parameters:
+        - $ref: "#/components/parameters/day"
+        - $ref: "#/components/parameters/rows"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: The day
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rankings"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/history:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: history
+      summary: Counts of each outcome over time
+      parameters:
+        - $ref: "#/components/parameters/window"
+      responses:
+        "200":
+          description: The counts, oldest first
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/cache:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    delete:
+      operationId: dropCache
+      summary: Forget cached results
+      parameters:
+        - $ref: "#/components/parameters/value"
+        - $ref: "#/components/parameters/cacheKey"
+        - $ref: "#/components/parameters/all"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/jobs:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: enqueue
+      summary: Add a job, or a list of jobs (all or none)
+      description: "The body is at most 16 MiB."
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - {$ref: "#/components/schemas/NewJob"}
+                - {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/NewJob"}}
+      responses:
+        "200":
+          description: With `wait`, how the job ended; otherwise nothing was added, since every job is a duplicate
+          content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Record"}, {$ref: "#/components/schemas/Receipt"}, {$ref: "#/components/schemas/Receipts"}]}}}
+        "201":
+          description: Stored
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Receipt"}, {$ref: "#/components/schemas/Receipts"}]}}}
+        "202":
+          description: Stored, with a `warning` that the wait ended first or that no replica has it
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Receipt"}, {$ref: "#/components/schemas/Receipts"}]}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listJobs
+      summary: List jobs, the next to run first
+      description: "Without `state`, every state but dead."
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/pageSize"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/jobs/{id}:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+      - $ref: "#/components/parameters/pathId"
+    get:
+      operationId: showJob
+      summary: A job's state, kept outcome and recent events
+      responses:
+        "200":
+          description: What is known
+          content: {application/json: {schema: {$ref: "#/components/schemas/Story"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/job:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: showJobByQuery
+      summary: The same, for an id that a path cannot carry
+      parameters:
+        - $ref: "#/components/parameters/requiredId"
+      responses:
+        "200":
+          description: What is known
+          content: {application/json: {schema: {$ref: "#/components/schemas/Story"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: cancel
+      summary: Remove unfinished jobs, and stop those that run
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/all"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/run:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: runNow
+      summary: Start scheduled jobs now
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/all"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/purge:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: purge
+      summary: Remove waiting, held and scheduled jobs, with one event for them all
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/state"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/all"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/dead:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: listDead
+      summary: List dead jobs, the newest first
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/pageSize"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteDead
+      summary: Delete dead jobs
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/all"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/dead/groups:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    get:
+      operationId: groupDead
+      summary: Count dead jobs by error
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The groups, the largest first
+          content: {application/json: {schema: {$ref: "#/components/schemas/Groups"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/dead/retry:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: retryDead
+      summary: Give dead jobs fresh attempts
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/spread"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /cron:
+    get:
+      operationId: listCron
+      summary: This instance's cron entries
+      responses:
+        "200":
+          description: The entries
+          content: {application/json: {schema: {$ref: "#/components/schemas/Cron"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /cron/{name}/run:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: runCron
+      summary: Enqueue a cron entry's job now
+      responses:
+        "201":
+          description: Stored
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+        "202":
+          description: Stored, but no replica has it
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /limits/{name}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: peekLimit
+      summary: Look at a rate limit, and take nothing
+      parameters:
+        - $ref: "#/components/parameters/rate"
+      responses:
+        "200":
+          description: What remains
+          content: {application/json: {schema: {$ref: "#/components/schemas/Allowance"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: takeLimit
+      summary: Take one admission from a rate limit
+      parameters:
+        - $ref: "#/components/parameters/rate"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: Allowed
+          content: {application/json: {schema: {$ref: "#/components/schemas/Allowance"}}}
+        "429":
+          description: Refused, with Retry-After
+          content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Allowance"}, {$ref: "#/components/schemas/Error"}]}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: resetLimit
+      summary: Forget a limiter's admissions
+      responses:
+        "200":
+          description: Forgotten
+          content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    queue: {name: queue, in: path, required: true, description: "The queue", schema: {type: string, pattern: "^[A-Za-z0-9_.-]+$"}}
+    pathId: {name: id, in: path, required: true, description: "An id, ref or digest, percent-encoded", schema: {type: string}}
+    name: {name: name, in: path, required: true, description: "The name, percent-encoded", schema: {type: string}}
+    id: {name: id, in: query, description: "Ids or refs, any of which will do", schema: {type: array, items: {type: string}}}
+    oneId: {name: id, in: query, description: "An id or a ref", schema: {type: string}}
+    requiredId: {name: id, in: query, required: true, description: "An id, ref or digest", schema: {type: string}}
+    type: {name: type, in: query, description: "The job's whole type", schema: {type: string}}
+    key: {name: key, in: query, description: "The job's whole key", schema: {type: string}}
+    error: {name: error, in: query, description: "A part of the last error", schema: {type: string}}
+    grep: {name: grep, in: query, description: "A part of the payload", schema: {type: string}}
+    since: {name: since, in: query, description: "A time, or a duration before now", schema: {type: string}}
+    group: {name: group, in: query, description: "The id of a group of dead jobs", schema: {type: string}}
+    digest: {name: digest, in: query, description: "A listed job's digest", schema: {type: string}}
+    state: {name: state, in: query, description: "Only these states", schema: {type: array, items: {$ref: "#/components/schemas/State"}}}
+    limit: {name: limit, in: query, description: "Only the first matches", schema: {type: integer, minimum: 1, maximum: 1000000}}
+    all: {name: all, in: query, description: "Needed when nothing else selects", schema: {type: boolean}}
+    pageSize: {name: limit, in: query, description: "Jobs in the page, which also ends once it passes 4 MiB", schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    offset: {name: offset, in: query, description: "The last page's next_offset", schema: {type: integer, minimum: 0, maximum: 1000000}}
+    spread: {name: spread, in: query, description: "Start at random times within this duration, at most 30d", schema: {type: string}}
+    wait: {name: wait, in: query, description: "Wait up to this duration, at most 5m", schema: {type: string}}
+    rate: {name: rate, in: query, required: true, description: "As in 5/1m", schema: {type: string}}
+    day: {name: day, in: query, description: "today, yesterday or a UTC date", schema: {type: string}}
+    rows: {name: limit, in: query, description: "Rows in each list", schema: {type: integer, minimum: 1, maximum: 100, default: 10}}
+    window: {name: window, in: query, description: "How far back, at most 24h", schema: {type: string, default: 1h}}
+    value: {name: value, in: query, description: "The jobs' cache value", schema: {type: string}}
+    cacheKey: {name: key, in: query, description: "Only for this key; empty is jobs without one", schema: {type: string}}
+    queues: {name: queue, in: query, description: "Up to 100 queues; by default, all that exist now", schema: {type: array, items: {type: string}}}
+    event: {name: event, in: query, description: "Only these kinds of event", schema: {type: array, items: {type: string}}}
+
+  responses:
+    Count:
+      description: How many were dealt with
+      content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}
+    Error:
+      description: A failure
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    State: {type: string, enum: [waiting, held, processing, scheduled, dead]}
+    Any: {description: Any JSON value, nullable: true}
+    Name: {description: Text or a number, nullable: true, oneOf: [{type: string}, {type: number}]}
+    Time: {description: RFC 3339 or Unix seconds, nullable: true, oneOf: [{type: string}, {type: number}]}
+    Duration: {description: As in 90s or a number of seconds, nullable: true, oneOf: [{type: string}, {type: number}]}
+    Error:
+      type: object
+      required: [code, error]
+      properties:
+        code: {type: string}
+        error: {type: string}
+        count: {type: integer}
+    Count:
+      type: object
+      required: [queue, count]
+      properties:
+        queue: {type: string}
+        count: {type: integer}
+    Paused:
+      type: object
+      required: [queue, paused, changed]
+      properties:
+        queue: {type: string}
+        paused: {type: boolean}
+        changed: {type: boolean}
+    Reset:
+      type: object
+      required: [name, reset]
+      properties:
+        name: {type: string}
+        reset: {type: boolean}
+    NewJob:
+      type: object
+      properties:
+        payload: {$ref: "#/components/schemas/Any"}
+        id: {$ref: "#/components/schemas/Name"}
+        type: {$ref: "#/components/schemas/Name"}
+        key: {$ref: "#/components/schemas/Name"}
+        run_at: {$ref: "#/components/schemas/Time"}
+        delay: {$ref: "#/components/schemas/Duration"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+        expires_in: {$ref: "#/components/schemas/Duration"}
+        max_attempts: {type: integer}
+        timeout: {$ref: "#/components/schemas/Duration"}
+        lock: {$ref: "#/components/schemas/Name"}
+        unique: {$ref: "#/components/schemas/Name"}
+        unique_for: {$ref: "#/components/schemas/Duration"}
+        cache: {$ref: "#/components/schemas/Name"}
+        keep: {$ref: "#/components/schemas/Duration"}
+        then: {description: A job or a list of jobs to enqueue on success, nullable: true}
+        meta: {type: object, additionalProperties: {type: string}}
+    Receipt:
+      type: object
+      required: [queue, id, ref]
+      properties:
+        queue: {type: string}
+        id: {type: string}
+        ref: {type: string}
+        outcome: {type: string}
+        duplicate_of: {type: string}
+        warning: {type: string}
+    Receipts:
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+        warning: {type: string}
+    Record:
+      type: object
+      required: [id, ref, outcome, attempts, finished_at]
+      properties:
+        id: {type: string}
+        ref: {type: string}
+        outcome: {type: string}
+        attempts: {type: integer}
+        finished_at: {type: number}
+        error: {type: string}
+        cut: {type: boolean}
+        result: {$ref: "#/components/schemas/Any"}
+    Job:
+      type: object
+      required: [id, ref, digest, state, instance, due_at, type, key, attempts, enqueued_at, dead_lettered_at, last_error, meta, malformed]
+      properties:
+        id: {type: string}
+        ref: {type: string}
+        digest: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        instance: {type: string}
+        due_at: {type: number, nullable: true, description: Unix seconds}
+        type: {type: string}
+        key: {type: string}
+        attempts: {type: integer}
+        enqueued_at: {type: number, nullable: true, description: Unix seconds}
+        dead_lettered_at: {type: number, nullable: true, description: Unix seconds}
+        last_error: {type: string}
+        meta: {type: object, additionalProperties: {type: string}}
+        malformed: {type: boolean}
+        payload: {$ref: "#/components/schemas/Any"}
+        raw: {type: string}
+        raw_base64: {type: string}
+    Page:
+      type: object
+      required: [jobs, next_offset]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        next_offset: {type: integer, nullable: true}
+    Story:
+      type: object
+      required: [jobs, more, kept, events]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+        more: {type: boolean}
+        kept: {nullable: true, allOf: [{$ref: "#/components/schemas/Record"}]}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+    Event:
+      type: object
+      required: [queue, type, data, timestamp, source]
+      properties:
+        queue: {type: string}
+        type: {type: string}
+        data: {type: object}
+        timestamp: {type: number}
+        source: {type: string}
+        stream_id: {type: string}
+    Groups:
+      type: object
+      required: [groups, others]
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        others: {type: integer}
+    Group:
+      type: object
+      required: [id, count, error]
+      properties:
+        id: {type: string}
+        count: {type: integer}
+        error: {type: string}
+        newest: {type: string, format: date-time}
+        oldest: {type: string, format: date-time}
+    Overview:
+      type: object
+      required: [queues, instances, leader, scheduled_jobs]
+      properties:
+        queues: {type: array, items: {$ref: "#/components/schemas/Status"}}
+        instances: {type: array, items: {$ref: "#/components/schemas/Instance"}}
+        leader: {type: string}
+        scheduled_jobs: {type: integer}
+    Status:
+      type: object
+      required: [name, waiting, scheduled, held, processing, dead, paused, oldest_seconds, holds]
+      properties:
+        name: {type: string}
+        waiting: {type: integer}
+        scheduled: {type: integer}
+        held: {type: integer}
+        processing: {type: integer}
+        dead: {type: integer}
+        paused: {type: boolean}
+        oldest_seconds: {type: number}
+        holds: {type: array, items: {$ref: "#/components/schemas/Hold"}}
+    Hold:
+      type: object
+      required: [reason, message]
+      properties:
+        reason: {type: string}
+        message: {type: string}
+        retry_after_seconds: {type: number}
+    Instance:
+      type: object
+      required: [name, host, pid, version, started_at, lease_seconds, queues, lapsed]
+      properties:
+        name: {type: string}
+        host: {type: string}
+        pid: {type: integer}
+        version: {type: string}
+        started_at: {type: string, format: date-time}
+        lease_seconds: {type: number}
+        queues: {type: array, nullable: true, items: {type: string}}
+        lapsed: {type: boolean}
+    Rankings:
+      type: object
+      required: [queue, day, jobs, seconds, percentiles, slowest, keys, types]
+      properties:
+        queue: {type: string}
+        day: {type: string}
+        jobs: {type: integer}
+        seconds: {type: number}
+        percentiles: {$ref: "#/components/schemas/Percentiles"}
+        slowest: {type: array, items: {$ref: "#/components/schemas/Run"}}
+        keys: {$ref: "#/components/schemas/Boards"}
+        types: {$ref: "#/components/schemas/Boards"}
+    Percentiles:
+      type: object
+      required: [p50_seconds, p95_seconds, p99_seconds, relative_error]
+      properties:
+        p50_seconds: {type: number}
+        p95_seconds: {type: number}
+        p99_seconds: {type: number}
+        relative_error: {type: number}
+    Run:
+      type: object
+      required: [id, ref, type, key, outcome, seconds, at]
+      properties:
+        id: {type: string}
+        ref: {type: string}
+        type: {type: string}
+        key: {type: string}
+        outcome: {type: string}
+        seconds: {type: number}
+        at: {type: string, format: date-time}
+    Boards:
+      type: object
+      required: [by_jobs, by_time]
+      properties:
+        by_jobs: {$ref: "#/components/schemas/Board"}
+        by_time: {$ref: "#/components/schemas/Board"}
+    Board:
+      type: object
+      required: [approximate, ranked, unranked_at_most, top]
+      properties:
+        approximate: {type: boolean}
+        ranked: {type: integer}
+        unranked_at_most: {type: number}
+        top: {type: array, items: {$ref: "#/components/schemas/Standing"}}
+        match: {$ref: "#/components/schemas/Standing"}
+    Standing:
+      type: object
+      required: [rank, name, value, at_most]
+      properties:
+        rank: {type: integer}
+        name: {type: string}
+        value: {type: number}
+        at_most: {type: number}
+    History:
+      type: object
+      required: [step_seconds, points]
+      properties:
+        step_seconds: {type: integer}
+        points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+    Point:
+      type: object
+      required: [at, counts]
+      properties:
+        at: {type: string, format: date-time}
+        counts: {type: object, additionalProperties: {type: integer}}
+    Cron:
+      type: object
+      required: [cron]
+      properties:
+        cron: {type: array, items: {$ref: "#/components/schemas/CronEntry"}}
+    CronEntry:
+      type: object
+      required: [name, schedule, timezone, queue, overlap, next, last_tick, last_success, due]
+      properties:
+        name: {type: string}
+        schedule: {type: string}
+        timezone: {type: string}
+        queue: {type: string}
+        overlap: {type: string}
+        next: {type: string, format: date-time, nullable: true}
+        last_tick: {type: string, format: date-time, nullable: true}
+        last_success: {type: string, format: date-time, nullable: true}
+        due: {type: string, format: date-time, nullable: true}
+    Allowance:
+      type: object
+      required: [name, rate, allowed, remaining, retry_after_seconds]
+      properties:
+        name: {type: string}
+        rate: {type: string}
+        allowed: {type: boolean}
+        remaining: {type: integer}
+        retry_after_seconds: {type: number}
