@@ -34,7 +34,7 @@ func TestMistakes(t *testing.T) {
 		{"lease: ${A:-1s}", 1, "not of the form"},
 		{"lease: 1s\nlease: 2s", 2, "already set on line 1"},
 		{"reap-interval: 1s", 1, `did you mean "reap_interval"?`},
-		{"token: hunter", 1, "unknown setting"},
+		{"token: hunter", 1, "shorter than 16"},
 		{"prefix: '{a}'", 1, "braces"},
 		{"listen: 7480", 1, "127.0.0.1:7480"},
 		{"log_level: loud", 1, "use debug"},
