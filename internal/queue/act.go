@@ -133,13 +133,20 @@ func (q *Queue) take(ctx context.Context, s shelf, action Action, page []Item, c
 		return nil, nil
 	}
 	numbers, err := s.run(ctx, takeScript, append(args{s.name, s.sorted, q.store.source, len(sent)}, rows...)...).Int64Slice()
-	taken := make([]int, len(numbers))
+	if err != nil {
+		return nil, err
+	}
+	taken := make([]int, len(numbers)-1)
 	var events []any
-	for i, n := range numbers {
+	for i, n := range numbers[1:] {
 		taken[i], events = sent[n-1], append(events, later[n-1]...)
 	}
 	if shared && len(events) > 0 {
 		err = q.announce(ctx, events...)
+	}
+	if rest := sent[numbers[0]:]; err == nil && len(rest) > 0 {
+		more, err := q.take(ctx, s, action, page, rest)
+		return append(taken, more...), err
 	}
 	return taken, err
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -167,5 +168,38 @@ func TestASpreadRetryKeepsTwins(t *testing.T) {
 		f.store.client.LPush(f.Context(), f.q.companion("dead"), twin, twin)
 		require.Equal(f, 2, f.act(StateDead, Retry(time.Hour), anyItem))
 		require.Equal(f, 2, f.stats().Waiting+f.stats().Scheduled)
+	})
+}
+
+func TestPagesStaySmallWhenEntriesTurnLarge(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		const small, large = 300, 30
+		dead := f.q.companion("dead")
+		for i := range 2*small + large {
+			entry := fmt.Sprintf(`{"payload":%d}`, i)
+			if i >= small && i < small+large {
+				entry += strings.Repeat(" ", MaxBatchBytes/4)
+			}
+			f.store.client.LPush(f.Context(), dead, entry)
+			f.zadd(f.q.companion("scheduled"), float64(i), entry)
+		}
+		for _, s := range []shelf{{slot: f.q.slot, name: "dead"}, {slot: f.q.slot, name: "scheduled", sorted: true}} {
+			seen := 0
+			require.NoError(f, s.walk(f.Context(), StateDead, func(page []Item) ([]int, error) {
+				size := 0
+				for _, item := range page {
+					require.Equal(f, fmt.Sprint(seen), payloadOf(item))
+					seen, size = seen+1, size+len(item.Entry)
+				}
+				require.Less(f, size, 3*MaxBatchBytes)
+				return nil, nil
+			}))
+			require.Equal(f, 2*small+large, seen)
+		}
+		newest := f.browse(StateDead)
+		require.Len(f, newest, 2*small+large)
+		for i, payload := range newest {
+			require.Equal(f, fmt.Sprint(len(newest)-1-i), payload)
+		}
 	})
 }

@@ -152,14 +152,15 @@ func (q *Queue) Browse(ctx context.Context, scope Scope, visit func(Item) bool) 
 
 func (q *Queue) browseDead(ctx context.Context, visit func(Item) bool) error {
 	// Positions count from the right, where new deaths do not shift them.
-	left, err := q.store.client.LLen(ctx, q.companion("dead")).Uint64()
+	length, err := q.store.client.LLen(ctx, q.companion("dead")).Result()
+	left := int(length)
 	for pages := (pager{}); left > 0 && err == nil; {
-		n := min(int(left), pages.next())
-		left -= uint64(n)
+		n := min(left, pages.next())
 		var r reply
-		if r, err = q.call(ctx, pageScript, "dead", false, n, left); err != nil {
+		if r, err = q.call(ctx, pageScript, "dead", false, n, left-n, "", true); err != nil {
 			break
 		}
+		left = r.int(1)
 		page := make([]Item, len(r.list(3)))
 		for i := range page {
 			if page[i] = (Item{Entry: r.list(3).bytes(i), State: StateDead}); !visit(page[i]) {

@@ -61,7 +61,7 @@ func (s shelf) listPage(r reply, state State, limit int) []Item {
 	entries := r.list(3)
 	page := make([]Item, max(0, min(len(entries), limit)))
 	for i := range page {
-		page[i] = Item{Entry: entries.bytes(len(entries) - 1 - i), State: state, Instance: s.instance, index: r.int(1) + i}
+		page[i] = Item{Entry: entries.bytes(i), State: state, Instance: s.instance, index: r.int(1) + i}
 	}
 	return page
 }

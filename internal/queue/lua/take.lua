@@ -4,7 +4,8 @@
 -- goes ('', 'front', 'back', 'scheduled' or 'same'), new bytes or '', a score, and the
 -- sections of records, unique values and events that apply if it is still there.
 --
--- Returns the numbers of the entries that were taken.
+-- Returns how many entries it got through before searching for moved ones had
+-- cost too much, and then the numbers of those that were taken.
 local name, sorted, source, count = arg(), arg() == '1', arg(), tonumber(arg())
 local shelf = name == '' and queue or key(name)
 local shift, searches = 0, 0
@@ -24,8 +25,12 @@ end
 ignore_maxmemory()
 local taken, events, awaited, failure = {}, {}, {}, nil
 for n = 1, count do
+  if searches > 5e6 then
+    count = n - 1
+    break
+  end
   local position, entry, to, replacement, score = tonumber(arg()), arg(), arg(), arg(), arg()
-  local index = sorted and call('ZSCORE', shelf, entry) or not sorted and searches < 5e6 and locate(position, entry)
+  local index = sorted and call('ZSCORE', shelf, entry) or not sorted and locate(position, entry)
   if not index then
     section() section() section()
   else
@@ -61,4 +66,4 @@ if #taken > 0 and not sorted then
 end
 announce(source, now_ms(), events, 1, #events)
 wake_callers(awaited)
-return failure or taken
+return failure or {count, unpack(taken)}
