@@ -35,6 +35,7 @@ var rows = []row{
 	{name: "promote", run: promoteRow, long: true},
 	{name: "large", run: largeRow, long: true},
 	{name: "enqueue", run: enqueueRow, long: true},
+	{name: "operate", run: operateRow, long: true},
 	{name: "slots", run: slotsRow},
 	{name: "instances", run: instancesRow},
 }

@@ -120,6 +120,7 @@ var features = []struct {
 			w.want[name] = []int{1}
 		}
 	}},
+	{"jobs and purge", useJobs},
 	{"recovery after kill -9", func(w *tour) {
 		started := len(w.runs())
 		w.push(`{"id":"{crash}","key":"{tenant}","payload":"hang"}`)
