@@ -14,6 +14,7 @@ import (
 	"jobd/internal/doctor"
 	"jobd/internal/web/api"
 	"jobd/internal/web/auth"
+	"jobd/internal/web/dashboard"
 )
 
 const (
@@ -41,6 +42,7 @@ func routes(o Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", o.Metrics)
 	mux.Handle("/api/", api.New(api.Options{Fleet: o.Fleet, Guard: o.Guard, Stopping: o.Stopping}))
+	mux.Handle("/", dashboard.New(dashboard.Options{Fleet: o.Fleet, Guard: o.Guard, Findings: o.Findings, Version: o.Version, Log: o.Log}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := o.Ready(); err != nil {

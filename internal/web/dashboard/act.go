@@ -1,0 +1,176 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"jobd/internal/admin"
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+var onlyDead = []queue.State{queue.StateDead}
+
+// action runs a form's request, and returns to the form's page with a notice of what was done to how many jobs.
+func (d *dashboard) action(do func(*http.Request) (done string, n int, err error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A form that is read in part could select more jobs than was meant.
+		if err := r.ParseForm(); err != nil {
+			d.fail(w, r, refuse(http.StatusBadRequest, "The form cannot be read, so nothing was done: %v.", err))
+			return
+		}
+		done, n, err := do(r)
+		if err != nil {
+			d.fail(w, r, err)
+			return
+		}
+		redirect(w, link(ownPage(r.PostFormValue("back")), "done", done, "n", strconv.Itoa(n)))
+	})
+}
+
+func (d *dashboard) pause(r *http.Request) (string, int, error) {
+	q, err := d.queue(r.PostFormValue("queue"))
+	if err != nil {
+		return "", 0, err
+	}
+	paused, err := strconv.ParseBool(r.PostFormValue("paused"))
+	if err != nil {
+		return "", 0, refuse(http.StatusBadRequest, "paused must be true or false.")
+	}
+	if _, err = q.SetPaused(r.Context(), paused); paused {
+		return "Paused", 0, err
+	}
+	return "Resumed", 0, err
+}
+
+// order is an action and the jobs that it is for: one, by its handle, or the dead that a search selects.
+type order struct {
+	Do, Job string
+	Search  search
+	Queue   *queue.Queue
+	filter  admin.Filter
+	states  []queue.State
+}
+
+func (d *dashboard) readOrder(r *http.Request) (o order, err error) {
+	o.Do, o.Job, o.states = r.FormValue("do"), r.FormValue("job"), onlyDead
+	if o.Queue, err = d.queue(r.FormValue("queue")); err != nil {
+		return o, err
+	}
+	if o.Search, o.filter, err = readSearch(r); err != nil {
+		return o, err
+	}
+	if o.Job != "" {
+		o.filter = admin.Filter{IDs: []string{o.Job}, Limit: 1}
+	}
+	switch {
+	case o.Do == "retry" || o.Do == "delete":
+	case o.Do == "cancel" && o.Job != "":
+		o.states = admin.Unfinished
+	case o.Do == "run" && o.Job != "":
+		o.states = []queue.State{queue.StateScheduled}
+	default:
+		err = refuse(http.StatusBadRequest, "%q is not an action: retry or delete dead jobs, or cancel or run one job.", clip(40, o.Do))
+	}
+	return o, err
+}
+
+type confirmView struct {
+	order
+	Count       int
+	Sample      row
+	Extent      extent
+	Asked, Back string
+}
+
+func (d *dashboard) confirmPage(r *http.Request) (*view, error) {
+	o, err := d.readOrder(r)
+	if err != nil {
+		return nil, err
+	}
+	v := confirmView{order: o, Back: ownPage(r.FormValue("back"))}
+	stats, err := o.Queue.Stats(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	v.Asked = o.Queue.Now().Format(time.RFC3339Nano)
+	if o.filter.Empty() {
+		v.Count = stats.Dead
+	} else {
+		v.Extent, err = d.scan(r.Context(), func(ctx context.Context, progress func()) error {
+			o.filter.Progress = progress
+			return admin.List(ctx, o.Queue, o.states, o.filter, func(j admin.Job) error {
+				if v.Count++; v.Count == 1 {
+					v.Sample = newRow(o.Queue.Name(), j)
+				}
+				return nil
+			})
+		})
+	}
+	return &view{Title: "Confirm", Data: v}, err
+}
+
+func (d *dashboard) act(r *http.Request) (done string, n int, err error) {
+	o, err := d.readOrder(r)
+	if err != nil {
+		return "", 0, err
+	}
+	ctx := r.Context()
+	switch o.Do {
+	case "retry":
+		var spread time.Duration
+		if text := r.PostFormValue("spread"); text != "" {
+			if spread, err = job.ParseDuration(text); err != nil {
+				return "", 0, refuse(http.StatusBadRequest, "spread: %v.", err)
+			}
+		}
+		done = "Retried"
+		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, queue.Retry(spread), nil)
+	case "run":
+		done = "Started"
+		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, queue.RunNow(), nil)
+	case "cancel":
+		done = "Cancelled"
+		if n, err = admin.Cancel(ctx, o.Queue, o.states, o.filter, nil); errors.Is(err, admin.ErrNotStopped) {
+			err = refuse(http.StatusConflict, "%s", sentence(err.Error()))
+		}
+	case "delete":
+		asked, bad := time.Parse(time.RFC3339Nano, r.PostFormValue("asked"))
+		if bad != nil {
+			return "", 0, refuse(http.StatusBadRequest, "Nothing was deleted, because the deletion was not confirmed.")
+		}
+		done = "Deleted"
+		n, err = o.purge(ctx, asked)
+	}
+	if err != nil && n > 0 {
+		err = fmt.Errorf("stopped after %s: %w", count(n, "job"), err)
+	}
+	return done, n, err
+}
+
+// purge spares the jobs that have died since the operator was shown a count: nobody has agreed to lose those.
+func (o order) purge(ctx context.Context, asked time.Time) (int, error) {
+	picked := map[string]int{}
+	err := admin.List(ctx, o.Queue, onlyDead, o.filter, func(j admin.Job) error {
+		// A time that is well ahead is a producer's, and says nothing.
+		if died := j.Job.DeadLetteredAt; !died.After(asked) || died.After(o.Queue.Now().Add(time.Minute)) {
+			picked[j.Digest()]++
+		}
+		return nil
+	})
+	if err != nil || len(picked) == 0 {
+		return 0, err
+	}
+	return o.Queue.Act(ctx, queue.Scope{State: queue.StateDead}, queue.Purge(), func(item queue.Item) bool {
+		digest := admin.Job{Item: item}.Digest()
+		if picked[digest] == 0 {
+			return false
+		}
+		picked[digest]--
+		return true
+	}, nil)
+}

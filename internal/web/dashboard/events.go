@@ -1,0 +1,77 @@
+package dashboard
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+
+	"jobd/internal/events"
+)
+
+const feedSize = 50
+
+type eventsView struct {
+	Queues      []string
+	Queue, Type string
+	Events      []event
+}
+
+// event is an events.Event as a template reads it.
+type event struct{ *events.Event }
+
+// Took is the handler's time, or "" if none ran.
+func (e event) Took() string {
+	if seconds, _ := strconv.ParseFloat(e.Field("duration"), 64); seconds > 0 {
+		return span(seconds)
+	}
+	return ""
+}
+
+// Batch describes an action on many jobs, and is "" for any other event.
+func (e event) Batch() string {
+	if n, err := strconv.Atoi(e.Field("count")); err == nil {
+		return count(n, e.Field("state")+" job")
+	}
+	return ""
+}
+
+func wrap(found []events.Event) []event {
+	wrapped := make([]event, len(found))
+	for i := range found {
+		wrapped[i] = event{&found[i]}
+	}
+	return wrapped
+}
+
+// eventsPage reads the newest events each time and keeps no place, so it cannot fall behind.
+func (d *dashboard) eventsPage(r *http.Request) (*view, error) {
+	names, err := d.Fleet.Queues(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	v := eventsView{Queues: names, Queue: r.FormValue("queue"), Type: r.FormValue("type")}
+	if v.Queue != "" {
+		names = []string{v.Queue}
+	}
+	var filter events.Filter
+	if v.Type != "" {
+		filter.Types = []string{v.Type}
+	}
+	if !wants(r, "feed", v.Type == "") { // a rare type takes a search of every stream
+		names = nil
+	}
+	for _, name := range names {
+		q, err := d.queue(name)
+		if err != nil {
+			return nil, err
+		}
+		found, err := events.Recent(r.Context(), d.Fleet.Store, q, feedSize, filter)
+		if err != nil {
+			return nil, err
+		}
+		v.Events = append(v.Events, wrap(found)...)
+	}
+	slices.SortStableFunc(v.Events, func(a, b event) int { return b.Time().Compare(a.Time()) })
+	v.Events = v.Events[:min(len(v.Events), feedSize)]
+	return &view{Title: "Events", Section: "events", Data: v}, nil
+}

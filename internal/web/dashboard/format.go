@@ -1,0 +1,87 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+var funcs = template.FuncMap{
+	"link": link, "count": count, "span": span, "when": when, "clip": clip, "sentence": sentence, "gist": gist,
+	"num":   func(n int) string { return humanize.Comma(int64(n)) },
+	"num64": humanize.Comma,
+	"whole": func(n float64) string { return humanize.Comma(int64(n)) },
+	"size":  func(n int) string { return humanize.IBytes(uint64(n)) },
+	"stamp": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
+	"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"list":  func(items ...string) []string { return items },
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// span writes seconds in at most two units.
+func span(seconds float64) string {
+	switch s := int64(seconds); {
+	case seconds < 0.01:
+		return humanize.FtoaWithDigits(seconds*1000, 1) + "ms"
+	case s < 1:
+		return fmt.Sprintf("%.0fms", seconds*1000)
+	case s < 10:
+		return humanize.FtoaWithDigits(seconds, 1) + "s"
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return strings.TrimSuffix(fmt.Sprintf("%dm %ds", s/60, s%60), " 0s")
+	case s < 86400:
+		return strings.TrimSuffix(fmt.Sprintf("%dh %dm", s/3600, s/60%60), " 0m")
+	default:
+		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", s/86400, s/3600%24), " 0h")
+	}
+}
+
+// when writes a time as seen from now.
+func when(now, t time.Time) string {
+	switch ahead := float64(t.Unix() - now.Unix()); {
+	case t.IsZero():
+		return "–"
+	case math.Abs(ahead) < 2:
+		return "now"
+	case ahead > 0:
+		return "in " + span(ahead)
+	default:
+		return span(-ahead) + " ago"
+	}
+}
+
+// clip keeps the first n bytes of a text, and whole characters.
+func clip(n int, text string) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:n], "") + "…"
+}
+
+// gist fits an error on a line or two. The cause is at the start of some and at the end of a traceback, so both stay.
+func gist(text string) string {
+	const half = 90
+	if text = strings.TrimSpace(text); len(text) <= 2*half {
+		return text
+	}
+	return clip(half, text) + " " + strings.ToValidUTF8(text[len(text)-half:], "")
+}
+
+func sentence(text string) string {
+	if text != "" && !strings.HasPrefix(text, "jobd") && !strings.HasPrefix(text, "max_") && text[0] >= 'a' && text[0] <= 'z' {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}

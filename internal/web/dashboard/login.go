@@ -1,0 +1,39 @@
+package dashboard
+
+import (
+	"errors"
+	"net/http"
+
+	"jobd/internal/web/auth"
+)
+
+type loginView struct{ Error, Next string }
+
+func (d *dashboard) loginPage(w http.ResponseWriter, r *http.Request, status int, message string) {
+	d.render(w, r, status, "login", &view{Title: "Log in", Bare: true, Data: loginView{message, r.FormValue("next")}})
+}
+
+func (d *dashboard) login(w http.ResponseWriter, r *http.Request) {
+	if err := d.Guard.Login(w, r, r.PostFormValue("secret")); err != nil {
+		d.loginPage(w, r, auth.Status(err), sentence(err.Error()))
+		return
+	}
+	redirect(w, ownPage(r.PostFormValue("next")))
+}
+
+func (d *dashboard) logout(w http.ResponseWriter, _ *http.Request) {
+	d.Guard.Logout(w)
+	redirect(w, "login")
+}
+
+// deny sends a visitor to log in, and afterwards on to the page that they wanted.
+func (d *dashboard) deny(w http.ResponseWriter, r *http.Request) {
+	switch err := auth.Refusal(r); {
+	case !errors.Is(err, auth.ErrMissing) && !errors.Is(err, auth.ErrWrong):
+		d.fail(w, r, refuse(auth.Status(err), "%s", sentence(err.Error())))
+	case r.Method != http.MethodGet || polling(r):
+		d.loginPage(w, r, http.StatusUnauthorized, "Your session has ended, so nothing was done. Log in again.")
+	default:
+		redirect(w, link("login", "next", r.URL.RequestURI()[1:]))
+	}
+}

@@ -1,0 +1,67 @@
+package dashboard
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"jobd/internal/admin"
+	"jobd/internal/doctor"
+	"jobd/internal/queue"
+)
+
+type overviewView struct {
+	*admin.Overview
+	Total    queue.Stats
+	Rows     []queueRow
+	Activity *activity
+	Problems []doctor.Finding
+	Passed   []doctor.Finding
+}
+
+type queueRow struct {
+	admin.Status
+	Activity *activity
+}
+
+func (d *dashboard) overview(r *http.Request) (*view, error) {
+	o, err := d.Fleet.Overview(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	now := d.Fleet.Store.Now()
+	v := overviewView{Overview: o, Activity: newActivity(r, now)}
+	for _, s := range o.Queues {
+		row := queueRow{s, newActivity(r, now)}
+		if err := row.Activity.read(r.Context(), d.Fleet.Store.Queue(s.Name), v.Activity); err != nil {
+			return nil, err
+		}
+		v.Rows = append(v.Rows, row)
+		v.Total.Waiting += s.Waiting
+		v.Total.Processing += s.Processing
+		v.Total.Scheduled += s.Scheduled
+		v.Total.Held += s.Held
+		v.Total.Dead += s.Dead
+		v.Total.OldestSeconds = max(v.Total.OldestSeconds, s.OldestSeconds)
+	}
+	for _, f := range d.Findings(r.Context()) {
+		if f.Level == doctor.OK {
+			v.Passed = append(v.Passed, f)
+		} else {
+			v.Problems = append(v.Problems, f)
+		}
+	}
+	slices.SortStableFunc(v.Problems, func(a, b doctor.Finding) int { return cmp.Compare(a.Level, b.Level) }) // "error" sorts first
+	return &view{Title: "Overview", Section: "overview", Data: v}, nil
+}
+
+// deadPage lists the queues that have dead jobs, the worst first.
+func (d *dashboard) deadPage(r *http.Request) (*view, error) {
+	o, err := d.Fleet.Overview(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	queues := slices.DeleteFunc(o.Queues, func(s admin.Status) bool { return s.Dead == 0 })
+	slices.SortStableFunc(queues, func(a, b admin.Status) int { return b.Dead - a.Dead })
+	return &view{Title: "Dead jobs", Section: "dead", Data: queues}, nil
+}

@@ -1,0 +1,183 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"jobd/internal/admin"
+	"jobd/internal/queue"
+	"jobd/internal/ranking"
+)
+
+const (
+	pageSize = 25
+	// A list is polled only while it takes at most so many entries and bytes to make.
+	liveEntries = 500
+	liveBytes   = 1 << 20
+	// shownGroups is how many of the largest groups are listed.
+	shownGroups = 20
+)
+
+var errPageFull = errors.New("the page is full")
+
+type queueView struct {
+	admin.Status
+	Limits   admin.Limits
+	Known    bool
+	State    string // a queue.State, or "rankings"
+	Tabs     []tab
+	Activity *activity
+	Search   search
+	List     *listing
+	Rankings *rankings
+}
+
+type tab struct {
+	State queue.State
+	Count int
+}
+
+// listing is a page of jobs and, for the dead, their groups.
+type listing struct {
+	Rows           []row
+	First, Last    int
+	Previous, Next string // values of "from"
+	Live           bool
+	Extent         extent
+
+	Groups    []admin.Group
+	Matches   int // dead jobs that the search selects
+	Ungrouped int
+	Grouped   extent
+}
+
+type rankings struct {
+	*ranking.Report
+	Days   []string
+	Boards []board
+}
+
+type board struct {
+	Title string
+	Timed bool
+	ranking.Board
+}
+
+func (d *dashboard) queuePage(r *http.Request) (*view, error) {
+	q, err := d.queue(r.FormValue("name"))
+	if err != nil {
+		return nil, err
+	}
+	o, err := d.Fleet.Overview(r.Context(), q.Name())
+	if err != nil {
+		return nil, err
+	}
+	s := o.Queues[0]
+	v := queueView{
+		Status: s, State: cmp.Or(r.FormValue("state"), string(queue.StateWaiting)),
+		Tabs: []tab{
+			{queue.StateWaiting, s.Waiting}, {queue.StateProcessing, s.Processing}, {queue.StateScheduled, s.Scheduled},
+			{queue.StateHeld, s.Held}, {queue.StateDead, s.Dead},
+		},
+	}
+	v.Limits, v.Known = d.Fleet.Limits()[s.Name]
+	var filter admin.Filter
+	if v.Search, filter, err = readSearch(r); err != nil {
+		return nil, err
+	}
+	v.Activity = newActivity(r, q.Now())
+	if err := v.Activity.read(r.Context(), q); err != nil {
+		return nil, err
+	}
+
+	switch state := queue.State(v.State); {
+	case v.State == "rankings":
+		if !polling(r) {
+			v.Rankings, err = readRankings(r, q)
+		}
+	case !slices.Contains(queue.States, state):
+		err = refuse(http.StatusBadRequest, "%q is not a state: use waiting, processing, scheduled, held or dead.", clip(40, v.State))
+	default:
+		from, _ := strconv.Atoi(r.FormValue("from"))
+		from = min(max(from, 0), 1<<30)
+		// The dead are all read, to group them, and scheduled:jobs to find this queue's.
+		cheap := filter.Empty() && from == 0 && (state != queue.StateDead || s.Dead <= liveEntries) &&
+			(state != queue.StateScheduled || o.ScheduledJobs <= liveEntries)
+		if wants(r, "list", cheap) {
+			if v.List, err = d.list(r.Context(), q, state, filter, from); err == nil {
+				v.List.Live = v.List.Live && cheap
+			}
+		}
+	}
+	return &view{Title: s.Name, Data: v}, err
+}
+
+func (d *dashboard) list(ctx context.Context, q *queue.Queue, state queue.State, f admin.Filter, from int) (l *listing, err error) {
+	l = &listing{First: from + 1}
+	if from > 0 {
+		l.Previous = strconv.Itoa(max(0, from-pageSize))
+	}
+	matched, size := 0, 0
+	l.Extent, err = d.scan(ctx, func(ctx context.Context, progress func()) error {
+		f.Progress = progress
+		return admin.List(ctx, q, []queue.State{state}, f, func(j admin.Job) error {
+			size += len(j.Entry)
+			if matched++; matched > from+pageSize {
+				l.Next = strconv.Itoa(from + pageSize)
+				return errPageFull
+			}
+			if matched > from {
+				l.Rows = append(l.Rows, newRow(q.Name(), j))
+			}
+			return nil
+		})
+	})
+	if err != nil && !errors.Is(err, errPageFull) {
+		return nil, err
+	}
+	l.Last, l.Live = from+len(l.Rows), size <= liveBytes
+	if state != queue.StateDead || from > 0 || len(l.Rows) == 0 {
+		return l, nil
+	}
+
+	began := time.Now()
+	l.Grouped, err = d.scan(ctx, func(ctx context.Context, progress func()) (err error) {
+		f.Progress = progress
+		l.Groups, l.Ungrouped, err = admin.Groups(ctx, q, f)
+		return err
+	})
+	// Huge entries beyond the first page show only in the time that grouping takes.
+	l.Live = l.Live && (l.Next == "" || time.Since(began) < 100*time.Millisecond)
+	l.Matches = l.Ungrouped
+	for i, g := range l.Groups {
+		if l.Matches += g.Count; i >= shownGroups {
+			l.Ungrouped += g.Count
+		}
+	}
+	l.Groups = l.Groups[:min(len(l.Groups), shownGroups)]
+	return l, err
+}
+
+func readRankings(r *http.Request, q *queue.Queue) (*rankings, error) {
+	day, err := ranking.ParseDay(cmp.Or(r.FormValue("day"), "today"), q.Now())
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v.", err)
+	}
+	report, err := ranking.Read(r.Context(), q, ranking.Query{Day: day})
+	if err != nil {
+		return nil, err
+	}
+	v := &rankings{Report: report, Boards: []board{
+		{"Types by jobs", false, report.Types.ByJobs}, {"Types by time", true, report.Types.ByTime},
+		{"Keys by jobs", false, report.Keys.ByJobs}, {"Keys by time", true, report.Keys.ByTime},
+	}}
+	for back := range ranking.KeptDays {
+		v.Days = append(v.Days, q.Now().UTC().AddDate(0, 0, -back).Format(time.DateOnly))
+	}
+	return v, nil
+}
