@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"jobd/internal/lock"
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -23,23 +24,19 @@ func persist(ctx context.Context, patience time.Duration, try func() (done bool,
 		if err != nil {
 			pause = retryPause
 		}
-		select {
-		case <-ctx.Done():
+		if !nap.For(ctx, min(pause, left)) {
 			return false, context.Cause(ctx)
-		case <-time.After(min(pause, left)):
 		}
 	}
 }
 
-// AcquireLock waits up to patience for a lock, and returns the time from which its ttl counts.
+// AcquireLock waits up to patience for a lock.
 // After an error the lock may be held all the same, so the caller releases it.
-func AcquireLock(ctx context.Context, l *lock.Lock, ttl, patience time.Duration) (won bool, since time.Time, err error) {
-	won, err = persist(ctx, patience, func() (bool, time.Duration, error) {
-		since = time.Now()
+func AcquireLock(ctx context.Context, l *lock.Lock, ttl, patience time.Duration) (bool, error) {
+	return persist(ctx, patience, func() (bool, time.Duration, error) {
 		call, cancel := context.WithTimeout(ctx, ttl/2) // a later answer leaves no time to extend it
 		defer cancel()
 		won, err := l.Acquire(call)
 		return won, retryPause/2 + rand.N(retryPause), err
 	})
-	return won, since, err
 }

@@ -21,11 +21,6 @@ import (
 	"jobd/internal/queue"
 )
 
-var eventTypes = []string{
-	"succeeded", "failed", "dead", "recovered", "cancelled", "expired", "duplicate",
-	"retried", "started", "purged", "paused", "resumed", "cache_dropped",
-}
-
 type eventsCommand struct {
 	*globals
 	options events.Options
@@ -44,7 +39,7 @@ func newEvents(g *globals) *cobra.Command {
 		RunE:              c.run,
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&c.options.Types, "event", nil, "only events with these `NAMES`: "+strings.Join(eventTypes, ", "))
+	flags.StringSliceVar(&c.options.Types, "event", nil, "only events with these `NAMES`: "+strings.Join(events.Types, ", "))
 	flags.StringVar(&c.options.Type, "type", "", "only jobs of this `TYPE`")
 	flags.StringVar(&c.options.Key, "key", "", "only jobs with this `KEY`")
 	flags.StringVar(&c.options.ID, "id", "", "only jobs with this `ID` or ref")
@@ -65,8 +60,9 @@ func (c *eventsCommand) check(cmd *cobra.Command, names []string) error {
 		}
 	}
 	for i, name := range c.options.Types {
-		if c.options.Types[i] = strings.TrimSpace(name); !slices.Contains(eventTypes, c.options.Types[i]) {
-			return usagef("--event %q is not an event: choose from %s", name, strings.Join(eventTypes, ", "))
+		c.options.Types[i] = strings.TrimSpace(name)
+		if err := events.CheckType(c.options.Types[i]); err != nil {
+			return usagef("--event %v", err)
 		}
 	}
 	return nil

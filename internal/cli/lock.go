@@ -70,7 +70,7 @@ func (c *lockCommand) run(cmd *cobra.Command, args []string) error {
 	signals := catchSignals()
 	l := lock.New(store.Client(), store.Prefix(), name, job.NewRef(), ttl)
 	waiting, stop := signal.NotifyContext(cmd.Context(), endingSignals()...)
-	won, since, err := admin.AcquireLock(waiting, l, ttl, c.wait.Duration)
+	won, err := admin.AcquireLock(waiting, l, ttl, c.wait.Duration)
 	stop()
 	if err == nil && !won {
 		return c.refused(name)
@@ -85,7 +85,7 @@ func (c *lockCommand) run(cmd *cobra.Command, args []string) error {
 	kept := make(chan struct{})
 	go func() {
 		defer close(kept)
-		l.Keep(held, since, grace*3/2)
+		l.Keep(held, grace*3/2)
 		end()
 	}()
 	exit, err := runAttached(held, argv, signals, grace)

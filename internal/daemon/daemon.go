@@ -20,6 +20,7 @@ import (
 	"jobd/internal/leader"
 	"jobd/internal/lease"
 	"jobd/internal/metrics"
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 	"jobd/internal/reaper"
 	"jobd/internal/redisconn"
@@ -190,10 +191,7 @@ func (d *daemon) connect(ctx context.Context) error {
 			}
 			d.Log.Error("cannot use Redis; will keep trying", zap.Stringer("redis", d.target), zap.Error(err))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
+		nap.For(ctx, 500*time.Millisecond)
 	}
 }
 

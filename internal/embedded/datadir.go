@@ -12,6 +12,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+
+	"jobd/internal/nap"
 )
 
 // Two locks guard the data. The daemon holds the first. Redis inherits the second, so
@@ -95,7 +97,8 @@ func lock(ctx context.Context, path string, note int, busy func(note int, waited
 			text, _ := os.ReadFile(path)
 			theirs, _ := strconv.Atoi(string(text)) // zero if they have yet to write it
 			if err = busy(theirs, time.Since(start)); err == nil {
-				err = sleep(ctx, pollInterval)
+				nap.For(ctx, pollInterval)
+				err = ctx.Err()
 			}
 		default:
 			err = fmt.Errorf("cannot lock %s (%w): set embedded.dir to a folder on a local disk", path, err)

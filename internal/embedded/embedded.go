@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"jobd/internal/nap"
 	"jobd/internal/redisconn"
 )
 
@@ -92,7 +93,7 @@ func (s *Server) supervise(ctx context.Context, p *process) {
 			delay = minRestartDelay
 		}
 		for p = nil; p == nil; delay = min(2*delay, maxRestartDelay) {
-			if sleep(ctx, delay) != nil {
+			if !nap.For(ctx, delay) {
 				return
 			}
 			var err error
@@ -151,13 +152,4 @@ func withServer(ctx context.Context, port int, dir string, do func(context.Conte
 		return err
 	}
 	return do(ctx, client)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+
+	"jobd/internal/nap"
 )
 
 const (
@@ -80,8 +82,8 @@ func awaitFreePort(ctx context.Context, port int) error {
 			return ctx.Err()
 		}
 		_ = conn.Close()
-		if err := sleep(ctx, exitGrace/4); err != nil {
-			return err
+		if !nap.For(ctx, exitGrace/4) {
+			return ctx.Err()
 		}
 	}
 	return fmt.Errorf("the embedded Redis cannot listen on %s, which another Redis or program uses: "+

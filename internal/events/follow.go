@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -50,10 +51,8 @@ func Follow(ctx context.Context, store *queue.Store, queues []string, o Options,
 		if read > 0 {
 			pause = busyPause
 		}
-		select {
-		case <-ctx.Done():
+		if !nap.For(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/lock"
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -40,26 +41,22 @@ func (e *Election) Run(ctx context.Context, name string, lead func(context.Conte
 	for ctx.Err() == nil {
 		// Errors are left to the lease, which reports on Redis for everyone.
 		if holder, err := l.Holder(ctx); err == nil && (holder == "" || holder == name) {
-			asked := time.Now()
 			if won, _ := l.Acquire(ctx); won {
-				e.hold(ctx, l, asked, lead)
+				e.hold(ctx, l, lead)
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(e.TTL/10, time.Second)):
-		}
+		nap.For(ctx, min(e.TTL/10, time.Second))
 	}
 }
 
-func (e *Election) hold(ctx context.Context, l *lock.Lock, since time.Time, lead func(context.Context)) {
+func (e *Election) hold(ctx context.Context, l *lock.Lock, lead func(context.Context)) {
 	e.Log.Info("now the leader")
 	e.leading.Store(true)
 	office, end := context.WithCancel(ctx)
 	var leading sync.WaitGroup
 	leading.Go(func() { lead(office) })
 
-	kept := l.Keep(ctx, since, 0)
+	kept := l.Keep(ctx, 0)
 	end()
 	e.leading.Store(false)
 	leading.Wait()

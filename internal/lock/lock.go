@@ -6,9 +6,12 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/nap"
 )
 
 //go:embed lock.lua
@@ -22,11 +25,12 @@ type Lock struct {
 	key    string
 	token  string
 	ttl    time.Duration
+	until  atomic.Pointer[time.Time]
 }
 
 // New names a lock, the token that will own it, and how long it lasts unless extended.
 func New(client redis.Cmdable, prefix, name, token string, ttl time.Duration) *Lock {
-	return &Lock{client, prefix + "lock:" + name, token, ttl}
+	return &Lock{client: client, key: prefix + "lock:" + name, token: token, ttl: ttl}
 }
 
 // Acquire takes the lock if it is free or already this token's.
@@ -50,34 +54,43 @@ func (l *Lock) Holder(ctx context.Context) (string, error) {
 	return token, err
 }
 
-func (l *Lock) run(ctx context.Context, verb string) (bool, error) {
-	return script.Run(ctx, l.client, []string{l.key}, verb, l.token, l.ttl.Milliseconds()).Bool()
+// Key is the lock's key in Redis.
+func (l *Lock) Key() string { return l.key }
+
+// Left is how long the lock is sure to last without being extended. A process that
+// was frozen learns here that it has lapsed, before any timer has told it.
+func (l *Lock) Left() time.Duration {
+	if until := l.until.Load(); until != nil && !until.IsZero() {
+		return time.Until(*until)
+	}
+	return 0
 }
 
-// Keep extends a lock that was asked for at since, until ctx ends. It returns
-// false as soon as the lock is lost, or margin before it could lapse unrenewed.
-func (l *Lock) Keep(ctx context.Context, since time.Time, margin time.Duration) bool {
-	for pause := l.ttl / 3; ; {
-		safeUntil := since.Add(l.ttl - margin)
-		select {
-		case <-ctx.Done():
+func (l *Lock) run(ctx context.Context, verb string) (bool, error) {
+	until := time.Now().Add(l.ttl)
+	held, err := script.Run(ctx, l.client, []string{l.key}, verb, l.token, l.ttl.Milliseconds()).Bool()
+	if err == nil {
+		if !held || verb == "release" {
+			until = time.Time{}
+		}
+		l.until.Store(&until)
+	}
+	return held, err
+}
+
+// Keep extends an acquired lock until ctx ends. It returns false as soon as the
+// lock is lost, or margin before it could lapse unrenewed.
+func (l *Lock) Keep(ctx context.Context, margin time.Duration) bool {
+	for pause := l.ttl / 3; l.Left() > margin; {
+		if !nap.For(ctx, min(pause, l.Left()-margin)) {
 			return true
-		case <-time.After(min(pause, time.Until(safeUntil))):
 		}
-		sent := time.Now()
-		if !sent.Before(safeUntil) {
-			return false
-		}
-		call, cancel := context.WithTimeout(ctx, min(l.ttl/4, time.Until(safeUntil)))
-		held, err := l.Extend(call)
+		call, cancel := context.WithTimeout(ctx, min(l.ttl/4, l.Left()-margin))
+		_, err := l.Extend(call)
 		cancel()
-		switch {
-		case err != nil:
+		if pause = l.ttl / 3; err != nil {
 			pause = min(l.ttl/10, 250*time.Millisecond)
-		case !held:
-			return false
-		default:
-			since, pause = sent, l.ttl/3
 		}
 	}
+	return false
 }

@@ -35,6 +35,9 @@ func TestKeepGivesUpWhenRedisIsAway(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	l := lock.New(server.Client, "", "x", "a", 300*time.Millisecond)
+	won, err := l.Acquire(t.Context())
+	require.NoError(t, err)
+	require.True(t, won)
 	server.Kill()
-	require.False(t, l.Keep(t.Context(), time.Now(), 100*time.Millisecond))
+	require.False(t, l.Keep(t.Context(), 100*time.Millisecond))
 }

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -41,10 +42,7 @@ func (r *Reaper) Run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			r.Log.Warn("cannot recover jobs yet; will try again", zap.Error(err))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(wait, time.Until(nextSweep))):
-		}
+		nap.For(ctx, min(wait, time.Until(nextSweep)))
 	}
 }
 

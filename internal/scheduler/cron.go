@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/cron"
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -38,10 +39,7 @@ func (c *Cron) Run(ctx context.Context) error {
 			logged = true
 			c.Log.Error("cannot enqueue a cron job; will keep trying", zap.Error(err))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
+		nap.For(ctx, wait)
 	}
 	return nil
 }

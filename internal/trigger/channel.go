@@ -8,6 +8,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+
+	"jobd/internal/lock"
+	"jobd/internal/nap"
 )
 
 var errLapsed = errors.New("the trigger's lock has lapsed")
@@ -23,7 +26,7 @@ type channel struct {
 }
 
 // listen fills the buffer until ctx ends or the connection fails.
-func (c *channel) listen(ctx context.Context, u *turn) error {
+func (c *channel) listen(ctx context.Context, held *lock.Lock) error {
 	subscription := c.Store.Client().Subscribe(ctx, c.address())
 	ctx, cancel := context.WithCancel(ctx)
 	var pinging sync.WaitGroup
@@ -31,7 +34,7 @@ func (c *channel) listen(ctx context.Context, u *turn) error {
 	defer cancel()
 	pinging.Go(func() {
 		defer subscription.Close() // nothing else interrupts a blocked read
-		for sleep(ctx, c.ttl()) {
+		for nap.For(ctx, c.ttl()) {
 			_ = subscription.Ping(ctx) // the reader notices the silence
 		}
 	})
@@ -40,7 +43,7 @@ func (c *channel) listen(ctx context.Context, u *turn) error {
 		if err != nil {
 			return err
 		}
-		if !u.valid() { // another instance may have had this message
+		if held.Left() <= 0 { // another instance may have had this message
 			return errLapsed
 		}
 		switch r := received.(type) {

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"jobd/internal/lock"
 	"jobd/internal/queue"
 )
 
@@ -33,7 +34,7 @@ type stream struct {
 
 // read makes jobs until ctx ends or a call fails. A failure leaves entries pending,
 // and the next read begins with those.
-func (s *stream) read(ctx context.Context, _ *turn) error {
+func (s *stream) read(ctx context.Context, _ *lock.Lock) error {
 	client := s.Store.Dedicated()
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })() // nothing else interrupts a blocked read

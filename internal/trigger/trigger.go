@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -87,19 +88,9 @@ func (t *Trigger) persist(ctx context.Context, complaint string, try func() erro
 		if time.Since(began) > longest {
 			pause = shortest
 		}
-		if !sleep(ctx, pause) {
+		if !nap.For(ctx, pause) {
 			return false
 		}
-	}
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
@@ -107,7 +98,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 func linger(ctx context.Context) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(later, callTimeout)
+		nap.For(later, callTimeout)
 		cancel()
 	})
 	return later, func() {

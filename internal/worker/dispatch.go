@@ -2,6 +2,7 @@ package worker
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -45,15 +46,17 @@ func (s *shift) dispatch(x queue.Exchange) {
 }
 
 func (s *shift) start(attempts []*attempt, now time.Time) {
-	if len(attempts) == 0 {
-		return
-	}
 	// The replies may be old, if this process was frozen or began to shut down meanwhile.
-	if !s.leaseHolds() || s.Abort.Err() != nil {
-		for _, a := range attempts {
-			s.refund(a.claim.Ticket())
-			s.settle(a, putBack(a.Job))
+	stale := len(attempts) > 0 && (!s.leaseHolds() || s.Abort.Err() != nil)
+	attempts = slices.DeleteFunc(attempts, func(a *attempt) bool {
+		if !stale && (a.lock == nil || a.lock.Left() > s.Policy.StopTime) {
+			return false
 		}
+		s.refund(a.claim.Ticket())
+		s.settle(a, putBack(a.Job))
+		return true
+	})
+	if len(attempts) == 0 {
 		return
 	}
 	for _, a := range attempts {

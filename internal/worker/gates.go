@@ -10,6 +10,7 @@ import (
 	"jobd/internal/handler"
 	"jobd/internal/job"
 	"jobd/internal/lock"
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 	"jobd/internal/ratelimit"
 )
@@ -64,13 +65,13 @@ func (s *shift) takeLocks(attempts []*attempt, now time.Time) []*attempt {
 			return false
 		}
 		if !refused[name] && !away {
-			l, asked := lock.New(s.Store.Client(), s.Store.Prefix(), name, a.claim.Ticket(), s.Policy.LockTTL), time.Now()
+			l := lock.New(s.Store.Client(), s.Store.Prefix(), name, a.claim.Ticket(), s.Policy.LockTTL)
 			won, err := l.Acquire(s.Quit)
 			if away = s.gateFailed(err); away {
 				s.chores = append(s.chores, l.Release)
 			}
 			if won {
-				s.keepLock(a, l, asked)
+				s.keepLock(a, l)
 			}
 		}
 		if refused == nil {
@@ -84,11 +85,11 @@ func (s *shift) takeLocks(attempts []*attempt, now time.Time) []*attempt {
 	})
 }
 
-func (s *shift) keepLock(a *attempt, l *lock.Lock, since time.Time) {
+func (s *shift) keepLock(a *attempt, l *lock.Lock) {
 	ctx, stop := context.WithCancel(s.Quit)
 	margin, log := s.Policy.StopTime, s.Log.With(zap.String("id", a.Job.Name()), zap.String("lock", a.Job.Lock))
 	s.helpers.Go(func() {
-		if !l.Keep(ctx, since, margin) && ctx.Err() == nil {
+		if !l.Keep(ctx, margin) && ctx.Err() == nil {
 			log.Warn("stopping a job whose lock cannot be kept")
 			s.running.withdraw(a)
 		}
@@ -169,10 +170,8 @@ func (s *shift) guardSlots(ctx context.Context) {
 			s.running.stopIf(withdrawn, func(a *attempt) bool { return a.slotted })
 			wait = 50 * time.Millisecond
 		}
-		select {
-		case <-ctx.Done():
+		if !nap.For(ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

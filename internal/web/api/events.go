@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"jobd/internal/events"
@@ -20,16 +19,14 @@ const (
 	maxFollowed = 100
 )
 
-var eventTypes = strings.Fields("succeeded failed dead recovered cancelled expired duplicate retried started purged paused resumed cache_dropped")
-
 func (s *server) events(c *call) error {
 	o := events.Options{
 		Filter: events.Filter{Types: c.query["event"], Type: c.query.Get("type"), Key: c.query.Get("key"), ID: c.one("id")},
 		Since:  c.since(),
 	}
 	for _, name := range o.Types {
-		if !slices.Contains(eventTypes, name) {
-			c.reject("event is %.40q: choose from %s", name, strings.Join(eventTypes, ", "))
+		if err := events.CheckType(name); err != nil {
+			c.reject("event %v", err)
 		}
 	}
 	queues := slices.Compact(slices.Sorted(slices.Values(c.query["queue"])))

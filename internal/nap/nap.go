@@ -1,0 +1,17 @@
+// Package nap is a sleep that a context can end.
+package nap
+
+import (
+	"context"
+	"time"
+)
+
+// For sleeps for d. It reports false if ctx ends first.
+func For(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
