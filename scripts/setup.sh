@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: setup.sh redis|cc|make|python|node ...
+# Usage: setup.sh redis|cc|make|python|node|chromium ...
 # Installs those that are missing with the system's package manager, saying so first.
 set -eu
 
@@ -17,9 +17,9 @@ present() {
 		# A compiler can be there without the C library's headers. CC may hold flags.
 		echo '#include <stdlib.h>' | $(go env CC) -E -x c - >/dev/null 2>&1
 		;;
-	make | node) have "$1" ;;
+	make | node | chromium) have "$1" ;;
 	python) have python3 ;;
-	*) die "unknown tool \"$1\": use redis, cc, make, python or node" ;;
+	*) die "unknown tool \"$1\": use redis, cc, make, python, node or chromium" ;;
 	esac
 }
 

@@ -130,10 +130,10 @@ func (a *activity) Sparks() []layer {
 		bad[i] = a.failed[i] + a.dead[i]
 	}
 	layers := []layer{{Name: "succeeded", values: a.succeeded[:n]}}
-	if slices.Max(bad) > 0 {
+	top := float64(max(1, slices.Max(a.succeeded[:n]), slices.Max(bad)))
+	if float64(slices.Max(bad)) >= top/20 { // fewer would only paint the baseline red
 		layers = append(layers, layer{Name: "dead", values: bad})
 	}
-	top := float64(max(1, slices.Max(a.succeeded[:n]), slices.Max(bad)))
 	for k, l := range layers {
 		points := make([]string, n)
 		for i, v := range l.values {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest"
 
 	"jobd/internal/admin"
 	"jobd/internal/cron"
@@ -57,7 +58,7 @@ func newSite(t *testing.T) site {
 		Findings: func(context.Context) []doctor.Finding {
 			return []doctor.Finding{{Level: doctor.Warning, Subject: "<b>key", Message: "nobody serves it", Fix: "serve it"}}
 		},
-		Guard: auth.New(s, zap.NewNop()), Log: zap.NewNop(),
+		Guard: auth.New(s, zap.NewNop()), Log: zaptest.NewLogger(t),
 	}, time.Minute}
 	return s
 }

@@ -18,6 +18,8 @@ var funcs = template.FuncMap{
 	"size":  func(n int) string { return humanize.IBytes(uint64(n)) },
 	"stamp": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"split": strings.Split,
+	"odd":   func(n int) bool { return n%2 == 1 },
 	"list":  func(items ...string) []string { return items },
 }
 

@@ -114,7 +114,11 @@ func (d *dashboard) queuePage(r *http.Request) (*view, error) {
 			}
 		}
 	}
-	return &view{Title: s.Name, Data: v}, err
+	page := &view{Title: s.Name, Data: v}
+	if v.State == string(queue.StateDead) {
+		page.Section = "dead"
+	}
+	return page, err
 }
 
 func (d *dashboard) list(ctx context.Context, q *queue.Queue, state queue.State, f admin.Filter, from int) (l *listing, err error) {

@@ -104,7 +104,7 @@ type errorView struct {
 
 func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	status, title := http.StatusInternalServerError, "That did not work"
-	e := errorView{Message: "Run jobd doctor to check Redis and the keys in it.", Detail: err.Error()}
+	e := errorView{Message: "Run `jobd doctor` to check Redis and the keys in it.", Detail: err.Error()}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		status, e = refused.status, errorView{Message: refused.message}
 	} else if queue.Transient(err) {

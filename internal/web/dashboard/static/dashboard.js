@@ -66,8 +66,8 @@ async function refresh(regions) {
   } else {
     for (const region of regions) {
       const fresh = page.getElementById(region.id);
-      if (!fresh) region.removeAttribute("data-live"); // it has grown too costly to poll
-      else if (!inUse(region)) morph(region, fresh);
+      if (!fresh?.hasAttribute("data-live")) region.removeAttribute("data-live"); // it has grown too costly to poll
+      if (fresh && !inUse(region)) morph(region, fresh);
     }
   }
   return "";
