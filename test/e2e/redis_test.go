@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/gjson"
 
 	"jobd/internal/redistest"
 )
@@ -235,7 +236,7 @@ func (w *world) serveSkewed(binary string, skew time.Duration) *instance {
 	in := &instance{w: w, addr: "127.0.0.1:" + strconv.Itoa(redistest.FreePort(w.t)), name: "skewed", exited: make(chan struct{})}
 	app := httptest.NewServer(w.endpoint(in))
 	w.t.Cleanup(app.Close)
-	in.cmd = w.command("serve", "-c", w.write("skewed.yaml", queueQ("url: "+app.URL, "backoff: {base: 2s, max: 2s}")),
+	in.cmd = w.command("serve", "-c", w.write("skewed.yaml", queueQ("url: "+app.URL, "backoff: {base: 2s, max: 2s}")+"\n"+skewedCron),
 		"--redis", w.url, "--listen", in.addr, "--lease", lease.String())
 	log, err := os.Create(filepath.Join(w.dir, "skewed.log"))
 	require.NoError(w.t, err)
@@ -246,6 +247,8 @@ func (w *world) serveSkewed(binary string, skew time.Duration) *instance {
 	in.waitReady()
 	return in
 }
+
+const skewedCron = `cron: {n: {queue: ticks, schedule: "@every 1s", overlap: allow}}`
 
 func TestInstanceWithItsClockTenMinutesOff(t *testing.T) {
 	t.Parallel()
@@ -262,7 +265,7 @@ func TestInstanceWithItsClockTenMinutesOff(t *testing.T) {
 			skewed := w.serveSkewed(binary, skew)
 			require.Regexp(t, `clock is (9m59|10m0)\S*s `+side, skewed.log())
 			skewed.waitMetric("jobd_leader", 1)
-			right := w.serve(`queues: {other: {` + byURL + `}}`)
+			right := w.serve(`queues: {other: {`+byURL+`}}`, skewedCron)
 
 			start := time.Now()
 			w.push(`{"id":"delay","delay":"2s"}`, `{"id":"run-at","run_at":`+seconds(start.Add(2*time.Second))+`}`, `{"id":"retried"}`,
@@ -290,6 +293,16 @@ func TestInstanceWithItsClockTenMinutesOff(t *testing.T) {
 				}
 			}
 			assertNobodyReaped(t, skewed, right)
+
+			ticks := w.list("queue:ticks")
+			require.NotEmpty(t, ticks)
+			newer := time.Now()
+			for _, entry := range ticks {
+				tick, err := time.Parse(time.RFC3339, strings.TrimPrefix(gjson.Get(entry, "id").Str, "n@"))
+				require.NoError(t, err)
+				assert.True(t, tick.Before(newer) && tick.After(start.Add(-time.Minute)), "an extra tick at %s", tick)
+				newer = tick
+			}
 		})
 	}
 }
