@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/ratelimit"
+	"jobd/internal/redistest"
 )
 
 var oneAtATime = &PerKey{KeyRule: KeyRule{MaxRunning: 1}}
@@ -288,4 +290,17 @@ func TestAFoundClaimReleasesItsCacheKey(t *testing.T) {
 		f.giveUp(o, f.exchange(o, 0).Found[0], Waiting)
 		require.Equal(f, Run, f.admit(o, f.claims(o, 1, "j")[0]).Answer)
 	})
+}
+
+// A worker claims again at once when it is told that a turn has come.
+func TestATurnIsNeverAnnouncedEarly(t *testing.T) {
+	t.Parallel()
+	f := connect(t, redistest.Start(t).URL)
+	o := f.joinKeyed("a", &PerKey{KeyRule: KeyRule{Rate: ratelimit.Rate{Limit: 1, Window: 3 * time.Millisecond}}})
+	f.route(slices.Repeat([]string{"x1"}, 30)...)
+	for announced := false; o.Held() < 30; {
+		x := f.exchange(o, 1)
+		require.False(t, announced && len(x.Claimed) == 0, "a claim at the announced time was in vain")
+		announced = !x.Turn.After(x.Now)
+	}
 }

@@ -156,8 +156,13 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 	x := Exchange{Synced: true}
 	var entries [][]byte
 	for more := true; more; {
-		r, err := o.call(o.queue.call(ctx, syncScript, o.name, o.sent, !o.joined, len(entries)))
-		if err != nil {
+		r, err := o.queue.call(ctx, syncScript, o.name, o.sent, !o.joined, len(entries))
+		if err == nil && !o.joined && r.text(0) == "stale" {
+			// The instance has served this queue before, and could not remove its mark.
+			o.sent = r.int(1)
+			return o.sync(ctx)
+		}
+		if r, err = o.call(r, err); err != nil {
 			return Exchange{}, err
 		}
 		o.joined, x.Now = true, r.time(1)
@@ -194,7 +199,7 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 	return x, nil
 }
 
-// call reads the status that exchange and sync begin their reply with.
+// call reads the status that exchange, sync and admit begin their reply with.
 func (o *Owner) call(r reply, err error) (reply, error) {
 	if err != nil {
 		return nil, err

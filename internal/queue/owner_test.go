@@ -194,3 +194,19 @@ func TestAResultIsKeptUntouched(t *testing.T) {
 		require.Equal(f, reply, kept)
 	})
 }
+
+// A reload that removes a queue while Redis is away leaves a mark, which a later reload meets.
+func TestAnOwnerRejoinsOverItsOwnOldMark(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		old := f.join("a")
+		for range 5 {
+			f.exchange(old, 0)
+		}
+		f.lpushNumbers(2)
+		f.exchange(old, 1)
+
+		again := f.q.Owner("a")
+		require.Len(f, f.exchange(again, 0).Found, 1)
+		require.Len(f, f.exchange(again, 9).Claimed, 1)
+	})
+}

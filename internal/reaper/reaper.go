@@ -3,6 +3,7 @@
 package reaper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,12 @@ type Reaper struct {
 	// Steady is how long Redis has been reachable from here without a break.
 	Steady func() time.Duration
 	Log    *zap.Logger
+
+	// unlisted has when a sweep first found a live instance owning in a queue that its lease omits.
+	unlisted map[holding]time.Time
 }
+
+type holding struct{ queue, owner string }
 
 // Run sweeps at once and at every interval, and reaps whenever a lease lapses.
 func (r *Reaper) Run(ctx context.Context) {
@@ -119,10 +125,11 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 	if failure != nil {
 		return failure
 	}
+	unlisted := map[holding]time.Time{}
 	for _, name := range served {
 		q := r.Store.Queue(name)
 		for _, owner := range lists[name] {
-			if !slices.ContainsFunc(instances, func(in queue.Instance) bool { return in.Name == owner }) {
+			if r.abandoned(holding{name, owner}, instances, unlisted) {
 				err = errors.Join(err, r.recover(ctx, q, owner))
 			}
 		}
@@ -133,5 +140,23 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 			err = errors.Join(err, q.Retire(ctx))
 		}
 	}
+	r.unlisted = unlisted
 	return errors.Join(err, r.Store.Outbox().Relay(ctx))
+}
+
+// abandoned reports whether an owner has gone, or has stopped serving the queue without
+// giving up its list, as after a reload while Redis was away. A queue that was just added
+// is missing from the lease too, so only a heartbeat from a whole lease later counts.
+func (r *Reaper) abandoned(h holding, instances []queue.Instance, unlisted map[holding]time.Time) bool {
+	i := slices.IndexFunc(instances, func(in queue.Instance) bool { return in.Name == h.owner })
+	if i < 0 {
+		return true
+	}
+	in := instances[i]
+	if slices.Contains(in.Queues, h.queue) {
+		return false
+	}
+	unlisted[h] = cmp.Or(r.unlisted[h], r.Store.Now())
+	renewed := in.Deadline.Add(-in.Lease())
+	return renewed.Sub(unlisted[h]) > in.Lease()
 }

@@ -91,8 +91,9 @@ local function claim_from_lanes(owner, list, want, rule_for, ticket, stamp)
   return entries
 end
 
--- When, in milliseconds, a lane may next be tried; 0 if there is none.
+-- When, in milliseconds, a lane may next be tried; 0 if there is none. A turn that is
+-- still to come is rounded up, or its worker would spin through the last millisecond.
 local function next_turn()
-  local turn = call('ZRANGE', key('turns'), 0, 0, 'WITHSCORES')[2]
-  return turn and math.floor(turn / 1000) or 0
+  local turn = tonumber(call('ZRANGE', key('turns'), 0, 0, 'WITHSCORES')[2] or 0)
+  return (turn > now_us() and math.ceil or math.floor)(turn / 1000)
 end

@@ -1,0 +1,54 @@
+package reaper
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/redisconn"
+	"jobd/internal/redistest"
+)
+
+// A reload that removes a queue while Redis is away can leave a claim whose reply was lost.
+func TestSweepRecoversFromAQueueThatALiveInstanceHasLeft(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	target, err := redisconn.Parse(redistest.Start(t).URL)
+	require.NoError(t, err)
+	store := queue.Open(target, "")
+	defer store.Close()
+	beat := func() {
+		_, err := store.Heartbeat(ctx, "a", queue.About{LeaseSeconds: 0.05, Queues: []string{"kept"}}, true)
+		require.NoError(t, err)
+	}
+	processing := func(name string) int {
+		stats, err := store.Queue(name).Stats(ctx)
+		require.NoError(t, err)
+		return stats.Processing
+	}
+	beat()
+	for _, name := range []string{"kept", "left"} {
+		require.NoError(t, store.Queue(name).Enqueue(ctx, &job.Job{}))
+		owner := store.Queue(name).Owner("a")
+		for owner.Held() == 0 {
+			_, err := owner.Exchange(ctx, 1)
+			require.NoError(t, err)
+		}
+	}
+
+	r := &Reaper{Store: store, Log: zap.NewNop()}
+	for range 2 {
+		require.NoError(t, r.Sweep(ctx))
+	}
+	require.Equal(t, 1, processing("left"), "until its next heartbeat, the instance may just have added the queue")
+	for deadline := time.Now().Add(5 * time.Second); processing("left") > 0; time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "the job is stranded")
+		beat()
+		require.NoError(t, r.Sweep(ctx))
+	}
+	require.Equal(t, 1, processing("kept"))
+}
