@@ -58,6 +58,29 @@ func ReadCron(ctx context.Context, store *queue.Store, e *cron.Entry) (CronStatu
 	return s, nil
 }
 
+// CronStatuses reads every configured entry.
+func (f Fleet) CronStatuses(ctx context.Context) ([]CronStatus, error) {
+	all := []CronStatus{}
+	for _, e := range f.Cron() {
+		status, err := ReadCron(ctx, f.Store, e)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, status)
+	}
+	return all, nil
+}
+
+// CronEntry is the configured entry of that name, or nil.
+func (f Fleet) CronEntry(name string) *cron.Entry {
+	for _, e := range f.Cron() {
+		if e.Name == name {
+			return e
+		}
+	}
+	return nil
+}
+
 // RunCron enqueues an entry's job now, and leaves its ticks as they are.
 // With queue.ErrUnreplicated the job is in the queue.
 func RunCron(ctx context.Context, store *queue.Store, e *cron.Entry) (*job.Job, error) {

@@ -58,7 +58,7 @@ func (f Fleet) Overview(ctx context.Context, names ...string) (*Overview, error)
 	}
 	o, limits := &Overview{Queues: []Status{}, Instances: []Instance{}}, f.Limits()
 	for _, name := range names {
-		status, err := ReadStatus(ctx, f.Store, f.Store.Queue(name), limits[name], instances)
+		status, err := readStatus(ctx, f.Store, f.Store.Queue(name), limits[name], instances)
 		if err != nil {
 			return nil, fmt.Errorf("count queue %s: %w", name, err)
 		}

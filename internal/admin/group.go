@@ -31,7 +31,7 @@ type Group struct {
 // first. others is how many jobs are in none of them.
 func Groups(ctx context.Context, q *queue.Queue, f Filter) (groups []Group, others int, err error) {
 	found := map[string]Group{}
-	err = List(ctx, q, []queue.State{queue.StateDead}, f, func(j Job) error {
+	err = List(ctx, q, Dead, f, func(j Job) error {
 		id := groupOf(j.Job.LastError)
 		g, known := found[id]
 		if !known && len(found) == maxGroups {

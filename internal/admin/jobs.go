@@ -20,8 +20,15 @@ const stopPatience = 30 * time.Second
 // ErrNotStopped means that Cancel gave up waiting for a running job.
 var ErrNotStopped = errors.New("a running job has not stopped in time: if its instance is gone, cancel it again once another has recovered it")
 
-// Unfinished is every state but dead.
-var Unfinished = queue.States[:len(queue.States)-1]
+// The states that operators' actions apply to.
+var (
+	// Unfinished is every state but dead.
+	Unfinished = queue.States[:len(queue.States)-1]
+	// Pending is those of them in which a job is not running.
+	Pending   = []queue.State{queue.StateWaiting, queue.StateHeld, queue.StateScheduled}
+	Scheduled = []queue.State{queue.StateScheduled}
+	Dead      = []queue.State{queue.StateDead}
+)
 
 // Job is a job and where it was seen.
 type Job struct {
@@ -128,22 +135,9 @@ func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, act
 	// A limit counts from the newest of the dead, and Act walks from the oldest, so
 	// the entries are picked beforehand.
 	if f.Limit > 0 {
-		picked := map[string]int{}
-		err := List(ctx, q, []queue.State{state}, f, func(j Job) error {
-			picked[j.Digest()]++
-			return nil
-		})
-		if err != nil || len(picked) == 0 {
+		var err error
+		if choose, err = pick(ctx, q, state, f, func(Job) bool { return true }); choose == nil {
 			return 0, err
-		}
-		choose = func(item queue.Item) bool {
-			f.seen()
-			name := digest(item.Entry)
-			if picked[name] == 0 {
-				return false
-			}
-			picked[name]--
-			return true
 		}
 	}
 	if f.Most > 0 {
@@ -161,6 +155,44 @@ func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, act
 		tell = func(item queue.Item) { done(describe(item)) }
 	}
 	return q.Act(ctx, queue.Scope{State: state, Key: f.Key}, action, choose, tell)
+}
+
+// pick lists the jobs that f selects and wanted accepts, and returns a function that
+// chooses each of them once. It is nil if there are none, or after an error.
+func pick(ctx context.Context, q *queue.Queue, state queue.State, f Filter, wanted func(Job) bool) (func(queue.Item) bool, error) {
+	picked := map[string]int{}
+	err := List(ctx, q, []queue.State{state}, f, func(j Job) error {
+		if wanted(j) {
+			picked[j.Digest()]++
+		}
+		return nil
+	})
+	if err != nil || len(picked) == 0 {
+		return nil, err
+	}
+	return func(item queue.Item) bool {
+		f.seen()
+		name := digest(item.Entry)
+		if picked[name] == 0 {
+			return false
+		}
+		picked[name]--
+		return true
+	}, nil
+}
+
+// PurgeDead deletes the dead jobs that f selects, but spares those that have died since
+// the operator was shown a count: nobody has agreed to lose those.
+func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (int, error) {
+	choose, err := pick(ctx, q, queue.StateDead, f, func(j Job) bool {
+		// A time that is well ahead is a producer's, and says nothing.
+		died := j.Job.DeadLetteredAt
+		return !died.After(shown) || died.After(q.Now().Add(time.Minute))
+	})
+	if choose == nil {
+		return 0, err
+	}
+	return q.Act(ctx, queue.Scope{State: queue.StateDead}, queue.Purge(), choose, nil)
 }
 
 // Cancel removes the jobs that List would list, and stops those that are running on

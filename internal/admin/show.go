@@ -31,12 +31,8 @@ type Story struct {
 func (s Story) Empty() bool { return len(s.Jobs) == 0 && s.Kept == nil && len(s.Events) == 0 }
 
 // Show finds the jobs with an id, ref or digest in any state, their kept outcome and their recent events.
-func Show(ctx context.Context, store *queue.Store, q *queue.Queue, id string) (Story, error) {
-	return ShowProgress(ctx, store, q, id, nil)
-}
-
-// ShowProgress is Show with a Filter's Progress.
-func ShowProgress(ctx context.Context, store *queue.Store, q *queue.Queue, id string, progress func()) (Story, error) {
+// progress, if set, is as in a Filter.
+func Show(ctx context.Context, store *queue.Store, q *queue.Queue, id string, progress func()) (Story, error) {
 	var s Story
 	if id == "" {
 		return s, nil

@@ -42,8 +42,8 @@ func Served(instances []queue.Instance, name string, now time.Time) bool {
 	})
 }
 
-// ReadStatus counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
-func ReadStatus(ctx context.Context, store *queue.Store, q *queue.Queue, limits Limits, instances []queue.Instance) (Status, error) {
+// readStatus counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
+func readStatus(ctx context.Context, store *queue.Store, q *queue.Queue, limits Limits, instances []queue.Instance) (Status, error) {
 	stats, err := q.Stats(ctx)
 	if err != nil {
 		return Status{}, err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -46,11 +45,9 @@ func (g *globals) listCron(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer store.Close()
-	all := make([]admin.CronStatus, len(cfg.Cron))
-	for i, e := range cfg.Cron {
-		if all[i], err = admin.ReadCron(cmd.Context(), store, e); err != nil {
-			return err
-		}
+	all, err := fleetOf(store, cfg).CronStatuses(cmd.Context())
+	if err != nil {
+		return err
 	}
 	if g.json {
 		return printJSON(all)
@@ -74,15 +71,13 @@ func (g *globals) runCron(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer store.Close()
-	names := cronNames(cfg.Cron)
-	i := slices.Index(names, args[0])
+	names, e := cronNames(cfg.Cron), fleetOf(store, cfg).CronEntry(args[0])
 	switch {
 	case len(names) == 0:
 		return usagef("the configuration has no cron entries: name the file that has %q with -c", clip(args[0], 80))
-	case i < 0:
+	case e == nil:
 		return usagef("there is no cron entry %q: choose from %s", clip(args[0], 80), clip(strings.Join(names, ", "), 400))
 	}
-	e := cfg.Cron[i]
 	j, err := admin.RunCron(cmd.Context(), store, e)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func newDead(g *globals) *cobra.Command {
 }
 
 func newDeadList(g *globals) *cobra.Command {
-	s, grouped := &selection{globals: g, states: onlyDead}, false
+	s, grouped := &selection{globals: g, states: admin.Dead}, false
 	cmd := &cobra.Command{
 		Use:   "list QUEUE [ID...]",
 		Short: "List dead jobs, newest first",
@@ -68,7 +68,7 @@ func (s *selection) printGroups(ctx context.Context, q *queue.Queue) error {
 func newDeadRetry(g *globals) *cobra.Command {
 	var spread durationFlag
 	c := &change{
-		selection: &selection{globals: g, states: onlyDead}, verb: "retry", past: "retried",
+		selection: &selection{globals: g, states: admin.Dead}, verb: "retry", past: "retried",
 		action: func() queue.Action { return queue.Retry(spread.Duration) },
 	}
 	cmd := c.command(&cobra.Command{
@@ -84,7 +84,7 @@ func newDeadRetry(g *globals) *cobra.Command {
 }
 
 func newDeadPurge(g *globals) *cobra.Command {
-	c := &change{selection: &selection{globals: g, states: onlyDead}, verb: "purge", past: "purged", action: queue.Purge, deletes: true}
+	c := &change{selection: &selection{globals: g, states: admin.Dead}, verb: "purge", past: "purged", action: queue.Purge, deletes: true}
 	return c.command(&cobra.Command{
 		Use:   "purge QUEUE [ID...]",
 		Short: "Delete dead jobs",

@@ -51,7 +51,7 @@ func newJobsCancel(g *globals) *cobra.Command {
 
 func newJobsRun(g *globals) *cobra.Command {
 	c := &change{
-		selection: &selection{globals: g, states: []queue.State{queue.StateScheduled}},
+		selection: &selection{globals: g, states: admin.Scheduled},
 		verb:      "start", past: "started", action: queue.RunNow,
 	}
 	return c.command(&cobra.Command{

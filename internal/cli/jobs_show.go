@@ -44,7 +44,7 @@ func (g *globals) showJob(cmd *cobra.Command, args []string) error {
 	}
 	defer store.Close()
 	var search progress
-	story, err := admin.ShowProgress(cmd.Context(), store, store.Queue(args[0]), args[1], search.step)
+	story, err := admin.Show(cmd.Context(), store, store.Queue(args[0]), args[1], search.step)
 	if search.clear(); err != nil {
 		return err
 	}

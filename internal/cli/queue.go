@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/admin"
 	"jobd/internal/queue"
 )
 
@@ -29,9 +30,8 @@ func newQueue(g *globals) *cobra.Command {
 }
 
 func newQueuePurge(g *globals) *cobra.Command {
-	idle := []queue.State{queue.StateWaiting, queue.StateHeld, queue.StateScheduled}
 	c := &change{
-		selection: &selection{globals: g, states: idle, allowed: idle},
+		selection: &selection{globals: g, states: admin.Pending, allowed: admin.Pending},
 		verb:      "purge", past: "purged", action: queue.Purge, deletes: true, whole: true,
 	}
 	cmd := c.command(&cobra.Command{

@@ -15,8 +15,6 @@ import (
 	"jobd/internal/queue"
 )
 
-var onlyDead = []queue.State{queue.StateDead}
-
 // selection is the arguments and flags that choose jobs, for every command that lists or changes them.
 type selection struct {
 	*globals
@@ -42,7 +40,7 @@ func stateNames(states []queue.State) []string {
 	return names
 }
 
-func (s *selection) dead() bool { return slices.Equal(s.states, onlyDead) }
+func (s *selection) dead() bool { return slices.Equal(s.states, admin.Dead) }
 
 // noun is what messages call a selected job.
 func (s *selection) noun() string {

@@ -15,8 +15,6 @@ import (
 // cronTTL is how long the record of a cron entry outlives its last use.
 const cronTTL = 400 * 24 * time.Hour
 
-var tickScript = load("unique", "events", "tick")
-
 // cronRecord is the companion that tick.lua keeps for an entry.
 func cronRecord(name string) string { return "cron:" + name }
 

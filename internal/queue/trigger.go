@@ -15,12 +15,6 @@ import (
 	"jobd/internal/job"
 )
 
-var (
-	triggerScript = load("events", "trigger")
-	ackedScript   = load("acked")
-	adoptScript   = load("adopt")
-)
-
 var eventsName = regexp.MustCompile(`^(?:queue:([^:{}]+)|\{queue:([^:{}]+)\}):events$`)
 
 // EventsOf is the queue whose events a channel or stream carries, if there is one.

@@ -7,31 +7,25 @@ import (
 )
 
 func (s *server) listCron(c *call) error {
-	entries := []admin.CronStatus{}
-	for _, e := range s.Fleet.Cron() {
-		status, err := admin.ReadCron(c.ctx, s.Fleet.Store, e)
-		if err != nil {
-			return err
-		}
-		entries = append(entries, status)
+	entries, err := s.Fleet.CronStatuses(c.ctx)
+	if err != nil {
+		return err
 	}
 	return c.reply(http.StatusOK, map[string]any{"cron": entries})
 }
 
 func (s *server) runCron(c *call) error {
 	name := c.r.PathValue("name")
-	for _, e := range s.Fleet.Cron() {
-		if e.Name != name {
-			continue
-		}
-		j, err := admin.RunCron(c.ctx, s.Fleet.Store, e)
-		status, warning, err := stored(err)
-		if err != nil {
-			return err
-		}
-		r := receiptFor(e.Queue, j)
-		r.Warning = warning
-		return c.reply(status, r)
+	e := s.Fleet.CronEntry(name)
+	if e == nil {
+		return notFound("this instance has no cron entry %.200q: GET %s/cron lists them", name, Prefix)
 	}
-	return notFound("this instance has no cron entry %.200q: GET %s/cron lists them", name, Prefix)
+	j, err := admin.RunCron(c.ctx, s.Fleet.Store, e)
+	status, warning, err := stored(err)
+	if err != nil {
+		return err
+	}
+	r := receiptFor(e.Queue, j)
+	r.Warning = warning
+	return c.reply(status, r)
 }

@@ -13,13 +13,7 @@ import (
 
 const maxSpread = 30 * 24 * time.Hour
 
-var (
-	dead      = []queue.State{queue.StateDead}
-	scheduled = []queue.State{queue.StateScheduled}
-	pending   = []queue.State{queue.StateWaiting, queue.StateHeld, queue.StateScheduled}
-
-	errPageFull = errors.New("the page is full")
-)
+var errPageFull = errors.New("the page is full")
 
 func (s *server) listJobs(c *call) error {
 	if !c.query.Has("state") {
@@ -28,7 +22,7 @@ func (s *server) listJobs(c *call) error {
 	return c.page(c.states(queue.States))
 }
 
-func (s *server) listDead(c *call) error { return c.page(dead) }
+func (s *server) listDead(c *call) error { return c.page(admin.Dead) }
 
 func (c *call) page(states []queue.State) error {
 	f, offset := c.filter(), c.number("offset", 0, maxCount)
@@ -76,7 +70,7 @@ func (s *server) show(c *call, id string) error {
 	if c.bad != nil {
 		return c.bad
 	}
-	story, err := admin.Show(c.ctx, s.Fleet.Store, c.q, id)
+	story, err := admin.Show(c.ctx, s.Fleet.Store, c.q, id, nil)
 	if err != nil {
 		return err
 	}
@@ -95,12 +89,12 @@ func (s *server) cancel(c *call) error {
 	return c.counted(admin.Cancel(c.ctx, c.q, states, f, nil))
 }
 
-func (s *server) runNow(c *call) error     { return c.act(scheduled, queue.RunNow()) }
-func (s *server) purge(c *call) error      { return c.act(c.states(pending), queue.Purge()) }
-func (s *server) deleteDead(c *call) error { return c.act(dead, queue.Purge()) }
+func (s *server) runNow(c *call) error     { return c.act(admin.Scheduled, queue.RunNow()) }
+func (s *server) purge(c *call) error      { return c.act(c.states(admin.Pending), queue.Purge()) }
+func (s *server) deleteDead(c *call) error { return c.act(admin.Dead, queue.Purge()) }
 
 func (s *server) retryDead(c *call) error {
-	return c.act(dead, queue.Retry(c.duration("spread", maxSpread)))
+	return c.act(admin.Dead, queue.Retry(c.duration("spread", maxSpread)))
 }
 
 func (c *call) act(states []queue.State, action queue.Action) error {

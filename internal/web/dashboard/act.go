@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,8 +13,6 @@ import (
 	"jobd/internal/job"
 	"jobd/internal/queue"
 )
-
-var onlyDead = []queue.State{queue.StateDead}
 
 // action runs a form's request, and returns to the form's page with a notice of what was done to how many jobs.
 func (d *dashboard) action(do func(*http.Request) (done string, n int, err error)) http.Handler {
@@ -50,6 +49,7 @@ func (d *dashboard) pause(r *http.Request) (string, int, error) {
 // order is an action and the jobs that it is for: one, by its handle, or the dead that a search selects.
 type order struct {
 	Do, Job string
+	State   queue.State // where the job was shown
 	Search  search
 	Queue   *queue.Queue
 	filter  admin.Filter
@@ -57,7 +57,7 @@ type order struct {
 }
 
 func (d *dashboard) readOrder(r *http.Request) (o order, err error) {
-	o.Do, o.Job, o.states = r.FormValue("do"), r.FormValue("job"), onlyDead
+	o.Do, o.Job, o.states = r.FormValue("do"), r.FormValue("job"), admin.Dead
 	if o.Queue, err = d.queue(r.FormValue("queue")); err != nil {
 		return o, err
 	}
@@ -70,9 +70,13 @@ func (d *dashboard) readOrder(r *http.Request) (o order, err error) {
 	switch {
 	case o.Do == "retry" || o.Do == "delete":
 	case o.Do == "cancel" && o.Job != "":
-		o.states = admin.Unfinished
+		// The job may have moved on since, but a byte-identical one elsewhere must not go in its place.
+		o.State, o.states = queue.State(r.FormValue("state")), admin.Unfinished
+		if i := slices.Index(o.states, o.State); i > 0 {
+			o.states = slices.Concat(o.states[i:i+1], o.states[:i], o.states[i+1:])
+		}
 	case o.Do == "run" && o.Job != "":
-		o.states = []queue.State{queue.StateScheduled}
+		o.states = admin.Scheduled
 	default:
 		err = refuse(http.StatusBadRequest, "%q is not an action: retry or delete dead jobs, or cancel or run one job.", clip(40, o.Do))
 	}
@@ -144,33 +148,10 @@ func (d *dashboard) act(r *http.Request) (done string, n int, err error) {
 			return "", 0, refuse(http.StatusBadRequest, "Nothing was deleted, because the deletion was not confirmed.")
 		}
 		done = "Deleted"
-		n, err = o.purge(ctx, asked)
+		n, err = admin.PurgeDead(ctx, o.Queue, o.filter, asked)
 	}
 	if err != nil && n > 0 {
 		err = fmt.Errorf("stopped after %s: %w", count(n, "job"), err)
 	}
 	return done, n, err
-}
-
-// purge spares the jobs that have died since the operator was shown a count: nobody has agreed to lose those.
-func (o order) purge(ctx context.Context, asked time.Time) (int, error) {
-	picked := map[string]int{}
-	err := admin.List(ctx, o.Queue, onlyDead, o.filter, func(j admin.Job) error {
-		// A time that is well ahead is a producer's, and says nothing.
-		if died := j.Job.DeadLetteredAt; !died.After(asked) || died.After(o.Queue.Now().Add(time.Minute)) {
-			picked[j.Digest()]++
-		}
-		return nil
-	})
-	if err != nil || len(picked) == 0 {
-		return 0, err
-	}
-	return o.Queue.Act(ctx, queue.Scope{State: queue.StateDead}, queue.Purge(), func(item queue.Item) bool {
-		digest := admin.Job{Item: item}.Digest()
-		if picked[digest] == 0 {
-			return false
-		}
-		picked[digest]--
-		return true
-	}, nil)
 }

@@ -265,3 +265,12 @@ func TestAxisTops(t *testing.T) {
 		assert.Equal(t, want, roundUp(n), n)
 	}
 }
+
+func TestCancellingAJobSparesItsTwinInAnotherState(t *testing.T) {
+	s := newSite(t)
+	s.push("queue:q", `{"payload":1}`)
+	require.NoError(t, s.redis.Client.Do(t.Context(), "ZADD", "queue:q:scheduled", "inf", `{"payload":1}`).Err())
+	s.confirm(s.follow(s.get("queue?name=q&state=scheduled"), `confirm[^"]*do=cancel`))
+	assert.Equal(t, []string{"queue:q"}, s.redis.Client.Keys(t.Context(), "queue:q").Val())
+	assert.Zero(t, s.redis.Client.Exists(t.Context(), "queue:q:scheduled").Val())
+}

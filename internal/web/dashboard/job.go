@@ -92,10 +92,10 @@ func (d *dashboard) jobPage(r *http.Request) (*view, error) {
 	v := jobView{Queue: q.Name(), ID: r.FormValue("id")}
 	var story admin.Story
 	v.Extent, err = d.scan(r.Context(), func(ctx context.Context, progress func()) (err error) {
-		story, err = admin.ShowProgress(ctx, d.Fleet.Store, q, v.ID, progress)
+		story, err = admin.Show(ctx, d.Fleet.Store, q, v.ID, progress)
 		if other := r.FormValue("or"); err == nil && story.Empty() && other != "" {
 			v.ID = other
-			story, err = admin.ShowProgress(ctx, d.Fleet.Store, q, other, progress)
+			story, err = admin.Show(ctx, d.Fleet.Store, q, other, progress)
 		}
 		return err
 	})
