@@ -1,24 +1,29 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BINARY := bin/jobd
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 GOLANGCI_LINT_VERSION := v2.15.0
 
 # openSUSE puts redis-server where only root's PATH looks.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build run test lint bench chaos chaos-selftest clean
+.PHONY: help build dist run test lint bench chaos chaos-selftest image clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/jobd, a static binary
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X jobd/internal/cli.version=$(VERSION)' -o bin/jobd ./cmd/jobd
+	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-X jobd/internal/cli.version=$(VERSION)' -o $(BINARY) ./cmd/jobd
+
+dist: ## Build archives and Debian packages in dist/; PLATFORMS=linux/amd64 selects
+	@sh scripts/dist.sh '$(VERSION)' $(PLATFORMS)
 
 run: build ## Serve the quick start with sample jobs (installs Redis if it is missing)
 	@sh scripts/setup.sh redis
 	@exec sh scripts/quickstart.sh
 
-test: ## Run the tests under -race (installs Redis and a C compiler if they are missing)
+test: ## Run the tests under -race and list those skipped (installs Redis and a C compiler if they are missing)
 	@sh scripts/setup.sh redis cc
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go run ./scripts/runtests -race ./...
 
 lint: ## Run go vet and golangci-lint (installs it into .tools/)
 	@sh scripts/install-linter.sh $(GOLANGCI_LINT_VERSION)
@@ -38,6 +43,9 @@ chaos: ## Run a million jobs through 200 faults; ARGS='-seed 7 -topology cluster
 chaos-selftest: ## Check that the chaos test catches a jobd that is broken on purpose
 	@sh scripts/setup.sh redis
 	cd test/chaos && go test -count=1 -run TestHarness -selftest -parallel 3 $(ARGS)
+
+image: ## Build the container image "jobd"; GO_IMAGE and RUNTIME_IMAGE choose its bases
+	docker build --build-arg GO_IMAGE --build-arg RUNTIME_IMAGE --build-arg VERSION=$(VERSION) -t jobd .
 
 clean: ## Remove builds, tools and the quick start's jobs
 	rm -rf bin dist .tools examples/quickstart/.jobd

@@ -1,13 +1,23 @@
 #!/bin/sh
-# Usage: setup.sh redis|cc|make|python|node|chromium ...
+# Usage: setup.sh redis|cc|all ...
 # Installs those that are missing with the system's package manager, saying so first.
+# "all" is everything that the tests can use except a Docker engine, and needs Debian.
 set -eu
+
+debian_packages='busybox-static ca-certificates chromium curl gcc git jq libc6-dev make node-redis nodejs php-cli
+php-redis procps prometheus python3 python3-redis redis-server ruby ruby-redis systemd tini'
 
 have() { command -v "$1" >/dev/null 2>&1; }
 
 die() {
 	echo "setup: $*" >&2
 	exit 1
+}
+
+missing_debian_packages() {
+	for package in $debian_packages; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || echo "$package"
+	done
 }
 
 present() {
@@ -17,9 +27,11 @@ present() {
 		# A compiler can be there without the C library's headers. CC may hold flags.
 		echo '#include <stdlib.h>' | $(go env CC) -E -x c - >/dev/null 2>&1
 		;;
-	make | node | chromium) have "$1" ;;
-	python) have python3 ;;
-	*) die "unknown tool \"$1\": use redis, cc, make, python, node or chromium" ;;
+	all)
+		[ "$manager" = apt-get ] || die "\"all\" knows only Debian's packages: install your system's equivalents of $debian_packages"
+		[ -z "$(missing_debian_packages)" ]
+		;;
+	*) die "unknown tool \"$1\": use redis, cc or all" ;;
 	esac
 }
 
@@ -27,7 +39,7 @@ describe() {
 	case $1 in
 	redis) echo redis-server ;;
 	cc) echo "a C compiler (for go test -race)" ;;
-	*) echo "$1" ;;
+	all) echo "some of what the tests use" ;;
 	esac
 }
 
@@ -38,10 +50,7 @@ packages() {
 	apt-get:cc) echo gcc libc6-dev ;;
 	apk:cc) echo gcc musl-dev ;;
 	*:cc) echo gcc ;;
-	pacman:python | brew:python) echo python ;;
-	*:python) echo python3 ;;
-	brew:node) echo node ;;
-	*:node) echo nodejs ;;
+	*:all) missing_debian_packages | xargs ;;
 	*) echo "$1" ;;
 	esac
 }

@@ -11,13 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"jobd/internal/handler/handlertest"
 	"jobd/internal/redistest"
 )
 
 func TestTheDocumentsExample(t *testing.T) {
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("the example needs python3")
-	}
+	handlertest.Need(t, "python3")
 	w := newWorld(t)
 	require.NoError(t, os.CopyFS(w.dir, os.DirFS("../../examples/documents")))
 	receiver, addr := filepath.Join(w.dir, "receive"), fmt.Sprint("127.0.0.1:", redistest.FreePort(t))

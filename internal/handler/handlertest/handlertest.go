@@ -126,15 +126,6 @@ func Supervisor(t testing.TB) *child.Supervisor {
 	return s
 }
 
-// Need skips the test if a program is missing, but fails it in CI.
-func Need(t testing.TB, program string) {
-	t.Helper()
-	if _, err := exec.LookPath(program); err != nil {
-		require.Empty(t, os.Getenv("CI"), "%s is not installed", program)
-		t.Skipf("%s is not installed", program)
-	}
-}
-
 // AwaitLine waits until a child has written a line to a file, and returns it.
 func AwaitLine(t testing.TB, dir, name string) string {
 	t.Helper()
