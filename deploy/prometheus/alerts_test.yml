@@ -1,0 +1,153 @@
+# promtool test rules alerts_test.yml
+# Two instances, a and b, report in every case. Samples are a minute apart.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: an old backlog fires once, unless its queue is paused; a long pause has its own alert
+    interval: 1m
+    input_series:
+      - {series: 'jobd_queue_oldest_seconds{job="jobd",instance="a",queue="slow"}', values: 900x20}
+      - {series: 'jobd_queue_oldest_seconds{job="jobd",instance="b",queue="slow"}', values: 890x20}
+      - {series: 'jobd_queue_paused{job="jobd",instance="a",queue="slow"}', values: 0x20}
+      - {series: 'jobd_queue_paused{job="jobd",instance="b",queue="slow"}', values: 0x20}
+      - {series: 'jobd_queue_oldest_seconds{job="jobd",instance="a",queue="fine"}', values: 400x20}
+      - {series: 'jobd_queue_oldest_seconds{job="jobd",instance="b",queue="fine"}', values: 400x20}
+      - {series: 'jobd_queue_oldest_seconds{job="jobd",instance="a",queue="paused"}', values: 900x9 25200x10}
+      - {series: 'jobd_queue_oldest_seconds{job="jobd",instance="b",queue="paused"}', values: 900x9 25200x10}
+      - {series: 'jobd_queue_paused{job="jobd",instance="a",queue="paused"}', values: 1x20}
+      - {series: 'jobd_queue_paused{job="jobd",instance="b",queue="paused"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: JobdBacklogOld, eval_time: 4m}
+      - alertname: JobdBacklogOld
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: jobd, queue: slow, severity: warning}
+            exp_annotations: {summary: The next job in slow has waited 15m 0s.}
+      - {alertname: JobdQueueLeftPaused, eval_time: 9m}
+      - alertname: JobdQueueLeftPaused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: jobd, queue: paused, severity: warning}
+            exp_annotations: {summary: "paused is paused, and its next job has waited 7h 0m 0s."}
+
+  - name: dead jobs count once, keep firing while Redis is briefly away, and resolve once purged
+    interval: 1m
+    input_series:
+      - {series: 'jobd_queue_jobs{job="jobd",instance="a",queue="q",state="dead"}', values: 3x9 stale _ _ 3x6 0x10}
+      - {series: 'jobd_queue_jobs{job="jobd",instance="b",queue="q",state="dead"}', values: 3x9 stale _ _ 3x6 0x10}
+      - {series: 'jobd_queue_jobs{job="jobd",instance="a",queue="busy",state="waiting"}', values: 50x30}
+    alert_rule_test:
+      - alertname: JobdDeadJobs
+        eval_time: 6m
+        exp_alerts: &dead
+          - exp_labels: {job: jobd, queue: q, severity: warning}
+            exp_annotations: {summary: The dead list of q holds 3.}
+      - {alertname: JobdDeadJobs, eval_time: 12m, exp_alerts: *dead}
+      - {alertname: JobdDeadJobs, eval_time: 14m, exp_alerts: *dead}
+      - {alertname: JobdDeadJobs, eval_time: 26m}
+
+  - name: the failure ratio is the fleet's, and passes over duplicates and a quiet queue's retries
+    interval: 1m
+    input_series:
+      - {series: 'jobd_jobs_total{job="jobd",instance="a",queue="bad",outcome="succeeded"}', values: 0+40x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="b",queue="bad",outcome="succeeded"}', values: 0+35x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="a",queue="bad",outcome="failed"}', values: 0+15x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="b",queue="bad",outcome="dead"}', values: 0+10x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="b",queue="bad",outcome="duplicate"}', values: 0+900x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="a",queue="good",outcome="succeeded"}', values: 0+95x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="b",queue="good",outcome="failed"}', values: 0+5x20}
+      - {series: 'jobd_jobs_total{job="jobd",instance="a",queue="quiet",outcome="failed"}', values: 0+1x20}
+    alert_rule_test:
+      - alertname: JobdFailureRatioHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: jobd, queue: bad, severity: warning}
+            exp_annotations: {summary: 25% of attempts in bad fail.}
+
+  - name: a cron run that is an hour overdue fires once
+    interval: 1m
+    input_series:
+      - {series: 'jobd_cron_due_timestamp_seconds{job="jobd",instance="a",name="missed"}', values: 600x80}
+      - {series: 'jobd_cron_due_timestamp_seconds{job="jobd",instance="b",name="missed"}', values: 600x80}
+      - {series: 'jobd_cron_due_timestamp_seconds{job="jobd",instance="a",name="punctual"}', values: 60+60x80}
+    alert_rule_test:
+      - {alertname: JobdCronMissed, eval_time: 70m}
+      - alertname: JobdCronMissed
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: warning, name: missed}
+            exp_annotations: {summary: The cron entry missed is 1h 10m 0s overdue.}
+
+  - name: a handover is quiet, no leader fires, and without Redis only JobdRedisDown does
+    interval: 1m
+    input_series:
+      - {series: 'jobd_leader{job="jobd",instance="a"}', values: 1x4 0x25}
+      - {series: 'jobd_leader{job="jobd",instance="b"}', values: 0x5 1x3 0x20}
+      - {series: 'jobd_redis_up{job="jobd",instance="a"}', values: 1x19 0x10}
+      - {series: 'jobd_redis_up{job="jobd",instance="b"}', values: 1x19 0x10}
+    alert_rule_test:
+      - {alertname: JobdNoLeader, eval_time: 5m}
+      - {alertname: JobdNoLeader, eval_time: 9m}
+      - alertname: JobdNoLeader
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: critical}
+            exp_annotations: {summary: "No instance leads, so the jobs of a crashed one are not recovered."}
+      - {alertname: JobdRedisDown, eval_time: 15m}
+      - {alertname: JobdNoLeader, eval_time: 25m}
+      - alertname: JobdRedisDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: critical}
+            exp_annotations: {summary: Redis does not answer 2 of the instances.}
+
+  - name: Redis memory is not added up over instances
+    interval: 1m
+    input_series:
+      - {series: 'jobd_redis_memory_used_ratio{job="jobd",instance="a"}', values: 0.74x9 0.8x10}
+      - {series: 'jobd_redis_memory_used_ratio{job="jobd",instance="b"}', values: 0.74x9 0.8x10}
+    alert_rule_test:
+      - {alertname: JobdRedisMemoryHigh, eval_time: 9m}
+      - alertname: JobdRedisMemoryHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: warning}
+            exp_annotations: {summary: Redis uses 80% of its memory.}
+
+  - name: a bad file on both instances fires once, until both have reloaded
+    interval: 1m
+    input_series:
+      - {series: 'jobd_config_last_reload_successful{job="jobd",instance="a"}', values: 0x9 1x10}
+      - {series: 'jobd_config_last_reload_successful{job="jobd",instance="b"}', values: 0x14 1x5}
+    alert_rule_test:
+      - alertname: JobdReloadFailed
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: warning}
+            exp_annotations: {summary: The configuration failed to reload on 2 of the instances.}
+      - alertname: JobdReloadFailed
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: warning}
+            exp_annotations: {summary: The configuration failed to reload on 1 of the instances.}
+      - {alertname: JobdReloadFailed, eval_time: 16m}
+
+  - name: a restart is quiet, an instance that stays down fires, and so does having no targets
+    interval: 1m
+    input_series:
+      - {series: 'up{job="jobd",instance="a"}', values: 1x14 stale}
+      - {series: 'up{job="jobd",instance="b"}', values: 1 0 1 1 1 0x9 stale}
+      - {series: 'up{job="other",instance="c"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: JobdInstanceDown, eval_time: 1m}
+      - alertname: JobdInstanceDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: jobd, instance: b, severity: critical}
+            exp_annotations: {summary: Prometheus cannot scrape b.}
+      - alertname: JobdInstanceDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: jobd, severity: critical}
+            exp_annotations: {summary: Prometheus cannot scrape any instance.}
