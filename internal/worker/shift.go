@@ -42,8 +42,9 @@ type shift struct {
 	cancelsAt time.Time // when to look for requests to cancel; zero while nothing runs
 	draining  bool
 
-	keySlots bool         // some key has a max_running
-	stopTime atomic.Int64 // the policy's, for guardSlots
+	leaseShort bool         // as room last found it; nothing announces a renewal
+	keySlots   bool         // some key has a max_running
+	stopTime   atomic.Int64 // the policy's, for guardSlots
 }
 
 func newShift(w *Worker, term *lease.Term) *shift {
@@ -126,7 +127,8 @@ func (s *shift) step(now time.Time) bool {
 
 // room is how many jobs may be claimed now.
 func (s *shift) room(now time.Time) int {
-	if s.draining || now.Before(s.reach.at) || !s.leaseHolds() {
+	s.leaseShort = !s.leaseHolds()
+	if s.draining || now.Before(s.reach.at) || s.leaseShort {
 		return 0
 	}
 	room := min(max(0, s.Policy.Concurrency-s.busy), s.running.handler.Room(), queue.MaxBatch)
@@ -149,7 +151,7 @@ func (s *shift) leaseHolds() bool {
 
 func (s *shift) nextAlarm(now time.Time) time.Duration {
 	wait := recheckInterval
-	if !s.leaseHolds() {
+	if s.leaseShort {
 		wait = 100 * time.Millisecond // until the lease is renewed or revoked
 	}
 	for _, at := range [...]time.Time{s.callAt, s.redis.at, s.reach.at, s.budget.at, s.cancelsAt, s.outlook.claimAt, s.outlook.pollAt} {
