@@ -59,6 +59,7 @@ type daemon struct {
 	queues     queues
 	cron       crontab
 	triggers   triggers
+	systemd    notifier
 
 	// current is Config, or what the last reload read.
 	current     atomic.Pointer[config.Config]
@@ -85,8 +86,9 @@ func Target(c *config.Config) (*redisconn.Target, error) {
 
 // Run serves until ctx ends, and then shuts down.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, started: time.Now(), queues: queues{served: map[string]*served{}}}
+	d := &daemon{Options: o, started: time.Now(), queues: queues{served: map[string]*served{}}, systemd: notifier{log: o.Log}}
 	defer runtime.KeepAlive(make([]byte, ballast))
+	defer d.systemd.start()()
 	c := o.Config
 	listener, err := net.Listen("tcp", c.Listen)
 	if err != nil {
@@ -168,6 +170,7 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	start(d.lease.Run)
 	start(scheduler.Shared(d.store, d.Log).Run)
 	start(d.lead)
+	d.announce(ctx)
 
 	d.reloadOnRequest(ctx)
 	d.drain(abort, quit)
@@ -191,8 +194,18 @@ func (d *daemon) connect(ctx context.Context) error {
 			}
 			d.Log.Error("cannot use Redis; will keep trying", zap.Stringer("redis", d.target), zap.Error(err))
 		}
+		d.systemd.waiting()
 		nap.For(ctx, 500*time.Millisecond)
 	}
+}
+
+// announce tells systemd that the start is over. The first lease is a round trip
+// away, and without it the status would say that Redis is missing.
+func (d *daemon) announce(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	d.lease.Await(ctx)
+	d.systemd.serving(d.lease.Up)
 }
 
 // lead stands for leader in each term, and reaps while in office.
@@ -207,6 +220,7 @@ func (d *daemon) lead(ctx context.Context) error {
 // drain waits for the workers, and presses them harder as time passes.
 func (d *daemon) drain(abort, quit func()) {
 	d.stopping.Store(true)
+	d.systemd.stopping(d.Config.ShutdownGrace)
 	d.Log.Info("shutting down: waiting for running jobs", zap.Duration("grace", d.Config.ShutdownGrace))
 	drained := make(chan struct{})
 	go func() {

@@ -14,7 +14,9 @@ func (d *daemon) reloadOnRequest(ctx context.Context) {
 			return
 		case <-d.Reload:
 		}
+		d.systemd.reloading()
 		err := d.reload(ctx)
+		d.systemd.reloaded(err == nil)
 		d.metrics.Reloaded(err == nil)
 		if err != nil {
 			d.Log.Error("cannot reload; the old configuration stays in force", zap.Error(err))
