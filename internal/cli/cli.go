@@ -37,7 +37,7 @@ type globals struct {
 
 // Run carries out a command line and returns its exit code.
 func Run(args []string) int {
-	root := newRoot()
+	root := NewRoot()
 	root.SetArgs(args)
 	// Cobra's errors have no type, but all of them come before a command starts.
 	started := false
@@ -61,7 +61,8 @@ func Run(args []string) int {
 	return exitFailed
 }
 
-func newRoot() *cobra.Command {
+// NewRoot is the tree of commands, from which the man pages are made too.
+func NewRoot() *cobra.Command {
 	g := &globals{}
 	root := &cobra.Command{
 		Use:   "jobd",
