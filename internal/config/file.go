@@ -20,8 +20,11 @@ const maxFileSize = 1 << 20
 func readFile(path string) (*yaml.Node, error) {
 	data, err := readBounded(path)
 	if err != nil {
-		return nil, &Error{File: path, Problem: "cannot be read (" + reason(err) + ")",
-			Fix: "check the path and its permissions, or write a new file with `jobd init`"}
+		fix := "check the path, or write a new file with `jobd init`"
+		if errors.Is(err, os.ErrPermission) {
+			fix = "run jobd with sudo or as a member of the file's group, or name another file with -c"
+		}
+		return nil, &Error{File: path, Problem: "cannot be read (" + reason(err) + ")", Fix: fix}
 	}
 	if len(data) > maxFileSize {
 		return nil, &Error{File: path, Problem: "is larger than 1 MiB",
