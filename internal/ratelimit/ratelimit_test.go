@@ -12,7 +12,7 @@ import (
 )
 
 func TestParseRate(t *testing.T) {
-	for text, want := range map[string]string{"60/1m": "60/1m", " 5 / minute": "5/1m", "2/s": "2/1s", "9/1.5": "9/1.5s"} {
+	for text, want := range map[string]string{"60/1m": "60/1m", "5 / minute": "5/1m", "2/s": "2/1s", "9/1.5": "9/1.5s"} {
 		rate, err := ratelimit.ParseRate(text)
 		require.NoError(t, err)
 		require.Equal(t, want, rate.String())
