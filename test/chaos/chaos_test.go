@@ -93,6 +93,11 @@ var sabotages = []sabotage{
 	{"a trigger doubles entries", "trigger.lua", "newest = token",
 		"newest = token if i == first then call('LPUSH', queue, (string.gsub(entry, '\"ref\":\"', '%0x'))) end", rowRef},
 	{"exchange ignores max_running", "exchange.lua", "math.min(want, free_in_fleet())", "want", rowExceeded},
+	{"a lock is shared", "../../lock/lock.lua", "if holder or verb ~= 'acquire' then return 0 end", "if holder then return 1 end", rowExceeded},
+	{"a rate is ignored", "../../ratelimit/take.lua", "tonumber(ARGV[1])", "100 * ARGV[1]", rowExceeded},
+	{"a lane takes jobs at its front", "route.lua", "call('LPUSH', key('held:'", "call('RPUSH', key('held:'", rowOrder},
+	{"unique markers are kept", "unique.lua", "holder == ARGV[i + 1]", "false", rowLeaked},
+	{"next stages are dropped", "exchange.lua", "call('RPUSH', key('outbox'), next_stages)", "", rowLost},
 }
 
 func (c sabotage) read(t *testing.T) (path, source string) {
@@ -118,7 +123,7 @@ func TestHarnessCatchesBrokenTransitions(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			path, source := c.read(t)
-			broken := filepath.Join(t.TempDir(), c.script)
+			broken := filepath.Join(t.TempDir(), filepath.Base(path))
 			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(source, c.good, c.bad, 1)), 0o600))
 
 			r := play(t, plan{"standalone", build(t, map[string]string{path: broken}), *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag})
