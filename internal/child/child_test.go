@@ -74,6 +74,24 @@ func TestStopKillsEveryDescendantThatIgnoresTerm(t *testing.T) {
 	}
 }
 
+// During an exec a process shows no environment, and so no mark.
+func TestStopFindsAStrayInTheMiddleOfAnExec(t *testing.T) {
+	t.Parallel()
+	handlertest.Need(t, "setsid")
+	supervisor := handlertest.Supervisor(t)
+	for range 15 {
+		dir := t.TempDir()
+		again := `[ "$1" -lt 20000 ] && exec sh again $(($1 + 1))`
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "again"), []byte(again), 0o600))
+		p, err := supervisor.Start(shell(`setsid sh -c 'echo $$ > stray; exec sh again 0' & wait`, dir))
+		require.NoError(t, err)
+		stray := handlertest.AwaitLine(t, dir, "stray")
+		p.Stop(time.Second)
+		p.Wait()
+		require.False(t, handlertest.Alive(t, stray))
+	}
+}
+
 func TestDescendantGetsTheGraceAfterItsShellDies(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

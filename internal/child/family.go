@@ -24,6 +24,10 @@ func (f family) signal(sig syscall.Signal) bool {
 	}
 	inGroup, strays := f.survey(inGroup)
 	for _, pid := range strays {
+		// Its group may have members without the mark, and may be one that jobd died too soon to register.
+		if group, err := syscall.Getpgid(pid); sig == syscall.SIGKILL && err == nil && group > 1 && group != syscall.Getpgrp() {
+			_ = syscall.Kill(-group, sig)
+		}
 		_ = syscall.Kill(pid, sig)
 	}
 	return inGroup || len(strays) > 0

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -88,15 +90,51 @@ func (f family) survey(signalled bool) (inGroup bool, strays []int) {
 	return inGroup, strays
 }
 
-func alive(pid string) bool {
+// Places in what statOf returns; see proc_pid_stat(5).
+const (
+	statState    = 0
+	statThreads  = 17
+	statSize     = 20
+	statEnvStart = 47
+	statEnvEnd   = 48
+)
+
+// statOf returns the fields after a process's name, or nil if it has gone.
+func statOf(pid string) []string {
 	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-	// After the name come the state and, 17 fields on, the number of threads: a
-	// process shows as a zombie while threads other than its first still run.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	return len(fields) > 17 && (string(fields[0]) != "Z" || string(fields[17]) != "1")
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) <= statEnvEnd {
+		return nil
+	}
+	return fields
 }
 
+// A process shows as a zombie while threads other than its first still run.
+func alive(pid string) bool {
+	stat := statOf(pid)
+	return stat != nil && (stat[statState] != "Z" || stat[statThreads] != "1")
+}
+
+// marked reads again while the process is in an exec, when its environment shows as empty or cut short.
 func marked(pid, mark string) bool {
-	env, _ := os.ReadFile("/proc/" + pid + "/environ")
-	return bytes.HasPrefix(env, []byte(mark)) || bytes.Contains(env, []byte("\x00"+mark))
+	for range 200 {
+		env, err := os.ReadFile("/proc/" + pid + "/environ")
+		if err != nil {
+			return false
+		}
+		if bytes.HasPrefix(env, []byte(mark)) || bytes.Contains(env, []byte("\x00"+mark)) {
+			return true
+		}
+		stat := statOf(pid)
+		if stat == nil || stat[statSize] == "0" { // gone, a zombie, or the kernel's
+			return false
+		}
+		start, _ := strconv.ParseUint(stat[statEnvStart], 10, 64)
+		end, _ := strconv.ParseUint(stat[statEnvEnd], 10, 64)
+		if end != 0 && end-start == uint64(len(env)) {
+			return false
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return false
 }
