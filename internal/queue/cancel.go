@@ -28,7 +28,7 @@ func (q *Queue) CancelRunning(ctx context.Context, items []Item) (cancelled []It
 			ticket := job.Ticket(item.Entry)
 			command, open[ticket] = append(command, ticket), true
 		}
-		if err := forceScript.Run(ctx, client, []string{requests, q.keys[1]}, command...).Err(); err != nil {
+		if err := q.force(ctx, "cancel", command...); err != nil {
 			return nil, err
 		}
 		client.PExpire(ctx, requests, cancelTTL)

@@ -21,7 +21,7 @@ func (q *Queue) EventsStream() string { return q.companion("events") }
 
 // SetHistory sets how many events the stream keeps, for everyone who adds to it. 0 is none.
 func (q *Queue) SetHistory(ctx context.Context, events int) error {
-	return forceScript.Run(ctx, q.store.client, []string{q.companion("state"), q.keys[1]}, "HSET", "history", events).Err()
+	return q.force(ctx, "state", "HSET", "history", events)
 }
 
 // HistoryOff reports whether the queue's events are only published, and not kept.

@@ -73,12 +73,8 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 		if errors.Is(err, errLate) {
 			err = q.push(ctx, p) // the reply has shown that node's clock
 		}
-		// Another shard could lose the push in a failover after this one has let go of
-		// the batch. A replica that stays silent delays delivery, but does not stop it.
-		if err == nil && store.names.cluster {
-			if err = q.replicate(ctx, p); errors.Is(err, ErrUnreplicated) {
-				err = nil
-			}
+		if err == nil {
+			err = q.replicateCrossing(ctx, p)
 		}
 		if err != nil {
 			refused = fmt.Errorf("deliver to queue %s: %w", name, err)

@@ -79,6 +79,19 @@ func (q *Queue) replicate(ctx context.Context, p *push) error {
 	return nil
 }
 
+// replicateCrossing is for a push from another slot, which its source is about to
+// let go of. On Cluster this shard could still lose it in a failover. A replica that
+// stays silent delays the move, but does not stop it.
+func (q *Queue) replicateCrossing(ctx context.Context, p *push) error {
+	if !q.store.names.cluster {
+		return nil
+	}
+	if err := q.replicate(ctx, p); !errors.Is(err, ErrUnreplicated) {
+		return err
+	}
+	return nil
+}
+
 func (s *slot) primary(ctx context.Context) (*redis.Client, error) {
 	if cluster, ok := s.store.client.(*redis.ClusterClient); ok {
 		return cluster.MasterForKey(ctx, s.key)

@@ -141,6 +141,11 @@ func (s *slot) run(ctx context.Context, script *redis.Script, a ...any) *redis.C
 	return script.Run(ctx, s.store.client, s.keys, a...)
 }
 
+// force is Store.force for one of the slot's companions.
+func (s *slot) force(ctx context.Context, part string, command ...any) error {
+	return forceScript.Run(ctx, s.store.client, []string{s.companion(part), s.keys[1]}, command...).Err()
+}
+
 // call runs a script that returns an array.
 func (s *slot) call(ctx context.Context, script *redis.Script, a ...any) (reply, error) {
 	return s.run(ctx, script, a...).Slice()

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,14 +131,8 @@ func (in Intake) Take(ctx context.Context, entries []Message, seen time.Time, ac
 	if r.text(0) == "late" {
 		return errLate
 	}
-	// As for an outbox: a silent replica delays the acknowledgement, but does not stop it.
-	if q.store.names.cluster {
-		if newest := r.text(2); newest != "" {
-			token = newest
-		}
-		if err := q.replicate(ctx, &push{token: token, ttl: unackedMarkerTTL}); err != nil && !errors.Is(err, ErrUnreplicated) {
-			return err
-		}
+	if err := q.replicateCrossing(ctx, &push{token: cmp.Or(r.text(2), token), ttl: unackedMarkerTTL}); err != nil {
+		return err
 	}
 	if err := ack(); err != nil {
 		return err

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/redisconn"
 )
 
 // MaxBlock is the longest that a BLMOVE stays pending in Redis, and so how long
@@ -34,17 +36,12 @@ func (w *Waiter) Wait(peek bool) (bool, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), MaxBlock+2*time.Second)
 	defer cancel()
-	err := w.client.Process(ctx, sentOnce{redis.NewStringCmd(ctx, "blmove", w.queue, to, "RIGHT", end, MaxBlock.Seconds())})
+	err := w.client.Process(ctx, redisconn.Once{Cmder: redis.NewStringCmd(ctx, "blmove", w.queue, to, "RIGHT", end, MaxBlock.Seconds())})
 	if errors.Is(err, redis.Nil) {
 		return false, nil
 	}
 	return err == nil, err
 }
-
-// sentOnce keeps the Cluster client from hiding a lost reply behind a second BLMOVE.
-type sentOnce struct{ *redis.StringCmd }
-
-func (sentOnce) NoRetry() bool { return true }
 
 // Close interrupts Wait, which a context cannot.
 func (w *Waiter) Close() error { return w.client.Close() }

@@ -18,7 +18,7 @@ const (
 
 // Client returns a new pooled client, which the caller closes. It does not send a
 // command again after a broken connection, since the first one may have run. The
-// exception is Cluster, where go-redis repeats any command whose NoRetry is false.
+// exception is Cluster, where go-redis repeats any command that is not wrapped in Once.
 func (t *Target) Client() redis.UniversalClient { return t.client(0) }
 
 // Single is like Client, but small: for one caller that blocks, and that would
@@ -47,6 +47,12 @@ func (t *Target) client(poolSize int) redis.UniversalClient {
 		return redis.NewClient(o.Simple())
 	}
 }
+
+// Once is a command that the Cluster client does not send again, so that its caller learns of a lost reply.
+type Once struct{ redis.Cmder }
+
+// NoRetry is what go-redis asks.
+func (Once) NoRetry() bool { return true }
 
 // SetLogger sends go-redis's own messages, for the whole process, to log at debug
 // level. They repeat errors that callers get anyway.

@@ -11,6 +11,7 @@ import (
 
 	"jobd/internal/lock"
 	"jobd/internal/queue"
+	"jobd/internal/redisconn"
 )
 
 const (
@@ -142,7 +143,8 @@ func (s *stream) fetch(ctx context.Context, client redis.UniversalClient, which 
 	const keyPosition = 9
 	cmd := redis.NewSliceCmd(ctx, "xreadgroup", "group", s.group, consumer, "count", s.count, "block", max(1, block.Milliseconds()), "streams", s.key, which)
 	cmd.SetFirstKeyPos(keyPosition)
-	if err := client.Process(ctx, sentOnce{cmd}); errors.Is(err, redis.Nil) {
+	// A hidden second read would let later entries overtake those of a lost reply.
+	if err := client.Process(ctx, redisconn.Once{Cmder: cmd}); errors.Is(err, redis.Nil) {
 		return nil, nil, nil
 	} else if err != nil {
 		return nil, nil, err
@@ -168,8 +170,3 @@ func (s *stream) fetch(ctx context.Context, client redis.UniversalClient, which 
 	s.count = max(1, min(s.count, maxCount, queue.MaxBatchBytes/largest))
 	return entries, trimmed, nil
 }
-
-// sentOnce keeps the Cluster client from hiding a lost reply, which would let later entries overtake.
-type sentOnce struct{ *redis.SliceCmd }
-
-func (sentOnce) NoRetry() bool { return true }
