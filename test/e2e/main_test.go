@@ -25,7 +25,7 @@ var (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so one for each core is too few. The command line still wins.
-	_ = flag.Set("test.parallel", "16")
+	_ = flag.Set("test.parallel", "10")
 	flag.Parse()
 	if err := runTests(m); err != nil {
 		fmt.Fprintln(os.Stderr, "e2e:", err)

@@ -163,6 +163,9 @@ done 3>>ran
 		require.NoError(t, err)
 	}
 	in := w.serve(queueQ("process: [./worker.sh]", "processes: 1", "concurrency: 256"))
+	for done := 5000; done < jobs; done += 5000 { // a slow machine is no failure, but a stall is
+		w.until(fmt.Sprint(done, " successes"), func() bool { return in.metric(outcomes("succeeded")) >= float64(done) })
+	}
 	in.waitMetric(outcomes("succeeded"), jobs)
 	w.drained()
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -84,8 +85,13 @@ func TestFailedHandshakeNamesTheSetting(t *testing.T) {
 		"{server_name: " + redistest.ServerName + "}":     "Set tls.ca",
 		"{ca: ca.crt, cert: client.crt, key: client.key}": "Set tls.server_name",
 	} {
-		out, err := w.command("stats", "--redis", w.url, "-c", w.write("bad.yaml", "tls: "+settings)).CombinedOutput()
-		require.Error(t, err)
+		var out []byte
+		w.until("a handshake that a loaded machine lets finish", func() bool {
+			var err error
+			out, err = w.command("stats", "--redis", w.url, "-c", w.write("bad.yaml", "tls: "+settings)).CombinedOutput()
+			require.Error(t, err)
+			return !bytes.Contains(out, []byte("deadline exceeded")) && !bytes.Contains(out, []byte("i/o timeout"))
+		})
 		assert.Contains(t, string(out), want)
 	}
 }
