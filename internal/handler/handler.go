@@ -42,8 +42,10 @@ type Listener interface {
 // Task is one attempt at a job.
 type Task struct {
 	// Job is read-only to the handler. The attempt's number is Job.Attempts+1.
-	Job    *job.Job
-	Result Result
+	Job *job.Job
+	// Deadline is when the attempt times out, by this host's clock.
+	Deadline time.Time
+	Result   Result
 }
 
 // Status is how an attempt ended.
@@ -58,12 +60,18 @@ const (
 	Rejected
 	// Stopped means that Stop ended the work. Whoever called it knows why.
 	Stopped
-	// Interrupted means that the work was ended or refused through no fault of
-	// the job's, as when its process was killed to stop another. It costs no attempt.
+	// Interrupted means that the work was ended through no fault of the job's, as
+	// when its process was killed to stop another. It costs no attempt.
 	Interrupted
+	// Unsent means that the job never got to the handler, and that the next may well
+	// get there. It costs no attempt, and the job can still expire.
+	Unsent
 	// Unreachable means that the job never got to the handler, and that the next
 	// would fare no better. It costs no attempt, and the worker waits before it tries again.
 	Unreachable
+	// Unavailable means that the handler answered that it cannot work now. The
+	// worker's breaker decides whether that costs an attempt.
+	Unavailable
 )
 
 // Result is what came of a task.
@@ -77,4 +85,7 @@ type Result struct {
 	Error string
 	// RetryAfter, if positive, replaces the backoff of a failed attempt.
 	RetryAfter time.Duration
+	// Abandoned says that Stop only closed the connection, so that the work may go on
+	// until the task's Deadline.
+	Abandoned bool
 }

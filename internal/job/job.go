@@ -101,6 +101,9 @@ func (j *Job) Expired(now time.Time) bool {
 	return !j.Started && !j.ExpiresAt.IsZero() && now.After(j.ExpiresAt)
 }
 
+// Repeat reports whether a handler may have had the job before, in this attempt or an earlier one.
+func (j *Job) Repeat() bool { return j.Started || j.LastError != "" }
+
 // WantsResult reports whether anything will read the job's result.
 func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" || j.Then != nil }
 

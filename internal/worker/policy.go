@@ -73,8 +73,11 @@ func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now 
 	if stopped == cancelled && result.Status != handler.Succeeded {
 		return queue.Settlement{Job: j, Outcome: job.Cancelled, Ran: true}
 	}
-	if result.Status == handler.Unreachable {
+	if result.Status == handler.Unreachable || result.Status == handler.Unsent {
 		return putBack(j)
+	}
+	if result.Status == handler.Unavailable {
+		result.Status = handler.Failed
 	}
 	j.Started = true
 	switch {

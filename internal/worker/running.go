@@ -99,6 +99,7 @@ func (r *running) start(attempts []*attempt, policy *Policy) {
 	r.mu.Lock()
 	for _, a := range attempts {
 		a.started, a.handler, r.active[&a.Task] = now, r.handler, a
+		a.Deadline = now.Add(policy.timeout(a.Job))
 		r.tasks = append(r.tasks, &a.Task)
 	}
 	r.mu.Unlock()

@@ -57,6 +57,12 @@ local function bulk(command, target, values, first, last)
   end
 end
 
+-- Whether an entry is so large that it cannot be a job, and must not be sent to jobd.
+-- A job has 16 MiB and room for bookkeeping. The dead list's wrapper of one may be base64.
+local function oversized(entry)
+  return #entry > 17 * 1048576 and (#entry > 23 * 1048576 or sub(entry, 1, 5) ~= '{"raw')
+end
+
 -- Reads up to count entries from the right of a list, after skipping some. It
 -- goes one by one because an entry's size is unknown until it has been read.
 -- rewrite, if given, is applied to each entry and its index.
