@@ -11,6 +11,8 @@ import (
 type link struct {
 	proxy          *Proxy
 	client, server net.Conn
+	closed         chan struct{}
+	closing        sync.Once
 
 	mu      sync.Mutex
 	pending []request // sent to Redis and not yet answered, oldest first
@@ -22,7 +24,7 @@ type request struct {
 }
 
 func (l *link) forwardCommands() {
-	p, in := l.proxy, bufio.NewReader(l.client)
+	p, in := l.proxy, bufio.NewReader(l.delay(l.client))
 	subscribed := false
 	for {
 		command, err := readFrame(in)
@@ -68,7 +70,7 @@ func (l *link) deliverLate(command frame, hold *trap) {
 }
 
 func (l *link) forwardReplies() {
-	p, in := l.proxy, bufio.NewReader(l.server)
+	p, in := l.proxy, bufio.NewReader(l.delay(l.server))
 	for {
 		reply, err := readFrame(in)
 		if err != nil {
@@ -135,6 +137,7 @@ func (l *link) hangUp() {
 }
 
 func (l *link) close() {
+	l.closing.Do(func() { close(l.closed) })
 	_ = l.client.Close()
 	_ = l.server.Close()
 }

@@ -20,6 +20,7 @@ type Proxy struct {
 	upstream string
 	commands atomic.Int64
 	silent   atomic.Bool
+	oneWay   atomic.Int64 // the delay in each direction, as a time.Duration
 	done     chan struct{}
 	running  sync.WaitGroup
 
@@ -168,7 +169,7 @@ func (p *Proxy) accept(listener net.Listener) {
 			_ = client.Close()
 			continue
 		}
-		l := &link{proxy: p, client: client, server: server}
+		l := &link{proxy: p, client: client, server: server, closed: make(chan struct{})}
 		p.mu.Lock()
 		if p.listener == listener {
 			p.links[l] = struct{}{}

@@ -1,0 +1,70 @@
+package redistest
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"time"
+)
+
+// Delay puts Redis a round trip of d away, half of it in each direction, on open
+// connections too. Traffic keeps its order, and what is sent together arrives
+// together, so a pipeline takes one round trip. Zero ends the delay.
+func (p *Proxy) Delay(d time.Duration) { p.oneWay.Store(int64(d / 2)) }
+
+// packet is the outcome of one read, and when it reaches the other side.
+type packet struct {
+	data []byte
+	err  error
+	due  time.Time
+}
+
+// delayed is one direction of a link. It reads ahead, so that each packet's delay
+// runs from when it was sent and not from when the one before it arrived.
+type delayed struct {
+	packets chan packet
+	closed  <-chan struct{}
+	current packet
+}
+
+func (l *link) delay(from net.Conn) io.Reader {
+	d := &delayed{packets: make(chan packet, 1024), closed: l.closed}
+	l.proxy.running.Go(func() {
+		buffer := make([]byte, 32<<10)
+		for {
+			n, err := from.Read(buffer)
+			select {
+			case d.packets <- packet{bytes.Clone(buffer[:n]), err, time.Now().Add(time.Duration(l.proxy.oneWay.Load()))}:
+			case <-l.closed:
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	})
+	return d
+}
+
+func (d *delayed) Read(into []byte) (int, error) {
+	for len(d.current.data) == 0 {
+		if d.current.err != nil {
+			return 0, d.current.err
+		}
+		select {
+		case d.current = <-d.packets:
+		case <-d.closed:
+			return 0, net.ErrClosed
+		}
+		if wait := time.Until(d.current.due); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-d.closed:
+				return 0, net.ErrClosed
+			}
+		}
+	}
+	n := copy(into, d.current.data)
+	d.current.data = d.current.data[n:]
+	return n, nil
+}
