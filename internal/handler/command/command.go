@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	exitPermanent = 65 // EX_DATAERR
+	exitPermanent   = 65 // EX_DATAERR
+	exitUnavailable = 75 // EX_TEMPFAIL
 	// maxVariable is Linux's bound on one NAME=value, applied on every system.
 	maxVariable = 128<<10 - 1
 	// smallText is an amount of job text that a usable environment has room for.
@@ -97,6 +98,8 @@ func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
 		return handler.Success(stdout)
 	case exit.Code == exitPermanent:
 		return handler.Failure(handler.Rejected, exit.String(), stderr)
+	case exit.Code == exitUnavailable:
+		return handler.Failure(handler.Unavailable, exit.String(), stderr)
 	}
 	if err := h.neverRan(exit); err != nil {
 		return handler.Failure(handler.Unreachable, err.Error(), "")

@@ -62,6 +62,7 @@ func TestOutcomes(t *testing.T) {
 	for script, want := range map[string]handler.Result{
 		`echo bad >&2; exit 65`:          {Status: handler.Rejected, Error: "exit status 65: bad"},
 		`printf 'a\377b' >&2; exit 1`:    {Status: handler.Failed, Error: "exit status 1: a\uFFFDb"},
+		`echo down >&2; exit 75`:         {Status: handler.Unavailable, Error: "exit status 75: down"},
 		`kill -9 $$`:                     {Status: handler.Failed, Error: "signal: killed"},
 		`./missing.sh "$JOBD_ID" 2>&1`:   {Status: handler.Unreachable, Error: "./missing.sh"},
 		`exec no-such-tool && echo done`: {Status: handler.Unreachable, Error: "not found in PATH"},

@@ -47,7 +47,7 @@ type reply struct {
 
 // message holds the raw top-level members of an object from a worker.
 type message struct {
-	seq, ok, result, failure, permanent, retryAfter, ready string
+	seq, ok, result, failure, permanent, unavailable, retryAfter, ready string
 }
 
 // read takes the members of the object at the start of text, as far as they make
@@ -65,6 +65,8 @@ func (m *message) read(text string) (end int) {
 			m.failure = value.Raw
 		case "permanent":
 			m.permanent = value.Raw
+		case "unavailable":
+			m.unavailable = value.Raw
 		case "retry_after":
 			m.retryAfter = value.Raw
 		case "ready":
@@ -99,11 +101,15 @@ func (m *message) outcome() handler.Result {
 	if m.permanent == "true" {
 		return handler.Failure(handler.Rejected, "", reason)
 	}
-	result := handler.Failure(handler.Failed, "", reason)
+	status := handler.Failed
+	if m.unavailable == "true" {
+		status = handler.Unavailable
+	}
+	result := handler.Failure(status, "", reason)
 	if wait := gjson.Parse(m.retryAfter); wait.Type != gjson.Null {
 		var err error
 		if result.RetryAfter, err = job.ParseDuration(wait.String()); err != nil {
-			return handler.Failure(handler.Failed, `ignored "retry_after" (`+err.Error()+")", reason)
+			return handler.Failure(status, `ignored "retry_after" (`+err.Error()+")", reason)
 		}
 	}
 	return result

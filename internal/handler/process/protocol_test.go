@@ -26,6 +26,10 @@ func TestReplies(t *testing.T) {
 		`{"seq":7,"ok":false,"error":"no","retry_after":"1m"}`:     {Status: handler.Failed, Error: "no", RetryAfter: time.Minute},
 		`{"seq":7,"ok":false,"error":"no","retry_after":1.5}`:      {Status: handler.Failed, Error: "no", RetryAfter: 1500 * time.Millisecond},
 		`{"seq":7,"ok":false,"error":"\u00e9","retry_after":null}`: {Status: handler.Failed, Error: "é"},
+
+		`{"seq":7,"ok":false,"error":"no","unavailable":true,"retry_after":5}`:  {Status: handler.Unavailable, Error: "no", RetryAfter: 5 * time.Second},
+		`{"seq":7,"ok":false,"error":"no","unavailable":true,"permanent":true}`: {Status: handler.Rejected, Error: "no"},
+		`{"seq":7,"ok":true,"result":1,"unavailable":true}`:                     {Status: handler.Succeeded, Output: []byte(`1`)},
 	} {
 		assert.Equal(t, []reply{{7, want}}, parse(line), line)
 	}

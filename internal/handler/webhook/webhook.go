@@ -88,9 +88,9 @@ func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
 		// Also after Stop: a host that drops packets must not use up a short timeout's attempts.
 		return h.failure(handler.Unreachable, "cannot connect: "+err.Error())
 	case ctx.Err() != nil:
-		return handler.Result{Status: handler.Stopped}
+		return handler.Result{Status: handler.Stopped, Abandoned: true}
 	case err.Error() == closedIdle:
-		return h.failure(handler.Interrupted, err.Error())
+		return h.failure(handler.Unsent, err.Error())
 	default:
 		return h.failure(handler.Failed, "no response: "+err.Error())
 	}
@@ -107,7 +107,7 @@ func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
 	case err == nil:
 		return handler.Success(body)
 	case ctx.Err() != nil:
-		return handler.Result{Status: handler.Stopped}
+		return handler.Result{Status: handler.Stopped, Abandoned: true}
 	}
 	return h.failure(handler.Failed, "the response broke off: "+err.Error())
 }
@@ -130,7 +130,12 @@ func (h *Handler) refusal(response *http.Response) handler.Result {
 	if strings.EqualFold(response.Header.Get("Jobd-Permanent"), "true") {
 		return handler.Failure(handler.Rejected, summary, detail)
 	}
-	result := handler.Failure(handler.Failed, summary, detail)
+	status := handler.Failed
+	switch response.StatusCode {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		status = handler.Unavailable
+	}
+	result := handler.Failure(status, summary, detail)
 	result.RetryAfter = retryAfter(response.Header)
 	return result
 }

@@ -78,12 +78,16 @@ func TestResponses(t *testing.T) {
 	}{
 		{202, "Jobd-Permanent", "true", handler.Succeeded, 0},
 		{422, "Jobd-Permanent", "true", handler.Rejected, 0},
+		{503, "Jobd-Permanent", "true", handler.Rejected, 0},
+		{500, "Retry-After", "30", handler.Failed, 30 * time.Second},
+		{502, "Server", "proxy", handler.Unavailable, 0},
+		{504, "Server", "proxy", handler.Unavailable, 0},
 		{307, "Location", "/elsewhere", handler.Failed, 0},
 		{200, "Content-Length", "100", handler.Failed, 0},
-		{429, "Retry-After", "30", handler.Failed, 30 * time.Second},
-		{429, "Retry-After", "99999999999999999999", handler.Failed, maxRetryAfter},
-		{503, "Retry-After", "Mon, 01 Jan 2001 00:02:00 GMT", handler.Failed, 2 * time.Minute},
-		{503, "Retry-After", "NaN", handler.Failed, 0},
+		{429, "Retry-After", "30", handler.Unavailable, 30 * time.Second},
+		{429, "Retry-After", "99999999999999999999", handler.Unavailable, maxRetryAfter},
+		{503, "Retry-After", "Mon, 01 Jan 2001 00:02:00 GMT", handler.Unavailable, 2 * time.Minute},
+		{503, "Retry-After", "NaN", handler.Unavailable, 0},
 	} {
 		got := run(t, Options{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 			assert.Equal(t, "/", r.URL.Path)
@@ -153,7 +157,7 @@ func TestStopHangsUp(t *testing.T) {
 	task := l.Begin(t, h, handlertest.Job("1"))
 	<-events
 	h.Stop(task)
-	assert.Equal(t, handler.Stopped, l.Next(t).Result.Status)
+	assert.Equal(t, handler.Result{Status: handler.Stopped, Abandoned: true}, l.Next(t).Result)
 	assert.Equal(t, "hung up", <-events)
 }
 
