@@ -127,3 +127,23 @@ func TestARepeatedPromotionLosesNoEntry(t *testing.T) {
 		require.Equal(f, []string{"1", "2"}, f.payloads(f.q.key))
 	})
 }
+
+func TestBlockedJobsReturnToTheFrontInOrder(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		table := f.q.Timetable()
+		var want []string
+		var members []redis.Z
+		for i := range MaxBatch + 5 {
+			want = append(want, fmt.Sprint(i))
+			members = append(members, redis.Z{Score: float64(i), Member: fmt.Sprintf(`{"payload":%d}`, i)})
+		}
+		f.store.client.ZAdd(f.Context(), table.blocked, members...)
+		f.zadd(table.blocked, 4e9, `{"payload":"not due"}`)
+		f.zadd(table.set, 1, `{"payload":"scheduled"}`)
+		f.lpush(`{"payload":"waiting"}`)
+		for f.promote(table, time.Second).More {
+		}
+		require.Equal(f, append(want, `"waiting"`, `"scheduled"`), f.payloads(f.q.key))
+		require.Equal(f, 1, f.stats().Held)
+	})
+}

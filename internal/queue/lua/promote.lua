@@ -1,5 +1,7 @@
 -- Moves a batch of due entries out of a sorted set: from a queue's own sets to
 -- the queue or, given a token, from the shared set (KEYS[1]) to its outbox.
+-- Scheduled jobs join the back of the queue. Blocked jobs have had their turn
+-- already, so they return to its front.
 --
 -- Returns {now, entries moved, when the next is due or 0}. It looks for the next
 -- only as far as the horizon.
@@ -13,25 +15,35 @@ local timelines = {
   {set = set, from = MILLIS_FROM, unit = 1, score = function(ms) return ms end},
   {set = set, from = '-inf', unit = 1000, score = seconds},
 }
-if token == '' then timelines[3] = {set = key('blocked'), from = '-inf', unit = 1000, score = seconds} end
+if token == '' then
+  timelines[3] = {set = key('blocked'), from = '-inf', unit = 1000, score = seconds, front = true}
+  expect(queue, 'list')
+  expect(key('blocked'), 'zset')
+else
+  expect(key('outbox'), 'list')
+end
+expect(set, 'zset')
 
-local entries, bytes, ranks = {}, 0, {}
+local entries, bytes, ranks, for_back = {}, 0, {}, 0
 for _, line in ipairs(timelines) do
   local due = call('ZCOUNT', line.set, line.from, line.score(now))
   local first = due > 0 and line.unit == 1 and call('ZCOUNT', line.set, '-inf', '(100000000000') or 0
   local taken = 0
   while taken < due and #entries < MAX_ENTRIES and bytes < MAX_BYTES do
-    local rank = format('%d', first + taken)
+    -- What is pushed to the front last runs first, so those are taken from the latest, batch after batch.
+    local rank = format('%d', line.front and due - 1 - taken or first + taken)
     local entry = call('ZRANGE', line.set, rank, rank)[1]
     entries[#entries + 1], bytes, taken = entry, bytes + #entry, taken + 1
   end
+  if line.front then first = due - taken else for_back = #entries end
   if taken > 0 then ranks[#ranks + 1] = {line.set, first, first + taken - 1} end
 end
 
 if #entries > 0 then
   ignore_maxmemory()
   if token == '' then
-    call('LPUSH', queue, unpack(entries))
+    bulk('LPUSH', queue, entries, 1, for_back)
+    bulk('RPUSH', queue, entries, for_back + 1, #entries)
   else
     -- A repeat of this call may stage other entries, and a queue takes a token only once.
     local parts = {token .. '-' .. table.concat(call('TIME'), '-'), '\n'}
