@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/script"
 )
 
 // A script call handles at most this much, and at least one entry.
@@ -14,7 +16,7 @@ const (
 	MaxBatchBytes = 1 << 20
 )
 
-//go:embed lua/*.lua
+//go:embed lua
 var sources embed.FS
 
 var (
@@ -42,6 +44,8 @@ var (
 	triggerScript   = load("events", "trigger")
 	wakeScript      = load("lanes", "wake")
 )
+
+func loadScript(name string) *script.Script { return script.Load(name, sources) }
 
 // load joins the prelude and the named files into one script.
 func load(names ...string) *redis.Script {

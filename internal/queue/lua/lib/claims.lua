@@ -1,0 +1,83 @@
+-- Claiming. Each source of jobs first reads its entries, and removes them only when all
+-- of them are in the owner's processing list.
+-- include: lists, owners, oversized, restrictions
+
+-- The stamp stores the job's ref before its handler starts, and job.Read undoes it.
+-- A large entry is wrapped whole, which spares Redis one copy of it.
+local stamp_opening = '{"jobd":{"claim":"' .. args.ticket
+local function stamp(entry, suffix)
+  local first, second = byte(entry, 1, 2)
+  if first == 123 and second == 34 and #entry < MAX_BYTES then return stamp_opening .. suffix .. '"},' .. sub(entry, 2) end
+  return stamp_opening .. suffix .. '","entry":' .. entry .. '}}'
+end
+
+local function new_claims(want)
+  local claims, commits, bytes = {want = want, entries = {}, probes = {}}, {}, 0
+
+  function claims.has_room()
+    return #claims.entries < want and bytes < MAX_BYTES
+  end
+
+  -- Returns the claim's ticket.
+  function claims.add(entry)
+    local suffix = format('_%d', #claims.entries + 1)
+    claims.entries[#claims.entries + 1], bytes = stamp(entry, suffix), bytes + #entry
+    return args.ticket .. suffix
+  end
+
+  function claims.on_commit(remove)
+    commits[#commits + 1] = remove
+  end
+
+  function claims.commit()
+    bulk('LPUSH', processing_list(), claims.entries)
+    for _, remove in ipairs(commits) do remove() end
+  end
+
+  return claims
+end
+
+-- A probe for the queue's breaker is not always the first job. Returns whether it claimed one.
+local function claim_probe(claims)
+  local length = call('LLEN', queue)
+  if length == 0 then return false end
+  local index = probe_index(args.probe, length)
+  local entry = call('LINDEX', queue, index)
+  if index == -1 or oversized(entry) then return false end
+  claims.add(entry)
+  claims.probes[1] = {position = #claims.entries, index = index}
+  claims.on_commit(function() remove_at(queue, index) end)
+  return true
+end
+
+local function claim_from_queue(claims)
+  if args.probe and claim_probe(claims) then return end
+  local entries, oversized_bytes = read_front(queue, 0, claims.want - #claims.entries, stamp)
+  if oversized_bytes then
+    bury_oversized(oversized_bytes)
+    claims.buried = oversized_bytes
+  end
+  local count = #entries
+  if count == 0 then return end
+  if #claims.entries == 0 then
+    claims.entries = entries
+  else
+    for _, entry in ipairs(entries) do claims.entries[#claims.entries + 1] = entry end
+  end
+  claims.on_commit(function()
+    call('LTRIM', queue, 0, -count - 1)
+    call('HINCRBY', key('state'), 'taken', count)
+  end)
+end
+
+-- How many more claims max_running allows, given that this owner has some. A slot is a
+-- claim of an owner that is not fenced, so it ends with that owner's lease.
+local function free_in_fleet(own_claims)
+  local state, free = call('HGETALL', key('state')), args.max_running - own_claims
+  for i = 1, #state, 2 do
+    if sub(state[i], 1, 6) == 'owner:' and sub(state[i], 7) ~= args.owner then
+      free = free - select(2, parse_mark(state[i + 1]))
+    end
+  end
+  return is_restricted() and free - count_abandoned('') or free
+end

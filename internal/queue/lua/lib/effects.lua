@@ -1,0 +1,22 @@
+-- A settlement is a list of effects. They arrive grouped by kind, in args.effects, and
+-- each kind is defined once, by a table with some of these functions:
+--
+--   check(list)   fails the script if the effects cannot be carried out. It writes nothing.
+--   apply(list)   carries them out, and cannot fail once every check has passed.
+--   notify(list)  tells others, after everything else, through calls that cannot fail.
+--
+-- Kinds take effect in the order of their definition. effects.go has their fields.
+local kinds = {}
+
+local function define_effect(name, kind)
+  if args.effects and args.effects[name] then
+    kind.list, kinds[#kinds + 1] = args.effects[name], kind
+  end
+end
+
+-- The phase is 'check', 'apply' or 'notify'.
+local function run_effects(phase)
+  for _, kind in ipairs(kinds) do
+    if kind[phase] then kind[phase](kind.list) end
+  end
+end

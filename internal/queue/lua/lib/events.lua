@@ -1,0 +1,38 @@
+-- Events and records: how others learn what happened to a job.
+-- include: lists, effects
+
+-- Announces events, each with a type and its JSON data, in the name of args.source.
+-- It cannot fail, so no ACL and no odd key can harm a job.
+local function announce(events)
+  local stream, channel, at, source = key('events'), queue .. ':events', seconds(now_ms()), args.source
+  local try = redis.pcall
+  local history = try('HGET', key('state'), 'history')
+  if type(history) ~= 'string' then history = '10000' end
+  local closing = ',"timestamp":' .. at .. ',"source":"' .. source .. '"}'
+  local keep, tell = history ~= '0', true
+  for i = 1, #events do
+    local kind, data = events[i].type, events[i].data
+    keep = keep and type(try('XADD', stream, '*', 'type', kind, 'data', data, 'timestamp', at, 'source', source)) == 'string'
+    tell = tell and type(try('PUBLISH', channel, '{"type":"' .. kind .. '","data":' .. data .. closing)) == 'number'
+  end
+  if keep then try('XTRIM', stream, 'MAXLEN', '~', history, 'LIMIT', 5000) end
+end
+
+define_effect('announce', {notify = announce})
+
+define_effect('store_record', {
+  apply = function(records)
+    for _, record in ipairs(records) do call('SET', key(record.name), record.value, 'PX', record.ttl) end
+  end,
+  notify = function(records)
+    for _, record in ipairs(records) do
+      if record.awaited then redis.pcall('PUBLISH', queue .. ':' .. record.name, '') end
+    end
+  end,
+})
+
+define_effect('drop_record', {
+  apply = function(records)
+    for _, record in ipairs(records) do call('DEL', key(record.name)) end
+  end,
+})

@@ -1,0 +1,113 @@
+-- Two things restrict a queue or a key for a while, beyond its settings.
+--
+--   breaker:KEY    string      'open', when the next probe is due, and the probes so far;
+--                              or 'ramp' and when the breaker closed
+--   abandoned      sorted set  the tickets of abandoned requests, by their deadline
+--   abandoned:KEY  sorted set  those of one key
+--
+-- Times are milliseconds. The field "restricted" of the state hash says until when any of
+-- these keys may exist, so that a queue without them never looks for them.
+-- include: lanes, effects
+
+local PROBE_WAIT, MAX_PAUSE, BREAKER_LIFE = 5000, 60000, 600000
+local RAMP_STEP, RAMP_LIFE = 250, 4000
+local PROBE_DEPTH = 64
+
+local restricted_until = 0
+
+local function restrict(until_ms)
+  if until_ms > restricted_until then
+    restricted_until = until_ms
+    call('HSET', key('state'), 'restricted', whole(until_ms))
+  end
+end
+
+local function is_restricted()
+  return restricted_until > 0 and restricted_until > now_ms()
+end
+
+-- The index of the entry that the nth probe takes from a list. The first takes the oldest
+-- and every second one the newest. The others take one at random near either end.
+local function probe_index(n, length)
+  if n % 2 == 1 then return 0 end
+  local depth = n > 0 and now_us() % min(length, PROBE_DEPTH) or 0
+  return n % 4 == 0 and -depth - 1 or depth
+end
+
+local function read_breaker(name)
+  local text = redis.pcall('GET', key('breaker:' .. name))
+  local state, at, probes = match(type(text) == 'string' and text or '', '^(%a+) (%d+) (%d+)$')
+  return state, tonumber(at), tonumber(probes)
+end
+
+local function write_breaker(name, state, at, probes)
+  local life = state == 'open' and BREAKER_LIFE or RAMP_LIFE
+  call('SET', key('breaker:' .. name), format('%s %d %d', state, at, probes), 'PX', life)
+  restrict(now_ms() + life)
+end
+
+-- How many abandoned requests still hold a slot. The suffix is '' or ':' and a key.
+local function count_abandoned(suffix)
+  return call_on('zset', 'ZCOUNT', key('abandoned' .. suffix), '(' .. whole(now_ms()), '+inf')
+end
+
+-- Narrows what a lane may yield. It sets lane.probe to the number of a probe, and
+-- lane.not_before to the lane's next turn if all that it may yield is taken.
+local function restrict_lane(lane)
+  local now = now_ms()
+  local function narrow(room, not_before)
+    if room <= lane.room and room < lane.length then lane.not_before = not_before * 1000 end
+    lane.room = min(lane.room, room)
+  end
+  local abandoned = lane.rule.max_running > 0 and count_abandoned(':' .. lane.name) or 0
+  if abandoned > 0 then narrow(lane.rule.max_running - lane.running - abandoned, now + 1000) end
+
+  local state, at, probes = read_breaker(lane.name)
+  if state == 'open' and at > now and at <= now + MAX_PAUSE then
+    narrow(0, at)
+  elseif state == 'open' then
+    lane.probe = probes
+    narrow(1, now + PROBE_WAIT)
+  elseif state == 'ramp' and lane.name ~= '' then
+    narrow(2 ^ (1 + floor(max(0, now - at) / RAMP_STEP)) - lane.running, now + RAMP_STEP)
+  end
+end
+
+-- A probe that gives no answer is followed by another after PROBE_WAIT.
+local function note_probe(lane)
+  write_breaker(lane.name, 'open', now_ms() + PROBE_WAIT, lane.probe + 1)
+end
+
+define_effect('set_breaker', {
+  check = function() expect(key('turns'), 'zset') end,
+  apply = function(breakers)
+    for _, b in ipairs(breakers) do
+      local state, _, probes = read_breaker(b.key)
+      local at = now_ms() + (b.pause or 0)
+      write_breaker(b.key, b.open and 'open' or 'ramp', at, state == 'open' and probes or 0)
+      call('ZADD', key('turns'), 'XX', whole(at * 1000), b.key)
+    end
+  end,
+})
+
+local function abandoned_sets(request)
+  return {key('abandoned'), request.key ~= '' and key('abandoned:' .. request.key) or nil}
+end
+
+define_effect('reserve_slot', {
+  check = function(requests)
+    for _, request in ipairs(requests) do
+      for _, set in ipairs(abandoned_sets(request)) do expect(set, 'zset') end
+    end
+  end,
+  apply = function(requests)
+    for _, request in ipairs(requests) do
+      for _, set in ipairs(abandoned_sets(request)) do
+        call('ZREMRANGEBYSCORE', set, '-inf', whole(now_ms()))
+        call('ZADD', set, whole(now_ms() + request.left), request.ticket)
+        if call('PTTL', set) < request.left then call('PEXPIRE', set, request.left) end
+      end
+      restrict(now_ms() + request.left)
+    end
+  end,
+})

@@ -1,0 +1,140 @@
+-- Claiming from the lanes, which take turns.
+-- include: lists, lanes, restrictions
+
+-- A lane whose slots are full is given a turn when one frees. This is only a backstop.
+local SLOT_WAIT = 30e6
+
+-- Formatting a number is dear, and a batch needs the same few again and again.
+local texts = {}
+local function text_of(n)
+  local text = texts[n]
+  if not text then
+    text = whole(n)
+    texts[n] = text
+  end
+  return text
+end
+
+-- Finds how many jobs a lane may yield now.
+local function open_lane(name, running, restricted)
+  local list, rule = lane_list(name), rule_for(name)
+  local length = call_on('list', 'LLEN', list)
+  local lane = {
+    name = name, list = list, rule = rule, length = length, room = length, running = tonumber(running) or 0,
+    rate = false, admitted = 0, taken = 0, admissions = {false, false}, -- Score and ticket pairs, with room for the usual one.
+  }
+  if rule.max_running > 0 then lane.room = min(lane.room, rule.max_running - lane.running) end
+  if rule.limit > 0 then
+    lane.rate = key('rate:' .. name)
+    call_on('zset', 'ZREMRANGEBYSCORE', lane.rate, '-inf', text_of(now_us() - rule.window))
+    lane.admitted = call('ZCARD', lane.rate)
+    lane.room = min(lane.room, rule.limit - lane.admitted)
+  end
+  if restricted then restrict_lane(lane) end
+  return lane
+end
+
+-- When the key's rate has room again. Admissions in the future are from before Redis's
+-- clock was stepped back, and count as having happened now.
+local function rate_frees_at(lane)
+  local now, limit = now_us(), lane.rule.limit
+  local oldest = tonumber(call('ZRANGE', lane.rate, -limit, -limit, 'WITHSCORES')[2])
+  if oldest <= now then return oldest + lane.rule.window end
+  for _, ticket in ipairs(call('ZRANGE', lane.rate, '(' .. whole(now), '+inf', 'BYSCORE', 'LIMIT', 0, MAX_ENTRIES)) do
+    call('ZADD', lane.rate, whole(now), ticket)
+  end
+  return now + lane.rule.window
+end
+
+-- Removes and counts what was taken. Returns the lane's next turn, or nil if it is empty.
+local function close_lane(lane)
+  local taken, rule, now = lane.taken, lane.rule, now_us()
+  if lane.index then
+    remove_at(lane.list, lane.index)
+  elseif taken > 0 then
+    call('LTRIM', lane.list, '0', text_of(-taken - 1))
+  end
+  if taken > 0 and lane.probe then note_probe(lane) end
+  if taken > 0 and lane.rate then
+    call('ZADD', lane.rate, unpack(lane.admissions))
+    call('PEXPIRE', lane.rate, text_of(rule.window / 1000 + 1))
+  end
+  if taken == lane.length then return nil end
+  if lane.rate and lane.admitted + taken >= rule.limit then return rate_frees_at(lane) end
+  if rule.max_running > 0 and lane.running + taken >= rule.max_running then return now + SLOT_WAIT end
+  return taken >= lane.room and lane.not_before or now
+end
+
+-- A probe is the lane's only claim. It is not always the first job, unless the lane is ordered.
+local function take_probe(lane, claims)
+  local ordered = is_ordered(lane.name)
+  lane.index = ordered and -1 or probe_index(lane.probe or args.probe, lane.length)
+  table.insert(claims.probes, {
+    position = #claims.entries + 1, index = lane.index, ordered = ordered, for_key = lane.probe ~= nil, key = lane.name,
+  })
+  return call('LINDEX', lane.list, lane.index)
+end
+
+local function commit_lanes(lanes, slots)
+  local counts, next_turns, emptied, taken = {}, {}, {}, 0
+  for _, lane in ipairs(lanes) do
+    local turn = close_lane(lane)
+    if not turn then
+      emptied[#emptied + 1] = lane.name
+    elseif lane.taken > 0 or turn ~= now_us() then -- A lane that was not reached keeps its place.
+      next_turns[#next_turns + 1] = text_of(turn)
+      next_turns[#next_turns + 1] = lane.name
+    end
+    if lane.taken > 0 and lane.name ~= '' then
+      counts[#counts + 1] = lane.name
+      counts[#counts + 1] = text_of(lane.running + lane.taken)
+    end
+    taken = taken + lane.taken
+  end
+  bulk('HSET', key('slots:' .. args.owner), slots)
+  bulk('HSET', key('running'), counts)
+  bulk('ZADD', key('turns'), next_turns)
+  bulk('ZREM', key('turns'), emptied)
+  count_held(-taken)
+end
+
+-- Takes one job from each lane whose turn has come, round after round.
+local function claim_from_lanes(claims)
+  local want, now = claims.want - #claims.entries, text_of(now_us())
+  local names = call_on('zset', 'ZRANGE', key('turns'), '-inf', now, 'BYSCORE', 'LIMIT', 0, want)
+  if #names == 0 then return end
+  expect(key('slots:' .. args.owner), 'hash')
+  local running, lanes, restricted = call_on('hash', 'HMGET', key('running'), unpack(names)), {}, is_restricted()
+  -- Opening a lane costs more than a job does, so in a large claim a turn is worth up to four jobs.
+  local share, offered = min(math.ceil(want / 16), 4), 0
+  for i, name in ipairs(names) do
+    lanes[i] = open_lane(name, running[i], restricted)
+    offered = offered + max(0, min(lanes[i].room, share))
+    if offered >= want then break end
+  end
+
+  local slots, round = {}, lanes
+  while #round > 0 do
+    local again = {}
+    for _, lane in ipairs(round) do
+      if lane.taken < lane.room and claims.has_room() then
+        local taken = lane.taken + 1
+        local ticket = claims.add((lane.probe or args.probe) and take_probe(lane, claims) or call('LINDEX', lane.list, text_of(-taken)))
+        lane.taken, lane.admissions[2 * taken - 1], lane.admissions[2 * taken] = taken, now, ticket
+        again[#again + 1] = lane
+        if lane.name ~= '' then
+          slots[#slots + 1] = ticket
+          slots[#slots + 1] = lane.name
+        end
+      end
+    end
+    round = again
+  end
+  claims.on_commit(function() commit_lanes(lanes, slots) end)
+end
+
+-- The microsecond at which a lane may next be tried, or nil if there is none.
+local function next_turn()
+  local turn = tonumber(call_on('zset', 'ZRANGE', key('turns'), 0, 0, 'WITHSCORES')[2])
+  return turn and turn < NEVER and turn or nil
+end

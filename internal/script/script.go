@@ -1,0 +1,161 @@
+// Package script loads Lua scripts, and runs them with named arguments and named results.
+//
+// A script lives in a folder "lua", and what it includes lives in "lua/lib". It says on
+// top what goes in and out. Arguments and results travel as MessagePack, from and into
+// structs whose fields have `msgpack` tags. Redis cannot read MessagePack's binary type,
+// so bytes travel as strings: see Text.
+package script
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"unsafe"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+//go:embed lua
+var builtin embed.FS
+
+var includeLine = regexp.MustCompile(`(?m)^-- include: (.+)$`)
+
+// Script is a script with all that it includes.
+type Script struct {
+	name   string
+	source string
+	hash   string
+}
+
+// Load reads lua/NAME.lua from the first folder. A line such as "-- include: a, b" puts
+// lua/lib/a.lua and lua/lib/b.lua of any of the folders in front of it, each only once.
+// A missing file is a mistake in the program, and Load panics.
+func Load(name string, folders ...fs.FS) *Script {
+	l := loader{folders: append([]fs.FS{builtin}, folders...), seen: map[string]bool{}}
+	l.add("lua/lib/prelude.lua")
+	l.add("lua/" + name + ".lua")
+	return &Script{name: name, source: l.text.String(), hash: redis.NewScript(l.text.String()).Hash()}
+}
+
+// Hash is the name by which Redis knows the script.
+func (s *Script) Hash() string { return s.hash }
+
+type loader struct {
+	folders []fs.FS
+	seen    map[string]bool
+	text    strings.Builder
+}
+
+func (l *loader) add(path string) {
+	if l.seen[path] {
+		return
+	}
+	l.seen[path] = true
+	for _, folder := range l.folders {
+		source, err := fs.ReadFile(folder, path)
+		if err != nil {
+			continue
+		}
+		for _, line := range includeLine.FindAllSubmatch(source, -1) {
+			for name := range strings.SplitSeq(string(line[1]), ", ") {
+				l.add("lua/lib/" + name + ".lua")
+			}
+		}
+		l.text.Write(source)
+		return
+	}
+	panic("there is no script " + path)
+}
+
+// Call is one run of a script.
+type Call struct {
+	Script *Script
+	Keys   []string
+	// Args becomes the script's table `args`.
+	Args any
+	// Result, unless it is nil, points to where the fields of the script's reply go.
+	Result any
+
+	// Entries are the reply's entries, which are read-only. They travel beside the
+	// fields so that Redis does not have to copy them once more.
+	Entries [][]byte
+	Err     error
+}
+
+// Run makes the calls in one round trip, and sets the Err of each. Calls on one node run
+// in order, unless Redis has to be sent a script first.
+func Run(ctx context.Context, client redis.Cmdable, calls ...*Call) {
+	sender := client
+	var pipe redis.Pipeliner
+	if len(calls) > 1 {
+		pipe = client.Pipeline()
+		sender = pipe
+	}
+	commands, packed := make([]*redis.Cmd, len(calls)), make([][]byte, len(calls))
+	for i, c := range calls {
+		packed[i] = Pack(c.Args)
+		commands[i] = sender.EvalSha(ctx, c.Script.hash, c.Keys, packed[i])
+	}
+	if pipe != nil {
+		_, _ = pipe.Exec(ctx) // Each command has its own error.
+	}
+	for i, c := range calls {
+		if redis.HasErrorPrefix(commands[i].Err(), "NOSCRIPT") {
+			commands[i] = client.Eval(ctx, c.Script.source, c.Keys, packed[i])
+		}
+		c.Err = c.read(commands[i])
+	}
+}
+
+// Run makes one call, and returns the reply's entries.
+func (s *Script) Run(ctx context.Context, client redis.Cmdable, keys []string, args, result any) ([][]byte, error) {
+	c := Call{Script: s, Keys: keys, Args: args, Result: result}
+	Run(ctx, client, &c)
+	return c.Entries, c.Err
+}
+
+func (c *Call) read(command *redis.Cmd) error {
+	reply, err := command.Slice()
+	if err != nil {
+		return err
+	}
+	if len(reply) != 2 {
+		return fmt.Errorf("%s.lua did not end with reply()", c.Script.name)
+	}
+	fields, _ := reply[0].(string)
+	entries, _ := reply[1].([]any)
+	c.Entries = make([][]byte, len(entries))
+	for i, entry := range entries {
+		text, _ := entry.(string)
+		c.Entries[i] = unsafe.Slice(unsafe.StringData(text), len(text))
+	}
+	if c.Result == nil {
+		return nil
+	}
+	if err := msgpack.Unmarshal([]byte(fields), c.Result); err != nil {
+		return fmt.Errorf("read the reply of %s.lua: %w", c.Script.name, err)
+	}
+	return nil
+}
+
+// Pack encodes arguments. A part that many calls share can be packed once, and be passed
+// as a msgpack.RawMessage. A value that cannot be encoded is a mistake in the program.
+func Pack(args any) []byte {
+	var packed bytes.Buffer
+	encoder := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(encoder)
+	encoder.Reset(&packed)
+	encoder.UseCompactInts(true)
+	if err := encoder.Encode(args); err != nil {
+		panic(err)
+	}
+	return packed.Bytes()
+}
+
+// Text passes bytes as a string without copying them. They must not change afterwards.
+func Text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
