@@ -59,7 +59,7 @@ func fixedKeys(ctx context.Context, client redis.UniversalClient, keys []queue.F
 	// Each command carries its own error, and a ZCOUNT's is expected on a key of the wrong type.
 	_, _ = client.Pipelined(ctx, func(p redis.Pipeliner) error {
 		for i, key := range keys {
-			if types[i] = p.Type(ctx, key.Name); key.Type == "zset" {
+			if types[i] = p.Type(ctx, key.Name); key.Timetable {
 				far[i] = p.ZCount(ctx, key.Name, microsFrom, "(+inf")
 			}
 		}
@@ -73,7 +73,7 @@ func fixedKeys(ctx context.Context, client redis.UniversalClient, keys []queue.F
 		case found != key.Type && found != "none":
 			wrong = append(wrong, failure(CheckKeyTypes, "is a %s where jobd needs a %s", found, key.Type).
 				fix("RENAME or delete it, and correct whatever wrote it; if it is another program's, give jobd a prefix").about(key.Name))
-		case found != "zset":
+		case found != "zset" || !key.Timetable:
 		case far[i].Err() != nil:
 			return nil, far[i].Err()
 		case far[i].Val() > 0:

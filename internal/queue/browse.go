@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -26,7 +27,7 @@ var States = []State{StateWaiting, StateHeld, StateProcessing, StateScheduled, S
 
 // Item is an entry and where it was seen.
 type Item struct {
-	// Entry is for job.Describe. It is read-only.
+	// Entry is read-only. For an oversized entry it is a stand-in, which Describe reads.
 	Entry []byte
 	State State
 	// Due is when a scheduled job starts, or one that waits for a lock is tried again.
@@ -34,7 +35,7 @@ type Item struct {
 	// Instance has the job, if it is processing.
 	Instance string
 
-	index int    // from the right of a list
+	index int    // from the right of a list, or the rank in a sorted set
 	score string // in a sorted set
 }
 
@@ -52,6 +53,8 @@ type shelf struct {
 	sorted   bool
 	instance string
 }
+
+func (s shelf) isLane() bool { return strings.HasPrefix(s.name, "held:") }
 
 var errEnough = errors.New("the visitor has seen enough")
 
@@ -109,7 +112,7 @@ func (q *Queue) eachLane(ctx context.Context, visit func(shelf) error) error {
 
 // has reports whether an entry on this shelf is the queue's. scheduled:jobs is every queue's.
 func (q *Queue) has(s shelf, entry []byte) bool {
-	return s.slot == q.slot || job.QueueOf(entry) == q.name
+	return s.slot == q.slot || queueOf(entry) == q.name
 }
 
 // Browse calls visit for the jobs of a scope until it returns false: the next to

@@ -1,7 +1,9 @@
 package queue
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"jobd/internal/job"
@@ -11,20 +13,31 @@ import (
 type FixedKey struct {
 	Name string
 	Type string // as TYPE spells it
+	// Timetable marks a sorted set whose scores are times that a producer may have written.
+	Timetable bool
+}
+
+// fixedCompanions has the type of each key that any queue may have.
+var fixedCompanions = map[string]string{
+	"blocked": "zset", "cancel": "set", "dead": "list", "events": "stream", "outbox": "list",
+	"running": "hash", "scheduled": "zset", "state": "hash", "tally": "hash", "turns": "zset",
+	"rank:history:10s": "hash", "rank:history:5m": "hash",
 }
 
 // FixedKeys lists the keys with fixed names that the store and these queues use.
-// The sorted sets among them are all timetables.
 func (s *Store) FixedKeys(queues []string) []FixedKey {
 	n := s.names
 	keys := []FixedKey{
-		{n.version(), "string"}, {n.instances(), "hash"}, {n.queues(), "set"},
-		{n.shared(), "zset"}, {s.shared.companion("outbox"), "list"},
+		{Name: n.version(), Type: "string"}, {Name: n.token(), Type: "string"},
+		{Name: n.instances(), Type: "hash"}, {Name: n.queues(), Type: "set"},
+		{Name: n.shared(), Type: "zset", Timetable: true}, {Name: s.shared.companion("outbox"), Type: "list"},
 	}
 	for _, name := range queues {
 		q := s.Queue(name)
-		keys = append(keys, FixedKey{q.key, "list"}, FixedKey{q.companion("scheduled"), "zset"},
-			FixedKey{q.companion("dead"), "list"}, FixedKey{q.companion("state"), "hash"})
+		keys = append(keys, FixedKey{Name: q.key, Type: "list"})
+		for _, part := range slices.Sorted(maps.Keys(fixedCompanions)) {
+			keys = append(keys, FixedKey{Name: q.companion(part), Type: fixedCompanions[part], Timetable: part == "scheduled"})
+		}
 	}
 	return keys
 }

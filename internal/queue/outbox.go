@@ -55,7 +55,7 @@ func (o Outbox) Relay(ctx context.Context) error {
 
 func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 	store, read := o.slot.store, time.Now()
-	batch, err := store.client.LIndex(ctx, o.slot.companion("outbox"), 0).Bytes()
+	batch, err := o.batch(ctx, 0)
 	if errors.Is(err, redis.Nil) {
 		return false, nil
 	}
@@ -104,7 +104,11 @@ func sortBatch(body []byte, now time.Time) (map[string]*push, error) {
 		body = rest
 
 		name := job.DefaultQueue
-		if j, err := job.Parse(d.Entry); err != nil {
+		if s, ok := readStandIn(entry); ok {
+			name = queueOf(entry)
+			reason := errors.New(s.reason() + ". The entry stays in scheduled:jobs, never due, until it is cancelled")
+			d = Delivery{To: Dead, Entry: job.Malformed(s.head, job.NewRef(), reason, now)}
+		} else if j, err := job.Parse(d.Entry); err != nil {
 			name = job.QueueOf(d.Entry)
 			d = Delivery{To: Dead, Entry: job.Malformed(d.Entry, job.NewRef(), err, now)}
 		} else if j.Queue != "" {

@@ -32,7 +32,9 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 	s := Stats{Waiting: r.int(1), Scheduled: r.int(2), Held: r.int(3), Processing: r.int(4), Dead: r.int(5), Paused: r.int(7) == 1}
 
 	inLanes := r.int(9) // they have left the list, but have yet to start
-	since := q.arrivals.observe(now, r.int(6)-inLanes, s.Waiting+inLanes)
+	// Arrivals are timed by the host, whose measure of elapsed time no step of a clock disturbs.
+	local := time.Now()
+	since := now.Add(q.arrivals.observe(local, r.int(6)-inLanes, s.Waiting+inLanes).Sub(local))
 	if j, _, err := job.Read(r.bytes(8)); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
 		j.Anchor(now)
 		if inLanes == 0 || j.ReadyAt().Before(since) {

@@ -7,8 +7,6 @@ import (
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
-
-	"jobd/internal/job"
 )
 
 // eachInTransit calls visit for the entries that an outbox has yet to deliver to
@@ -36,7 +34,7 @@ func (q *Queue) eachInTransit(ctx context.Context, visit func(from Outbox, entry
 }
 
 func (q *Queue) eachInBatch(ctx context.Context, o Outbox, index int64, visit func(Outbox, []byte) error) error {
-	batch, err := q.store.client.LIndex(ctx, o.slot.companion("outbox"), index).Bytes()
+	batch, err := o.batch(ctx, index)
 	if err != nil {
 		return err
 	}
@@ -45,13 +43,19 @@ func (q *Queue) eachInBatch(ctx context.Context, o Outbox, index int64, visit fu
 		return err
 	}
 	for entry, rest, ok := cutBatch(body); ok; entry, rest, ok = cutBatch(rest) {
-		if job.QueueOf(entry) == q.name {
+		if queueOf(entry) == q.name {
 			if err := visit(o, entry); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// batch reads the batch at an index. The error is redis.Nil if there is none.
+func (o Outbox) batch(ctx context.Context, index int64) ([]byte, error) {
+	text, err := o.slot.run(ctx, batchScript, index, o.slot == o.slot.store.shared).Text()
+	return []byte(text), err
 }
 
 // cutBatch takes the first entry off a batch's body.

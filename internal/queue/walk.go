@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -10,18 +12,18 @@ import (
 	"jobd/internal/job"
 )
 
-// pager sizes the reads of a shelf whose entries may be of any size: pages start
-// at one entry and grow while entries stay small.
+// pager sizes the reads of a shelf whose entries may be of any size. page.lua bounds
+// its reply in any case; this spares Redis from reading far past that bound.
 type pager struct{ size int }
 
-func (p *pager) next() int { return max(1, p.size) }
+func (p *pager) next() int { return cmp.Or(p.size, 16) }
 
 func (p *pager) saw(items []Item) {
 	largest := 1
 	for i := range items {
 		largest = max(largest, len(items[i].Entry))
 	}
-	p.size = min(2*p.next(), MaxBatchBytes/largest, 500)
+	p.size = max(1, min(2*p.next(), MaxBatchBytes/largest, 500))
 }
 
 // A pageVisitor gets a shelf's entries in order. It returns the places in the page
@@ -36,24 +38,72 @@ func (s shelf) walk(ctx context.Context, state State, visit pageVisitor) error {
 	if s.name != "" {
 		return s.walkCompanion(ctx, state, visit)
 	}
-	var pages pager
-	for position, end := 0, math.MaxInt; position < end; {
-		r, err := s.call(ctx, pageScript, s.name, false, min(pages.next(), end-position), position)
-		if err != nil {
+	return s.walkQueue(ctx, state, visit)
+}
+
+// walkQueue reads the queue's own list, up to the entry that was its last at the start.
+func (s shelf) walkQueue(ctx context.Context, state State, visit pageVisitor) error {
+	r, err := s.call(ctx, pageScript, s.name, false, 1, -1)
+	if err != nil || len(r.list(3)) == 0 {
+		return err
+	}
+	last, end := r.list(3).bytes(0), r.int(2)
+	// Each job that is put back at the front moves the last entry one position on. Equal
+	// entries that arrive later look the same, so it is followed only as far as it can
+	// have moved: by the jobs that were out at the start, and those claimed since.
+	position, reach, taken := 0, end+MaxBatch, r.int(0)-r.int(1)
+	for range maxExtensions {
+		removed := 0
+		at, err := s.readQueue(ctx, state, position, end, func(page []Item, _ int) error {
+			gone, err := visit(page) // removals count as taken, so positions stay
+			removed += len(gone)
+			return err
+		})
+		if err != nil || at.position < end {
 			return err
 		}
-		position, end = r.int(0), min(end, r.int(2))
-		page := s.listPage(r, state, end-position)
-		if len(page) == 0 {
+		position, reach, taken = at.position, reach+max(0, at.taken-taken-removed), at.taken
+		_, err = s.readQueue(ctx, state, position, reach, func(page []Item, first int) error {
+			for i := range page {
+				if bytes.Equal(page[i].Entry, last) {
+					end = first + i + 1
+				}
+			}
 			return nil
-		}
-		if _, err := visit(page); err != nil { // removals count as taken, so positions stay
+		})
+		if err != nil || end <= position {
 			return err
 		}
-		pages.saw(page)
-		position += len(page)
 	}
 	return nil
+}
+
+// maxExtensions is how often a walk follows the queue's last entry.
+const maxExtensions = 8
+
+// progress is how far a read of the queue got, and how many jobs had ever been taken from it at its last page.
+type progress struct{ position, taken int }
+
+// readQueue calls visit with each page between two positions, and with the page's own position.
+func (s shelf) readQueue(ctx context.Context, state State, from, to int, visit func(page []Item, first int) error) (progress, error) {
+	at := progress{position: from}
+	for pages := (pager{}); at.position < to; {
+		r, err := s.call(ctx, pageScript, s.name, false, min(pages.next(), to-at.position), at.position)
+		if err != nil {
+			return at, err
+		}
+		at = progress{r.int(0), r.int(0) - r.int(1)}
+		page := s.listPage(r, state, to-at.position)
+		if len(page) == 0 {
+			break
+		}
+		if err := visit(page, at.position); err != nil {
+			return at, err
+		}
+		pages.saw(page)
+		at.position += len(page)
+	}
+	return at, nil
 }
 
 // listPage reads up to limit entries of page.lua's reply for a list.
@@ -80,6 +130,8 @@ func (s shelf) walkCompanion(ctx context.Context, state State, visit pageVisitor
 			left = r.int(2)
 			if s.instance != "" { // leave room for starting over
 				left = 4*left + MaxBatch
+			} else if s.isLane() { // and for jobs that are put back at the front
+				left += MaxBatch
 			}
 		}
 		page := s.listPage(r, state, left)
@@ -114,18 +166,18 @@ func (s shelf) walkSorted(ctx context.Context, state State, visit pageVisitor) e
 	var pages pager
 	var anchor Item
 	for seen, limit := 0, 1; seen < limit; {
-		r, err := s.call(ctx, pageScript, s.name, true, pages.next(), anchor.Entry, anchor.score)
-		if err != nil || len(r.list(1)) == 0 {
+		r, err := s.call(ctx, pageScript, s.name, true, pages.next(), anchor.Entry, anchor.score, anchor.index)
+		if err != nil || len(r.list(2)) == 0 {
 			return err
 		}
 		if seen == 0 {
-			limit = 2 * r.int(0)
+			limit = 2*r.int(0) + MaxBatch // retries may be added ahead of the last entry
 		}
-		pairs := r.list(1)
+		pairs := r.list(2)
 		page := make([]Item, len(pairs)/2)
 		for i := range page {
 			score := pairs.text(2*i + 1)
-			page[i] = Item{Entry: pairs.bytes(2 * i), State: state, Due: dueAt(score), score: score}
+			page[i] = Item{Entry: pairs.bytes(2 * i), State: state, Due: dueAt(score), index: r.int(1) + i, score: score}
 		}
 		removed, err := visit(page)
 		if err != nil {

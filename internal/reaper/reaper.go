@@ -133,7 +133,7 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 				err = errors.Join(err, r.recover(ctx, q, owner))
 			}
 		}
-		err = errors.Join(err, q.Outbox().Relay(ctx))
+		err = errors.Join(err, q.Outbox().Relay(ctx), q.AnnounceActions(ctx))
 		if slices.ContainsFunc(instances, func(in queue.Instance) bool { return slices.Contains(in.Queues, name) }) {
 			err = errors.Join(err, q.Remember(ctx))
 		} else {

@@ -40,6 +40,7 @@ for _, line in ipairs(timelines) do
 end
 
 if #entries > 0 then
+  local parked = {}
   ignore_maxmemory()
   if token == '' then
     bulk('LPUSH', queue, entries, 1, for_back)
@@ -48,11 +49,13 @@ if #entries > 0 then
     -- A repeat of this call may stage other entries, and a queue takes a token only once.
     local parts = {token .. '-' .. table.concat(call('TIME'), '-'), '\n'}
     for i, entry in ipairs(entries) do
+      if oversized(entry) then entry, parked[#parked + 1] = shown(entry), entry end
       parts[2 * i + 1], parts[2 * i + 2] = format('%d\n', #entry), entry
     end
     call('RPUSH', key('outbox'), table.concat(parts))
   end
   for _, range in ipairs(ranks) do call('ZREMRANGEBYRANK', unpack(range)) end
+  for _, entry in ipairs(parked) do park(entry) end
 end
 
 if #entries >= MAX_ENTRIES or bytes >= MAX_BYTES then return {now, #entries, now} end

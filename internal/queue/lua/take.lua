@@ -1,25 +1,39 @@
--- Takes chosen entries off a list or a sorted set on an operator's word.
+-- Takes chosen entries off a list or a sorted set on an operator's word. That is the
+-- queue, a companion, or KEYS[3] if it is given.
 --
--- Each comes with its index from the right when it was read, its bytes, where it
+-- The first section has the companions that the call may write, each with its type.
+-- Each entry then comes with its place when it was read, its bytes or its stand-in, where it
 -- goes ('', 'front', 'back', 'scheduled' or 'same'), new bytes or '', a score, and the
 -- sections of records, unique values and events that apply if it is still there.
+-- With a field of the tally, the entries are counted there for tally.lua to announce.
 --
 -- Returns how many entries it got through before searching for moved ones had
 -- cost too much, and then the numbers of those that were taken.
 local name, sorted, source, count = arg(), arg() == '1', arg(), tonumber(arg())
-local shelf = name == '' and queue or key(name)
+local tally_field, tally_ttl = arg(), arg()
+local shelf = KEYS[3] or name == '' and queue or key(name)
 local shift, searches = 0, 0
 
--- Entries move toward the right as others leave, and a little to the left as jobs are put back.
+expect(shelf, sorted and 'zset' or 'list')
+local first_key, last_key = section()
+for i = first_key, last_key, 2 do expect(ARGV[i] == '' and queue or key(ARGV[i]), ARGV[i + 1]) end
+
+-- Returns an entry's index in a list or its score in a sorted set, and its bytes.
+-- A list's entries move toward the right as others leave, and a little to the left as jobs are put back.
 local function locate(position, entry)
+  if is_stand_in(entry) then
+    local place, original = find_original(shelf, sorted, position - shift, entry)
+    if place then return -place - 1, original end
+  end
+  if sorted then return call('ZSCORE', shelf, entry), entry end
   local index = -position - 1 + shift
-  if index < 0 and call('LINDEX', shelf, index) == entry then return index end
+  if index < 0 and call('LINDEX', shelf, index) == entry then return index, entry end
   searches = searches + position + MAX_ENTRIES
   local found = call('LPOS', shelf, entry, 'RANK', -1, 'MAXLEN', position + MAX_ENTRIES)
   if not found then return nil end
   index = found - call('LLEN', shelf)
   shift = index + position + 1
-  return index
+  return index, entry
 end
 
 ignore_maxmemory()
@@ -29,8 +43,8 @@ for n = 1, count do
     count = n - 1
     break
   end
-  local position, entry, to, replacement, score = tonumber(arg()), arg(), arg(), arg(), arg()
-  local index = sorted and call('ZSCORE', shelf, entry) or not sorted and locate(position, entry)
+  local index, entry = locate(tonumber(arg()), arg())
+  local to, replacement, score = arg(), arg(), arg()
   if not index then
     section() section() section()
   else
@@ -39,7 +53,7 @@ for n = 1, count do
     if to == 'scheduled' and redis.pcall('ZSCORE', key('scheduled'), moved) then to = 'back' end
     local written = to == '' or to == 'front' and redis.pcall('RPUSH', queue, moved) or to == 'back' and redis.pcall('LPUSH', queue, moved)
       or redis.pcall('ZADD', to == 'same' and shelf or key('scheduled'), score, moved)
-    if type(written) == 'table' then -- stop, but leave no marked element behind
+    if type(written) == 'table' then -- an ACL has refused it: stop, but leave no marked element behind
       failure = written
       break
     end
@@ -63,6 +77,10 @@ if #taken > 0 and not sorted then
     call('HINCRBY', key('state'), 'held', -#taken)
     if call('EXISTS', shelf) == 0 then call('ZREM', key('turns'), sub(name, 6)) end
   end
+end
+if #taken > 0 and tally_field ~= '' then
+  call('HINCRBY', key('tally'), tally_field, #taken)
+  call('PEXPIRE', key('tally'), tally_ttl)
 end
 announce(source, now_ms(), events, 1, #events)
 wake_callers(awaited)

@@ -11,6 +11,8 @@ local now = now_ms()
 if now > deadline then return {'late', now} end
 expect(queue, 'list')
 expect(key('dead'), 'list')
+expect(key('state'), 'hash')
+expect(bookmark, 'string')
 local furthest = call('GET', bookmark)
 
 local newest, events = '', {}
