@@ -31,6 +31,9 @@ type Filter struct {
 
 	// Progress, if set, is called for each job that is looked at.
 	Progress func()
+
+	// spare, if set, rules out jobs that came within reach only after an action began.
+	spare func(Job) bool
 }
 
 // Empty reports whether the filter selects every job.
@@ -65,7 +68,8 @@ func (f *Filter) matcher() func(Job) bool {
 			!at.Before(f.Since) &&
 			(f.Group == "" || groupOf(j.LastError) == f.Group) &&
 			(f.Digest == "" || s.Digest() == f.Digest) &&
-			(mentions(j.Payload, f.Grep) || mentions(s.Raw, f.Grep))
+			(mentions(j.Payload, f.Grep) || mentions(s.Raw, f.Grep)) &&
+			(f.spare == nil || !f.spare(s))
 	}
 }
 

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -65,7 +66,7 @@ func insist(search func() (found bool, err error)) error {
 	}
 }
 
-func describe(item queue.Item) Job { return Job{job.Describe(item.Entry), item} }
+func describe(item queue.Item) Job { return Job{item.Describe(), item} }
 
 // List calls visit for each job in these states that f selects, until it returns an
 // error: the next to run first, and of the dead the newest.
@@ -95,6 +96,18 @@ func List(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, v
 // Act applies an action to the jobs that List would list, but for running ones.
 // done, if set, is told of each. It returns how many, on an error too.
 func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+	f.spare = rescheduledSince(q, q.Now())
+	n, err := actOnce(ctx, q, states, f, action, done)
+	return n, announce(ctx, q, err)
+}
+
+// announce ends an action whose own error, if it has one, matters more.
+func announce(ctx context.Context, q *queue.Queue, err error) error {
+	return cmp.Or(err, q.AnnounceActions(context.WithoutCancel(ctx)))
+}
+
+// actOnce goes through each of the states once.
+func actOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
 	// Without a limit the order is free, and a job that falls due meanwhile should land ahead of the walk.
 	if i := slices.Index(states, queue.StateScheduled); i > 0 && f.Limit == 0 {
 		states = slices.Concat(states[i:i+1], states[:i], states[i+1:])
@@ -192,14 +205,25 @@ func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (
 	if choose == nil {
 		return 0, err
 	}
-	return q.Act(ctx, queue.Scope{State: queue.StateDead}, queue.Purge(), choose, nil)
+	n, err := q.Act(ctx, queue.Scope{State: queue.StateDead}, queue.Purge(), choose, nil)
+	return n, announce(ctx, q, err)
+}
+
+// Purge deletes the jobs that List would list, but for running ones. It follows those
+// that move meanwhile, and returns ErrLeft if some of them may remain.
+func Purge(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
+	pass := func(f Filter) (int, error) { return actOnce(ctx, q, states, f, queue.Purge(), done) }
+	n, err := removal{q, states, f, pass}.run(ctx)
+	return n, announce(ctx, q, err)
 }
 
 // Cancel removes the jobs that List would list, and stops those that are running on
-// whichever instance has them. A job that finishes first is not counted.
+// whichever instance has them. A job that finishes first is not counted. Like Purge, it follows
+// jobs that move meanwhile.
 func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (total int, err error) {
 	if len(f.IDs) == 0 {
-		return cancelOnce(ctx, q, states, f, done)
+		pass := func(f Filter) (int, error) { return cancelOnce(ctx, q, states, f, done) }
+		return removal{q, states, f, pass}.run(ctx)
 	}
 	err = insist(func() (bool, error) {
 		met := map[string]bool{}
@@ -221,7 +245,7 @@ func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter,
 }
 
 func cancelOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
-	total, err := Act(ctx, q, states, f, queue.Cancel(), done)
+	total, err := actOnce(ctx, q, states, f, queue.Cancel(), done)
 	if err != nil || !slices.Contains(states, queue.StateProcessing) || f.spend(total) {
 		return total, err
 	}

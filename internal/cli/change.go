@@ -14,19 +14,28 @@ import (
 	"jobd/internal/queue"
 )
 
+// actFunc changes the selected jobs, tells done of each, and returns how many.
+type actFunc func(ctx context.Context, q *queue.Queue, states []queue.State, f admin.Filter, done func(admin.Job)) (int, error)
+
 // change is a command that does something to the selected jobs.
 type change struct {
 	*selection
 	verb string // "retry"
 	past string // "retried", which also names the count in JSON
-	// action is nil for cancelling, which reaches running jobs too.
-	action func() queue.Action
+	act  actFunc
 	// deletes asks for a confirmation.
 	deletes bool
 	// whole takes every job unless it is told otherwise.
 	whole bool
 
 	dryRun, yes bool
+}
+
+// once applies an action that goes through the jobs once. It makes the action late, when the flags are known.
+func once(action func() queue.Action) actFunc {
+	return func(ctx context.Context, q *queue.Queue, states []queue.State, f admin.Filter, done func(admin.Job)) (int, error) {
+		return admin.Act(ctx, q, states, f, action(), done)
+	}
 }
 
 func (c *change) command(cmd *cobra.Command) *cobra.Command {
@@ -89,7 +98,7 @@ func (c *change) confirm(ctx context.Context, q *queue.Queue) (int, error) {
 	return n, nil
 }
 
-func (c *change) apply(ctx context.Context, q *queue.Queue) (err error) {
+func (c *change) apply(ctx context.Context, q *queue.Queue) error {
 	if c.deletes && !c.yes {
 		agreed, err := c.confirm(ctx, q)
 		if err != nil {
@@ -106,12 +115,7 @@ func (c *change) apply(ctx context.Context, q *queue.Queue) (err error) {
 	if len(c.filter.IDs) > 0 {
 		done = c.found
 	}
-	var n int
-	if c.action == nil {
-		n, err = admin.Cancel(ctx, q, c.states, c.filter, done)
-	} else {
-		n, err = admin.Act(ctx, q, c.states, c.filter, c.action(), done)
-	}
+	n, err := c.act(ctx, q, c.states, c.filter, done)
 	c.progress.clear()
 	if err == nil {
 		return c.report(q, n)
@@ -121,6 +125,9 @@ func (c *change) apply(ctx context.Context, q *queue.Queue) (err error) {
 	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("interrupted with %s %s on %s; run the command again for the rest", count(n, "job"), c.past, q.Name())
+	}
+	if errors.Is(err, admin.ErrLeft) {
+		return fmt.Errorf("%s %s on %s, but %w", c.past, count(n, "job"), q.Name(), err)
 	}
 	return fmt.Errorf("stopped with at least %s %s on %s: %w", count(n, "job"), c.past, q.Name(), err)
 }

@@ -69,7 +69,7 @@ func newDeadRetry(g *globals) *cobra.Command {
 	var spread durationFlag
 	c := &change{
 		selection: &selection{globals: g, states: admin.Dead}, verb: "retry", past: "retried",
-		action: func() queue.Action { return queue.Retry(spread.Duration) },
+		act: once(func() queue.Action { return queue.Retry(spread.Duration) }),
 	}
 	cmd := c.command(&cobra.Command{
 		Use:   "retry QUEUE [ID...]",
@@ -84,7 +84,7 @@ func newDeadRetry(g *globals) *cobra.Command {
 }
 
 func newDeadPurge(g *globals) *cobra.Command {
-	c := &change{selection: &selection{globals: g, states: admin.Dead}, verb: "purge", past: "purged", action: queue.Purge, deletes: true}
+	c := &change{selection: &selection{globals: g, states: admin.Dead}, verb: "purge", past: "purged", act: admin.Purge, deletes: true}
 	return c.command(&cobra.Command{
 		Use:   "purge QUEUE [ID...]",
 		Short: "Delete dead jobs",

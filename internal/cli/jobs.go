@@ -37,7 +37,7 @@ func newJobsList(g *globals) *cobra.Command {
 func newJobsCancel(g *globals) *cobra.Command {
 	c := &change{
 		selection: &selection{globals: g, states: admin.Unfinished, allowed: admin.Unfinished},
-		verb:      "cancel", past: "cancelled", deletes: true,
+		verb:      "cancel", past: "cancelled", act: admin.Cancel, deletes: true,
 	}
 	return c.command(&cobra.Command{
 		Use:   "cancel QUEUE [ID...]",
@@ -52,7 +52,7 @@ func newJobsCancel(g *globals) *cobra.Command {
 func newJobsRun(g *globals) *cobra.Command {
 	c := &change{
 		selection: &selection{globals: g, states: admin.Scheduled},
-		verb:      "start", past: "started", action: queue.RunNow,
+		verb:      "start", past: "started", act: once(queue.RunNow),
 	}
 	return c.command(&cobra.Command{
 		Use:   "run QUEUE [ID...]",

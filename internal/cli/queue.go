@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
-	"jobd/internal/queue"
 )
 
 func newQueue(g *globals) *cobra.Command {
@@ -32,7 +31,7 @@ func newQueue(g *globals) *cobra.Command {
 func newQueuePurge(g *globals) *cobra.Command {
 	c := &change{
 		selection: &selection{globals: g, states: admin.Pending, allowed: admin.Pending},
-		verb:      "purge", past: "purged", action: queue.Purge, deletes: true, whole: true,
+		verb:      "purge", past: "purged", act: admin.Purge, deletes: true, whole: true,
 	}
 	cmd := c.command(&cobra.Command{
 		Use:   "purge QUEUE",

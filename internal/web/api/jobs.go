@@ -90,11 +90,19 @@ func (s *server) cancel(c *call) error {
 }
 
 func (s *server) runNow(c *call) error     { return c.act(admin.Scheduled, queue.RunNow()) }
-func (s *server) purge(c *call) error      { return c.act(c.states(admin.Pending), queue.Purge()) }
-func (s *server) deleteDead(c *call) error { return c.act(admin.Dead, queue.Purge()) }
+func (s *server) purge(c *call) error      { return c.purge(c.states(admin.Pending)) }
+func (s *server) deleteDead(c *call) error { return c.purge(admin.Dead) }
 
 func (s *server) retryDead(c *call) error {
 	return c.act(admin.Dead, queue.Retry(c.duration("spread", maxSpread)))
+}
+
+func (c *call) purge(states []queue.State) error {
+	f := c.selection()
+	if c.bad != nil {
+		return c.bad
+	}
+	return c.counted(admin.Purge(c.ctx, c.q, states, f, nil))
 }
 
 func (c *call) act(states []queue.State, action queue.Action) error {

@@ -49,6 +49,8 @@ func explain(err error) *failure {
 	switch {
 	case errors.Is(err, admin.ErrOverlap):
 		return failf(http.StatusConflict, "overlap", "%v", err)
+	case errors.Is(err, admin.ErrLeft), errors.Is(err, admin.ErrNotStopped):
+		return failf(http.StatusConflict, "incomplete", "%v", err)
 	case errors.Is(err, queue.ErrInDoubt):
 		return failf(unavailable, "in_doubt", "%v", err)
 	case queue.Full(err):
