@@ -9,6 +9,7 @@ import (
 	"jobd/internal/queue"
 	"jobd/internal/ratelimit"
 	"jobd/internal/redisconn"
+	"jobd/internal/tlsfiles"
 )
 
 // RedisEmbedded is the value of Config.Redis that asks for a private Redis.
@@ -22,8 +23,8 @@ type Options struct {
 	Overrides map[string]string
 	// Environ is the environment, as from os.Environ.
 	Environ []string
-	// SkipHandlers is for commands that run no jobs. Each queue's url, headers, secret
-	// and env are left as written and unchecked, so their variables need not be set.
+	// SkipHandlers is for commands that run no jobs. Each queue's url, headers, secret,
+	// tls and env are left unchecked, so their variables and files need not be there.
 	SkipHandlers bool
 }
 
@@ -66,7 +67,8 @@ type Queue struct {
 	URL     string
 	Headers map[string]string
 	Env     map[string]string
-	Secret  string
+	Secrets []string
+	TLS     tlsfiles.Settings // for URL, with absolute paths
 
 	Concurrency  int
 	Processes    int // at most Concurrency; zero means one for each slot, started as needed

@@ -1,16 +1,16 @@
 package config
 
 import (
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"go.yaml.in/yaml/v3"
+
+	"jobd/internal/handler"
+	"jobd/internal/handler/webhook"
 )
 
 // program reads a list of arguments, or a line for the shell. Variables in it are
@@ -63,68 +63,74 @@ func readURL(q *Queue, v value) error {
 		return err
 	}
 	q.URL = strings.TrimSpace(text)
-	u, err := url.Parse(q.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return v.reject(q.URL, "is not an HTTP URL", "write it like http://127.0.0.1:3000/jobs or https://example.com/jobs")
+	if err := webhook.CheckURL(q.URL); err != nil {
+		return v.reject(q.URL, err.Problem, err.Fix)
 	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
-		return v.fail("has a bad port", "use one from 1 to 65535")
+	return nil
+}
+
+// readSecrets reads one secret, or a list of them.
+func readSecrets(q *Queue, v value) error {
+	if v.skipHandlers {
+		return nil
+	}
+	if v.node.Kind != yaml.SequenceNode {
+		return readSecret(q, v)
+	}
+	if len(v.node.Content) == 0 {
+		return v.fail("is an empty list", "give at least one secret, or remove it")
+	}
+	for _, node := range v.node.Content {
+		item, err := v.child(node)
+		if err != nil {
+			return err
+		}
+		item.hideVariables()
+		if err := readSecret(q, item); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 func readSecret(q *Queue, v value) error {
-	if v.skipHandlers {
-		q.Secret = v.node.Value
-		return nil
-	}
 	text, err := v.text()
 	if err != nil {
 		return err
 	}
-	q.Secret = strings.TrimSpace(text)
-	_, err = standardwebhooks.NewWebhook(q.Secret)
-	if q.Secret == "" || err != nil && strings.HasPrefix(q.Secret, "whsec_") {
-		return v.reject(q.Secret, "starts with whsec_, but the rest is not base64",
-			`give the whole secret, or make one with: echo "whsec_$(openssl rand -base64 32)"`)
+	secret := strings.TrimSpace(text)
+	if err := webhook.CheckSecret(secret); err != nil {
+		return v.fail(err.Problem, err.Fix)
 	}
+	q.Secrets = append(q.Secrets, secret)
 	return nil
 }
-
-var (
-	headerName     = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	reservedHeader = regexp.MustCompile(`^(jobd-.*|webhook-(id|timestamp|signature)|content-length|transfer-encoding)$`)
-	variableName   = regexp.MustCompile(`^[^:=\s\pC]+$`)
-	jobVariable    = regexp.MustCompile(`^JOBD_(ID|REF|QUEUE|TYPE|KEY|ATTEMPT|META)$`)
-)
 
 func readHeaders(q *Queue, v value) (err error) {
 	seen := map[string]bool{}
 	q.Headers, err = v.pairs(func(e entry, text string) (string, error) {
 		e.hideVariables()
-		name, text := strings.ToLower(e.name), strings.TrimSpace(text)
-		switch {
-		case !headerName.MatchString(name):
-			return "", e.fail("is not a header name", `write it as "Name: value", with a space after the colon`)
-		case reservedHeader.MatchString(name):
-			return "", e.fail("is a header that jobd sets", "remove it, or use another name")
-		case seen[name]:
+		if err := webhook.CheckHeader(e.name, text); err != nil {
+			return "", e.fail(err.Problem, err.Fix)
+		}
+		name := strings.ToLower(e.name)
+		if seen[name] {
 			return "", e.fail("is set twice, since header names ignore case", "keep one of the two")
-		case strings.ContainsFunc(text, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
-			return "", e.fail("has a line break or a control character", "keep the value on one line")
 		}
 		seen[name] = true
-		return text, nil
+		return strings.TrimSpace(text), nil
 	})
 	return err
 }
+
+var variableName = regexp.MustCompile(`^[^:=\s\pC]+$`)
 
 func readEnv(q *Queue, v value) (err error) {
 	q.Env, err = v.pairs(func(e entry, text string) (string, error) {
 		if !variableName.MatchString(e.name) {
 			return "", e.fail("is not a variable name", `write it as "NAME: value", with a space after the colon`)
 		}
-		if jobVariable.MatchString(e.name) {
+		if slices.Contains(handler.Variables(), e.name) {
 			return "", e.fail("is a variable that jobd sets for each job", "use another name")
 		}
 		return text, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/tlsfiles"
 )
 
 const maxConcurrency = 10_000
@@ -33,7 +34,8 @@ var queueSettings = section[Queue]{
 	"process": {read: func(q *Queue, v value) error { return v.program(&q.Process) }},
 	"url":     {read: readURL, secret: true},
 	"headers": {read: readHeaders, secret: true, handlers: forURL},
-	"secret":  {read: readSecret, secret: true, handlers: forURL},
+	"secret":  {read: readSecrets, secret: true, handlers: forURL},
+	"tls":     {read: readQueueTLS, handlers: forURL},
 	"env":     {read: readEnv, handlers: forPrograms},
 
 	"concurrency":   {read: func(q *Queue, v value) error { return v.integer(&q.Concurrency, 1, maxConcurrency) }},
@@ -82,6 +84,9 @@ func readQueue(c *Config, named entry) (Queue, error) {
 	}
 	if err := checkHandler(v, given); err != nil {
 		return q, err
+	}
+	if e, _ := find(given, "tls"); q.TLS != (tlsfiles.Settings{}) && !strings.HasPrefix(strings.ToLower(q.URL), "https:") {
+		return q, e.fail("does not apply to an http:// url", "start the url with https://, or remove tls")
 	}
 	if e, _ := find(given, "processes"); q.Processes > q.Concurrency {
 		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),

@@ -2,30 +2,50 @@ package config
 
 import (
 	"bytes"
+	"crypto/tls"
 	"path/filepath"
 	"strings"
 
 	"jobd/internal/redisconn"
+	"jobd/internal/tlsfiles"
 )
 
-var tlsSettings = section[redisconn.TLS]{
-	"ca":          {read: func(t *redisconn.TLS, v value) error { return v.pemFile(&t.CA, "CERTIFICATE") }},
-	"cert":        {read: func(t *redisconn.TLS, v value) error { return v.pemFile(&t.Cert, "CERTIFICATE") }},
-	"key":         {read: func(t *redisconn.TLS, v value) error { return v.pemFile(&t.Key, "PRIVATE KEY") }},
+var tlsSettings = section[tlsfiles.Settings]{
+	"ca":          {read: func(t *tlsfiles.Settings, v value) error { return v.pemFile(&t.CA, "CERTIFICATE") }},
+	"cert":        {read: func(t *tlsfiles.Settings, v value) error { return v.pemFile(&t.Cert, "CERTIFICATE") }},
+	"key":         {read: func(t *tlsfiles.Settings, v value) error { return v.pemFile(&t.Key, "PRIVATE KEY") }},
 	"server_name": {read: readServerName},
 }
 
 func readTLS(c *Config, v value) error {
-	if v.node.Value != "" && v.node.Tag != nullTag {
-		return v.fail("takes a ca, a cert, a key and a server_name", "to turn TLS on, start the Redis URL with rediss://")
+	v.tls = &v
+	return v.tlsFiles(&c.TLS, "to turn TLS on, start the Redis URL with rediss://")
+}
+
+func readQueueTLS(q *Queue, v value) error {
+	if v.skipHandlers {
+		return nil
 	}
-	if _, err := tlsSettings.read(&c.TLS, v); err != nil {
+	if err := v.tlsFiles(&q.TLS, "to turn TLS on, start the url with https://"); err != nil {
 		return err
 	}
-	if (c.TLS.Cert == "") != (c.TLS.Key == "") {
+	if err := q.TLS.Apply(&tls.Config{MinVersion: tls.VersionTLS12}); err != nil {
+		return v.fail(err.Error(), "")
+	}
+	return nil
+}
+
+// tlsFiles reads a tls setting. turnOn is the fix for someone who took it for a switch.
+func (v value) tlsFiles(into *tlsfiles.Settings, turnOn string) error {
+	if v.node.Value != "" && v.node.Tag != nullTag {
+		return v.fail("takes a ca, a cert, a key and a server_name", turnOn)
+	}
+	if _, err := tlsSettings.read(into, v); err != nil {
+		return err
+	}
+	if (into.Cert == "") != (into.Key == "") {
 		return v.fail("has only one of cert and key", "give both; they may name the same file")
 	}
-	v.tls = &v
 	return nil
 }
 
@@ -73,7 +93,7 @@ func (v value) pemFile(into *string, kind string) error {
 	return nil
 }
 
-func readServerName(t *redisconn.TLS, v value) error {
+func readServerName(t *tlsfiles.Settings, v value) error {
 	text, err := v.text()
 	if err != nil {
 		return err

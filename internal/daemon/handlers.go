@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"crypto/sha256"
+
 	"go.uber.org/zap"
 
 	"jobd/internal/config"
@@ -18,10 +20,18 @@ type handlerSpec struct {
 	options any
 }
 
+// webhookSpec also changes when the files of the queue's tls setting do.
+type webhookSpec struct {
+	webhook.Options
+	certificates [sha256.Size]byte
+}
+
 func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
 	switch q := c.Queues[name]; {
 	case q.URL != "":
-		return handlerSpec{name, webhook.Options{Queue: name, URL: q.URL, Headers: q.Headers, Secret: q.Secret, Concurrency: q.Concurrency}}
+		return handlerSpec{name, webhookSpec{
+			webhook.Options{Queue: name, URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS}, q.TLS.Digest(),
+		}}
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
 			Queue: name, Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q),
@@ -36,9 +46,9 @@ func (d *daemon) handler(spec handlerSpec) worker.NewHandler {
 	log := d.Log.With(zap.String("queue", spec.queue))
 	return func(l handler.Listener) (handler.Handler, error) {
 		switch o := spec.options.(type) {
-		case webhook.Options:
+		case webhookSpec:
 			o.Log = log
-			return webhook.New(o, l)
+			return webhook.New(o.Options, l)
 		case process.Options:
 			o.Supervisor, o.Log = d.supervisor, log
 			return process.New(o, l), nil

@@ -1,21 +1,15 @@
 package redisconn
 
 import (
-	"cmp"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
+
+	"jobd/internal/tlsfiles"
 )
 
-// TLS is what a URL cannot say about an encrypted connection. Any field may be empty.
-type TLS struct {
-	CA         string // a PEM file of the only authorities to trust
-	Cert, Key  string // PEM files of the client's certificate
-	ServerName string // what every server's certificate is checked against
-}
+// TLS is the tls setting.
+type TLS = tlsfiles.Settings
 
 // UseTLS applies settings to every connection of later clients, those to Sentinels included.
 func (t *Target) UseTLS(settings TLS) error {
@@ -26,34 +20,10 @@ func (t *Target) UseTLS(settings TLS) error {
 	if config == nil {
 		return errors.New("the Redis connection is not encrypted: use a rediss://, rediss+sentinel:// or rediss+cluster:// URL, or remove tls")
 	}
-	config.ServerName = cmp.Or(settings.ServerName, config.ServerName)
-	if settings.CA != "" {
-		if config.InsecureSkipVerify {
-			return errors.New("the Redis URL's skip_verify would ignore the ca: remove one of the two")
-		}
-		authorities, err := os.ReadFile(settings.CA)
-		if err != nil {
-			return err
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return fmt.Errorf("%s holds no certificate: give the authority's, as PEM", settings.CA)
-		}
+	if settings.CA != "" && config.InsecureSkipVerify {
+		return errors.New("the Redis URL's skip_verify would ignore the ca: remove one of the two")
 	}
-	if settings.Cert != "" {
-		// Each connection reads the files anew, so a renewed certificate needs no restart.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			pair, err := tls.LoadX509KeyPair(settings.Cert, settings.Key)
-			if err != nil {
-				return nil, fmt.Errorf("%s and %s are not a certificate and its key (%w): give a matching pair, as PEM and with no passphrase",
-					settings.Cert, settings.Key, err)
-			}
-			return &pair, nil
-		}
-		_, err := config.GetClientCertificate(nil)
-		return err
-	}
-	return nil
+	return settings.Apply(config)
 }
 
 // TLSFix names the setting that would cure a failed handshake, or returns "".

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,7 +15,6 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/handler"
-	"jobd/internal/job"
 )
 
 const (
@@ -52,15 +50,15 @@ type Handler struct {
 
 // New returns the handler. A missing program shows as Unreachable tasks, since it may yet appear.
 func New(opts Options, l handler.Listener) *Handler {
-	opts.Env = slices.Clip(child.Environ(opts.Env,
-		"JOBD_ID", "JOBD_REF", "JOBD_QUEUE", "JOBD_TYPE", "JOBD_KEY", "JOBD_ATTEMPT", "JOBD_META"))
+	opts.Env = slices.Clip(child.Environ(opts.Env, handler.Variables()...))
 	h := &Handler{opts: opts}
 	h.Each = handler.NewEach(h.run, l)
 	return h
 }
 
 func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
-	variables, size, err := h.variables(task.Job)
+	envelope := handler.Envelope{Queue: h.opts.Queue, Job: task.Job}
+	variables, size, err := jobVariables(envelope)
 	if err != nil {
 		return handler.Failure(handler.Rejected, err.Error(), "")
 	}
@@ -82,7 +80,7 @@ func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
 	var stderr string
 	streams.Go(func() { stdout, _ = handler.ReadResult(pipes.Stdout) })
 	streams.Go(func() { stderr = handler.ReadError(pipes.Stderr) })
-	if payload := handler.Payload(task.Job); len(payload) < pipeRoom {
+	if payload := envelope.Payload(); len(payload) < pipeRoom {
 		feed(pipes, slices.Concat(payload, newline))
 	} else {
 		streams.Go(func() { feed(pipes, payload, newline) })
@@ -117,28 +115,21 @@ func feed(pipes *child.Pipes, parts ...[]byte) {
 	_ = pipes.Stdin.Close()
 }
 
-// variables returns the job's environment entries and their total size.
-func (h *Handler) variables(j *job.Job) (entries []string, size int, err error) {
-	all := [...]struct{ field, prefix, value string }{
-		{"id", "JOBD_ID=", j.Name()},
-		{"ref", "JOBD_REF=", j.Ref},
-		{"queue", "JOBD_QUEUE=", h.opts.Queue},
-		{"type", "JOBD_TYPE=", j.Type},
-		{"key", "JOBD_KEY=", j.Key},
-		{"attempts", "JOBD_ATTEMPT=", strconv.Itoa(j.Attempts + 1)},
-		{"meta", "JOBD_META=", string(handler.AppendMeta(nil, j))},
-	}
-	entries = make([]string, len(all))
-	for i, v := range all {
-		if strings.Contains(v.value, "\x00") {
+// jobVariables returns the job's environment entries and their total size. A field that
+// the envelope lacks is set and empty, so that a script under `set -u` can read it.
+func jobVariables(envelope handler.Envelope) (entries []string, size int, err error) {
+	entries = make([]string, len(handler.Fields))
+	for i, field := range handler.Fields {
+		value, _ := field.Value(envelope)
+		if strings.Contains(value, "\x00") {
 			return nil, 0, fmt.Errorf(
-				`the job's %q has a NUL character, which an environment variable cannot hold: remove it, or put the text under "payload"`, v.field)
+				`the job's %q has a NUL character, which an environment variable cannot hold: remove it, or put the text under "payload"`, field.Name)
 		}
-		if room := maxVariable - len(v.prefix); len(v.value) > room {
+		if room := maxVariable - len(field.Variable) - len("="); len(value) > room {
 			return nil, 0, fmt.Errorf(
-				`the job's %q is %d bytes, and its environment variable holds %d: put long text under "payload"`, v.field, len(v.value), room)
+				`the job's %q is %d bytes, and its environment variable holds %d: put long text under "payload"`, field.Name, len(value), room)
 		}
-		entries[i] = v.prefix + v.value
+		entries[i] = field.Variable + "=" + value
 		size += len(entries[i])
 	}
 	return entries, size, nil

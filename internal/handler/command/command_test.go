@@ -48,6 +48,15 @@ func TestPayloadAndVariables(t *testing.T) {
 	assert.Equal(t, `ref1|ref1|docs|$(id) é||3|{"a":"1","b":"\u0000"}|fast||`, string(got.Output))
 }
 
+func TestRepeatSaysSo(t *testing.T) {
+	t.Parallel()
+	const script = `set -u; printf '[%s]' "$JOBD_REPEAT"`
+	j := handlertest.Job("1")
+	assert.Equal(t, "[]", string(run(t, script, j).Output))
+	j.Started = true
+	assert.Equal(t, "[true]", string(run(t, script, j).Output))
+}
+
 func TestLargeInputAndOutput(t *testing.T) {
 	t.Parallel()
 	j := handlertest.Job(`"` + strings.Repeat("x", 3<<20) + `"`)
@@ -66,6 +75,9 @@ func TestOutcomes(t *testing.T) {
 		`kill -9 $$`:                     {Status: handler.Failed, Error: "signal: killed"},
 		`./missing.sh "$JOBD_ID" 2>&1`:   {Status: handler.Unreachable, Error: "./missing.sh"},
 		`exec no-such-tool && echo done`: {Status: handler.Unreachable, Error: "not found in PATH"},
+		`chdir . && ./"$JOBD_ID"`:        {Status: handler.Failed, Error: "127"},
+		`2>&1 ./"$JOBD_ID"`:              {Status: handler.Failed, Error: "127"},
+		`exec -- ./"$JOBD_ID"`:           {Status: handler.Failed, Error: "127"},
 		`exit 127`:                       {Status: handler.Failed, Error: "127"},
 		`cd . && no-such-tool`:           {Status: handler.Failed, Error: "127"},
 		`sh -c no-such-tool`:             {Status: handler.Failed, Error: "127"},

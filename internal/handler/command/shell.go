@@ -15,12 +15,14 @@ const (
 	exitNotFound      = 127
 )
 
-var plainWord = regexp.MustCompile(`^[\pL\pN_./+@-]+$`)
+// plainWord does not match an option, such as one of exec's.
+var plainWord = regexp.MustCompile(`^[\pL\pN_./+@][\pL\pN_./+@-]*$`)
 
 // shellWords are in no folder of PATH, and run all the same.
-var shellWords = strings.Fields(`. alias bg break builtin case cd command continue coproc declare echo eval exec exit
-	export false fc fg for function getopts hash if jobs kill let local popd printf pushd pwd read readonly return select
-	set shift shopt source test time times trap true type typeset ulimit umask unalias unset until wait while`)
+var shellWords = strings.Fields(`. alias bg bind break builtin caller case cd chdir command compgen complete compopt
+	continue coproc declare dirs disown echo enable eval exec exit export false fc fg for function getopts hash help history
+	if jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return select set shift shopt source
+	suspend test time times trap true type typeset ulimit umask unalias unset until wait while`)
 
 // neverRan says why a shell command did nothing at all, or returns nil if it may
 // have done something. The status alone cannot tell: a script that ran and then
@@ -42,7 +44,7 @@ func (h *Handler) neverRan(exit child.Exit) error {
 // gatingProgram is the script's first word, if that is a plainly written program
 // without which nothing else in the script runs.
 func gatingProgram(script string) (string, bool) {
-	script = strings.NewReplacer("&&", " ", ">&", " ", "\\\n", "").Replace(strings.TrimSpace(script))
+	script = strings.NewReplacer("&&", " ", ">&", ">", "\\\n", "").Replace(strings.TrimSpace(script))
 	words := strings.Fields(strings.TrimPrefix(script, "exec "))
 	if len(words) == 0 || strings.ContainsAny(script, ";&|(`\n") {
 		return "", false

@@ -27,16 +27,7 @@ var (
 )
 
 func appendJob(dst []byte, seq uint64, queue string, j *job.Job) []byte {
-	dst = strconv.AppendUint(append(dst, `{"seq":`...), seq, 10)
-	dst = job.AppendString(append(dst, `,"id":`...), j.Name())
-	dst = job.AppendString(append(dst, `,"ref":`...), j.Ref)
-	dst = job.AppendString(append(dst, `,"queue":`...), queue)
-	dst = job.AppendString(append(dst, `,"type":`...), j.Type)
-	dst = job.AppendString(append(dst, `,"key":`...), j.Key)
-	dst = strconv.AppendInt(append(dst, `,"attempt":`...), int64(j.Attempts)+1, 10)
-	dst = handler.AppendMeta(append(dst, `,"meta":`...), j)
-	dst = append(append(dst, `,"payload":`...), handler.Payload(j)...)
-	return append(dst, "}\n"...)
+	return handler.Envelope{Queue: queue, Job: j}.AppendLine(dst, seq)
 }
 
 // reply is a worker's word on one job.

@@ -4,38 +4,33 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"jobd/internal/handler"
-	"jobd/internal/job"
 )
 
 // minSecret is the length below which a value is too common to hide: "v=1" would take every 1 with it.
 const minSecret = 6
 
-var (
-	headerName     = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-	reservedHeader = regexp.MustCompile(
-		`^(Jobd-(Id|Ref|Queue|Type|Key|Attempt|Meta)|Webhook-(Id|Timestamp|Signature)|Content-Length|Transfer-Encoding)$`)
+const (
+	headerDeadline = handler.HeaderPrefix + "Deadline"
+	// deadlineLayout is RFC 3339 with the three decimals that every language's parser takes.
+	deadlineLayout = "2006-01-02T15:04:05.000Z07:00"
 )
 
 // endpoint is what all of a queue's requests share.
 type endpoint struct {
 	template *http.Request
-	signer   *standardwebhooks.Webhook // nil without a secret
+	signers  []*standardwebhooks.Webhook
 	// origin is all of the URL that errors show, since a path may be a secret too.
 	origin string
 	// secrets hides what a server might quote from the request.
@@ -43,21 +38,28 @@ type endpoint struct {
 }
 
 func newEndpoint(opts Options) (*endpoint, error) {
+	if err := CheckURL(opts.URL); err != nil {
+		return nil, fmt.Errorf("url: %w", err)
+	}
 	template, err := http.NewRequestWithContext(context.Background(), http.MethodPost, opts.URL, nil)
-	if err != nil || template.URL.Hostname() == "" || template.URL.Scheme != "http" && template.URL.Scheme != "https" {
-		return nil, errors.New("url is not an http or https address: write it like http://127.0.0.1:3000/jobs, and percent-encode any password")
+	if err != nil {
+		return nil, err
 	}
 	template.URL.RawQuery = strings.ReplaceAll(template.URL.RawQuery, " ", "%20")
 	template.Header.Set("Content-Type", "application/json")
 	template.Header.Set("User-Agent", "jobd")
-	template.Header.Set("Jobd-Queue", opts.Queue)
 	if user := template.URL.User; user != nil {
 		password, _ := user.Password()
 		template.SetBasicAuth(user.Username(), password)
 	}
 	for name, value := range opts.Headers {
-		if err := setHeader(template, name, value); err != nil {
-			return nil, err
+		if err := CheckHeader(name, value); err != nil {
+			return nil, fmt.Errorf("headers: %q %w", name, err)
+		}
+		if value = strings.TrimSpace(value); strings.EqualFold(name, "Host") {
+			template.Host = value
+		} else {
+			template.Header.Set(name, value)
 		}
 	}
 	e := &endpoint{
@@ -65,32 +67,14 @@ func newEndpoint(opts Options) (*endpoint, error) {
 		origin:   template.URL.Scheme + "://" + template.URL.Host,
 		secrets:  hideSecrets(template.URL, append(slices.Collect(maps.Values(opts.Headers)), template.Header.Get("Authorization"))),
 	}
-	switch {
-	case strings.HasPrefix(opts.Secret, "whsec_"):
-		if e.signer, err = standardwebhooks.NewWebhook(strings.TrimSpace(opts.Secret)); err != nil {
-			return nil, errors.New("secret starts with whsec_, but the rest is not base64: copy the whole secret, with any = at its end")
+	for _, secret := range opts.Secrets {
+		signer, err := newSigner(secret)
+		if err != nil {
+			return nil, fmt.Errorf("secret: %w", err)
 		}
-	case opts.Secret != "":
-		e.signer, err = standardwebhooks.NewWebhookRaw([]byte(opts.Secret))
+		e.signers = append(e.signers, signer)
 	}
-	return e, err
-}
-
-func setHeader(request *http.Request, name, value string) error {
-	value = strings.TrimSpace(value)
-	switch canonical := http.CanonicalHeaderKey(name); {
-	case !headerName.MatchString(name):
-		return fmt.Errorf("headers: %q is not a header name: use letters, digits and -", name)
-	case reservedHeader.MatchString(canonical):
-		return fmt.Errorf("headers: jobd sets %q itself: remove it", name)
-	case strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
-		return fmt.Errorf("headers: the value of %q has a line break or another control character: remove it", name)
-	case canonical == "Host":
-		request.Host = value
-	default:
-		request.Header.Set(canonical, value)
-	}
-	return nil
+	return e, nil
 }
 
 func hideSecrets(u *url.URL, headerValues []string) *strings.Replacer {
@@ -117,33 +101,33 @@ func hideSecrets(u *url.URL, headerValues []string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-func (e *endpoint) request(ctx context.Context, j *job.Job) (*http.Request, error) {
-	payload, ref := handler.Payload(j), headerText(j.Ref)
-	header := make(http.Header, len(e.template.Header)+9)
+func (e *endpoint) request(ctx context.Context, envelope handler.Envelope, deadline time.Time) (*http.Request, error) {
+	const most = len(handler.Fields) + 1
+	header := make(http.Header, len(e.template.Header)+most+3)
 	maps.Copy(header, e.template.Header)
-	values := []string{
-		headerText(j.Name()), ref, headerText(j.Type), headerText(j.Key),
-		strconv.Itoa(j.Attempts + 1), headerText(string(handler.AppendMeta(nil, j))),
+	values := make([]string, 0, most) // one allocation for all
+	set := func(name, value string) {
+		values = append(values, value)
+		header[name] = slices.Clip(values[len(values)-1:])
 	}
-	for i, name := range [...]string{"Jobd-Id", "Jobd-Ref", "Jobd-Type", "Jobd-Key", "Jobd-Attempt", "Jobd-Meta"} {
-		header[name] = values[i : i+1 : i+1]
-	}
-	if e.signer != nil {
-		now := time.Now()
-		signature, err := e.signer.Sign(ref, now, payload)
-		if err != nil {
-			return nil, fmt.Errorf("sign the request: %w", err)
+	for i := range handler.Fields {
+		if text, present := handler.Fields[i].Value(envelope); present {
+			set(handler.Fields[i].Header, headerText(text))
 		}
-		header.Set("Webhook-Id", ref)
-		header.Set("Webhook-Timestamp", strconv.FormatInt(now.Unix(), 10))
-		header.Set("Webhook-Signature", signature)
+	}
+	if !deadline.IsZero() {
+		set(headerDeadline, deadline.UTC().Format(deadlineLayout))
+	}
+	payload := envelope.Payload()
+	if len(e.signers) > 0 {
+		if err := sign(header, e.signers, envelope.Job.Ref, payload); err != nil {
+			return nil, err
+		}
 	}
 	request := e.template.WithContext(ctx)
 	request.Header = header
 	request.ContentLength = int64(len(payload))
 	request.Body = io.NopCloser(bytes.NewReader(payload))
-	// With GetBody, net/http moves on from a stale connection to which it could write nothing.
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(payload)), nil }
 	return request, nil
 }
 

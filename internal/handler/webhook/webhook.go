@@ -2,47 +2,47 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
-	"strconv"
-	"strings"
 	"sync/atomic"
-	"time"
 
 	"go.uber.org/zap"
 
 	"jobd/internal/handler"
+	"jobd/internal/tlsfiles"
 )
 
-const (
-	connectTimeout = 10 * time.Second
-	maxRetryAfter  = 24 * time.Hour
-	// closedIdle is the text of net/http's unexported error for a kept-alive
-	// connection that the server closed before the request was put on it.
-	closedIdle = "http: server closed idle connection"
+// closedIdle is the text of net/http's unexported error for a connection that the
+// server closed before the request was put on it.
+const closedIdle = "http: server closed idle connection"
+
+var (
+	abandoned   = handler.Result{Status: handler.Stopped, Abandoned: true}
+	errIdleOver = errors.New("HTTP 408 on a connection that was idle")
 )
 
 // Options configures a Handler.
 type Options struct {
 	Queue, URL string
 	Headers    map[string]string
-	// Secret signs requests: whsec_ and base64, or else the key itself.
-	Secret string
-	// Concurrency is how many connections are kept alive.
-	Concurrency int
-	Log         *zap.Logger
+	// Secrets each sign every request. One is whsec_ and base64, or else the key itself.
+	Secrets []string
+	TLS     tlsfiles.Settings
+	Log     *zap.Logger
 }
 
-// Handler is the handler.Handler for a queue's URL.
+// Handler is the handler.Handler for a queue's URL. It has no http.Client, which would
+// follow redirects and put the URL in its errors.
 type Handler struct {
 	*handler.Each
-	endpoint *endpoint
-	// There is no http.Client, which would follow redirects and put the URL in its errors.
-	transport *http.Transport
+	queue     string
+	endpoint  *endpoint
+	connector *connector
+	pool      pool
+	log       *zap.Logger
 }
 
 // New checks the options and returns the handler. It does not connect.
@@ -51,15 +51,11 @@ func New(opts Options, l handler.Listener) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handler{endpoint: endpoint, transport: &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout:    connectTimeout,
-		MaxIdleConnsPerHost:    max(opts.Concurrency, 1),
-		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
-		DisableCompression:     true,
-	}}
+	connector, err := newConnector(endpoint.template.URL, opts.TLS)
+	if err != nil {
+		return nil, err
+	}
+	h := &Handler{queue: opts.Queue, endpoint: endpoint, connector: connector, log: cmp.Or(opts.Log, zap.NewNop())}
 	h.Each = handler.NewEach(h.post, l)
 	return h, nil
 }
@@ -67,93 +63,122 @@ func New(opts Options, l handler.Listener) (*Handler, error) {
 // Close implements handler.Handler.
 func (h *Handler) Close() {
 	h.Each.Close()
-	h.transport.CloseIdleConnections()
+	h.pool.close()
 }
 
 func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
-	// net/http asks for a second connection only if it wrote nothing to the first.
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { connected.Store(false) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
-	})
-	request, err := h.endpoint.request(ctx, task.Job)
-	if err != nil {
-		return h.failure(handler.Failed, err.Error())
+	conn := h.pool.take()
+	reused := conn != nil
+	if !reused {
+		var err error
+		if conn, err = h.connector.connect(ctx, task.Deadline); err != nil {
+			if ctx.Err() != nil && !passed(task.Deadline) {
+				return handler.Result{Status: handler.Unsent} // Stop ended the try, so it says nothing about the server
+			}
+			return h.unreachable(err)
+		}
 	}
-	response, err := h.transport.RoundTrip(request)
-	switch {
-	case err == nil:
-	case !connected.Load():
-		// Also after Stop: a host that drops packets must not use up a short timeout's attempts.
-		return h.failure(handler.Unreachable, "cannot connect: "+err.Error())
-	case ctx.Err() != nil:
-		return handler.Result{Status: handler.Stopped, Abandoned: true}
-	case err.Error() == closedIdle:
-		return h.failure(handler.Unsent, err.Error())
-	default:
-		return h.failure(handler.Failed, "no response: "+err.Error())
+	if ctx.Err() != nil {
+		_ = conn.Close()
+		if passed(task.Deadline) {
+			return handler.Failure(handler.Stopped, "", "the request had not been sent yet")
+		}
+		return handler.Result{Status: handler.Unsent}
 	}
-	defer func() { _ = response.Body.Close() }()
 
-	if response.StatusCode/100 != 2 {
-		return h.refusal(response)
-	}
-	if response.Body == http.NoBody {
-		return handler.Success(nil)
-	}
-	body, err := handler.ReadResult(response.Body)
+	result, err := h.send(ctx, conn, task, request{reused: reused})
 	switch {
 	case err == nil:
-		return handler.Success(body)
-	case ctx.Err() != nil:
-		return handler.Result{Status: handler.Stopped, Abandoned: true}
+		return result
+	case err.Error() == closedIdle && reused:
+		return h.failure(handler.Unsent, err.Error())
+	case reused:
+		return h.resend(ctx, task, err, false)
 	}
-	return h.failure(handler.Failed, "the response broke off: "+err.Error())
+	doubted := h.connector.doubtCertificate()
+	switch {
+	case err.Error() == closedIdle:
+		return h.unreachable(closedAtOnce(err, doubted))
+	case doubted && refusesCertificate(err):
+		return h.unreachable(err)
+	case doubted:
+		return h.resend(ctx, task, err, true)
+	}
+	return h.failure(handler.Failed, "no response: "+err.Error())
+}
+
+// resend follows a request whose connection ended with no response, where the server may
+// have closed it as idle, or for its certificate, without reading the request. A handler
+// that crashed on the job looks just the same. So the job is sent only once more, on a
+// new connection, and as a repeat.
+func (h *Handler) resend(ctx context.Context, task *handler.Task, cause error, wasNew bool) handler.Result {
+	h.log.Info("a connection ended with no response; sending the job once more, as a repeat",
+		zap.String("ref", task.Job.Ref), zap.String("error", h.endpoint.secrets.Replace(cause.Error())))
+	conn, err := h.connector.connect(ctx, task.Deadline)
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		return abandoned
+	case wasNew && refusesCertificate(err):
+		return h.unreachable(err)
+	default:
+		// The server has shut down, or this job brought it down. The job gets the benefit of
+		// the doubt only once: Interrupted makes every later run a repeat.
+		status := handler.Interrupted
+		if task.Job.Repeat() {
+			status = handler.Failed
+		}
+		return h.failure(status, "no response: "+cause.Error()+"; then cannot connect: "+h.connector.explain(err))
+	}
+	if ctx.Err() != nil {
+		_ = conn.Close()
+		return abandoned
+	}
+	result, err := h.send(ctx, conn, task, request{resent: true})
+	if err != nil {
+		return h.failure(handler.Failed, "no response, twice: "+err.Error())
+	}
+	return result
+}
+
+// request says how one request differs from the first on a new connection.
+type request struct{ reused, resent bool }
+
+// send makes one request on a reserved connection, which it then pools or closes. It returns
+// an error, in place of a result, only if the connection ended before any response to the request.
+func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler.Task, r request) (handler.Result, error) {
+	var answered atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
+	message, err := h.endpoint.request(traced, handler.Envelope{Queue: h.queue, Job: task.Job, Resent: r.resent}, task.Deadline)
+	if err != nil {
+		_ = conn.Close()
+		return h.failure(handler.Failed, err.Error()), nil
+	}
+	response, err := conn.RoundTrip(message)
+	if err != nil {
+		_ = conn.Close()
+		switch {
+		case ctx.Err() != nil:
+			return abandoned, nil
+		case answered.Load():
+			return h.failure(handler.Failed, "the response broke off: "+err.Error()), nil
+		}
+		return handler.Result{}, err
+	}
+	defer func() {
+		_ = response.Body.Close()
+		h.pool.put(conn, idleLimit(response.Header))
+	}()
+	if r.reused && response.StatusCode == http.StatusRequestTimeout && response.Close {
+		return handler.Result{}, errIdleOver // some servers say this as they close an idle connection
+	}
+	return h.read(ctx, response), nil
+}
+
+func (h *Handler) unreachable(err error) handler.Result {
+	return h.failure(handler.Unreachable, "cannot connect: "+h.connector.explain(err))
 }
 
 func (h *Handler) failure(status handler.Status, reason string) handler.Result {
 	return handler.Failure(status, "POST "+h.endpoint.origin, h.endpoint.secrets.Replace(reason))
-}
-
-// refusal is the result of a response other than 2xx.
-func (h *Handler) refusal(response *http.Response) handler.Result {
-	var detail string
-	switch response.StatusCode / 100 {
-	case 1: // the body of a protocol switch is the connection, which Stop would not end
-	case 3:
-		detail = "redirects are not followed: set url to the final address"
-	default:
-		detail = h.endpoint.secrets.Replace(handler.ReadError(io.LimitReader(response.Body, handler.MaxResult)))
-	}
-	summary := strings.TrimSpace("HTTP " + strconv.Itoa(response.StatusCode) + " " + http.StatusText(response.StatusCode))
-	if strings.EqualFold(response.Header.Get("Jobd-Permanent"), "true") {
-		return handler.Failure(handler.Rejected, summary, detail)
-	}
-	status := handler.Failed
-	switch response.StatusCode {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		status = handler.Unavailable
-	}
-	result := handler.Failure(status, summary, detail)
-	result.RetryAfter = retryAfter(response.Header)
-	return result
-}
-
-// retryAfter is the wait that a response asks for, or 0. A date counts from the
-// response's own Date, so that the two clocks need not agree.
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); (err == nil || errors.Is(err, strconv.ErrRange)) && seconds > 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	at, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	return min(max(at.Sub(now), 0), maxRetryAfter)
 }

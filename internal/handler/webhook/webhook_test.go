@@ -23,7 +23,7 @@ import (
 
 func open(t testing.TB, opts Options) (*Handler, *handlertest.Listener) {
 	l := handlertest.NewListener()
-	opts.Queue, opts.Concurrency = "emails", 64
+	opts.Queue = "emails"
 	h, err := New(opts, l)
 	require.NoError(t, err)
 	t.Cleanup(h.Close)
@@ -50,7 +50,7 @@ func TestRequest(t *testing.T) {
 		_, _ = w.Write(body)
 	})
 	for _, secret := range []string{"the key", "whsec_" + base64.StdEncoding.EncodeToString([]byte("the key"))} {
-		h, l := open(t, Options{URL: url, Secret: secret, Headers: map[string]string{"authorization": "Bearer x\n"}})
+		h, l := open(t, Options{URL: url, Secrets: []string{secret}, Headers: map[string]string{"authorization": "Bearer x\n"}})
 		j := handlertest.Job(handlertest.Payload)
 		j.ID, j.Key, j.Meta = "a\r\nX: é%", " a b ", map[string]string{"k": "v"}
 		assert.Equal(t, handlertest.Payload, string(l.Run(t, h, j).Value()))
@@ -165,12 +165,13 @@ func TestBadOptions(t *testing.T) {
 	t.Parallel()
 	const url = "http://localhost/"
 	for want, opts := range map[string]Options{
-		"http or https":  {URL: "http://u:hunter2%@localhost/"},
-		"like http://":   {URL: "localhost:3000"},
-		"base64":         {URL: url, Secret: "whsec_hunter2!"},
-		"header name":    {URL: url, Headers: map[string]string{"A B": "hunter2"}},
-		"line break":     {URL: url, Headers: map[string]string{"A": "hunter2\nB: 1"}},
-		"itself: remove": {URL: url, Headers: map[string]string{"jobd-ref": "1"}},
+		"not an HTTP URL": {URL: "http://u:hunter2%@localhost/"},
+		"like http://":    {URL: "localhost:3000"},
+		"base64":          {URL: url, Secrets: []string{"whsec_hunter2!"}},
+		"Ed25519":         {URL: url, Secrets: []string{"good", "whsk_hunter2"}},
+		"header name":     {URL: url, Headers: map[string]string{"A B": "hunter2"}},
+		"line break":      {URL: url, Headers: map[string]string{"A": "hunter2\nB: 1"}},
+		"jobd sets":       {URL: url, Headers: map[string]string{"jobd-ref": "1"}},
 	} {
 		_, err := New(opts, nil)
 		require.ErrorContains(t, err, want)

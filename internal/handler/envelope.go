@@ -1,0 +1,119 @@
+package handler
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"jobd/internal/job"
+)
+
+// HeaderPrefix starts the name of every header that is jobd's to set.
+const HeaderPrefix = "Jobd-"
+
+// Envelope is what a handler is told about a job. Every kind of handler gets the
+// same Fields, as variables, as headers or as the members of a job line.
+type Envelope struct {
+	Queue string
+	Job   *job.Job
+	// Resent says that the handler may have had the job already in this attempt.
+	Resent bool
+}
+
+// Field is one thing in an Envelope, other than the payload.
+type Field struct {
+	// Name is the member of a job line, and Variable and Header are the other two spellings.
+	Name, Variable, Header string
+	// Value returns the field's text, and whether the envelope has the field at all.
+	Value func(Envelope) (text string, present bool)
+
+	member string // what goes before the value in a job line
+	isJSON bool   // the text goes into a job line as it is, without quotes
+}
+
+// Fields lists an envelope's fields, in the order of a job line. It is read-only.
+var Fields = [...]Field{
+	textField("id", func(e Envelope) (string, bool) { return e.Job.Name(), true }),
+	textField("ref", func(e Envelope) (string, bool) { return e.Job.Ref, true }),
+	textField("queue", func(e Envelope) (string, bool) { return e.Queue, true }),
+	textField("type", func(e Envelope) (string, bool) { return e.Job.Type, true }),
+	textField("key", func(e Envelope) (string, bool) { return e.Job.Key, true }),
+	jsonField("attempt", func(e Envelope) (string, bool) { return strconv.Itoa(e.Job.Attempts + 1), true }),
+	jsonField("repeat", func(e Envelope) (string, bool) {
+		if e.Resent || e.Job.Repeat() {
+			return "true", true
+		}
+		return "", false
+	}),
+	jsonField("meta", func(e Envelope) (string, bool) { return metaObject(e.Job.Meta), true }),
+}
+
+func textField(name string, value func(Envelope) (string, bool)) Field {
+	upper := strings.ToUpper(name)
+	return Field{
+		Name: name, Variable: "JOBD_" + upper, Header: HeaderPrefix + upper[:1] + name[1:],
+		Value: value, member: `,"` + name + `":`,
+	}
+}
+
+func jsonField(name string, value func(Envelope) (string, bool)) Field {
+	f := textField(name, value)
+	f.isJSON = true
+	return f
+}
+
+// Variables returns the names of the variables that jobd sets for each job.
+func Variables() []string {
+	names := make([]string, len(Fields))
+	for i, f := range Fields {
+		names[i] = f.Variable
+	}
+	return names
+}
+
+// AppendLine appends the job line: one JSON object and a newline.
+func (e Envelope) AppendLine(dst []byte, seq uint64) []byte {
+	dst = strconv.AppendUint(append(dst, `{"seq":`...), seq, 10)
+	for i := range Fields {
+		f := &Fields[i]
+		switch text, present := f.Value(e); {
+		case !present:
+		case f.isJSON:
+			dst = append(append(dst, f.member...), text...)
+		default:
+			dst = job.AppendString(append(dst, f.member...), text)
+		}
+	}
+	dst = append(append(dst, `,"payload":`...), e.Payload()...)
+	return append(dst, "}\n"...)
+}
+
+var null = []byte("null")
+
+// Payload is the JSON that a handler gets for the job. It is read-only.
+func (e Envelope) Payload() []byte {
+	if len(e.Job.Payload) == 0 {
+		return null
+	}
+	return e.Job.Payload
+}
+
+// metaObject is meta as a JSON object, in the order of its names.
+func metaObject(meta map[string]string) string {
+	if len(meta) == 0 {
+		return "{}"
+	}
+	// These sizes keep the usual meta on the stack.
+	names, object := make([]string, 0, 8), make([]byte, 0, 256)
+	for name := range meta {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	separator := byte('{')
+	for _, name := range names {
+		object = job.AppendString(append(object, separator), name)
+		object = job.AppendString(append(object, ':'), meta[name])
+		separator = ','
+	}
+	return string(append(object, '}'))
+}

@@ -1,0 +1,34 @@
+package process
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"jobd/internal/handler/handlertest"
+)
+
+func TestJobLineSaysRepeat(t *testing.T) {
+	t.Parallel()
+	j := handlertest.Job("[1]")
+	assert.Equal(t, `{"seq":7,"id":"ref1","ref":"ref1","queue":"q","type":"","key":"","attempt":1,"meta":{},"payload":[1]}`+"\n",
+		string(appendJob(nil, 7, "q", j)))
+	j.ID, j.Type, j.Key, j.Meta, j.Started = `a"`, "t", "k", map[string]string{"b": "2", "a": "1"}, true
+	assert.Equal(t, `{"seq":7,"id":"a\"","ref":"ref1","queue":"q","type":"t","key":"k","attempt":1,"repeat":true,"meta":{"a":"1","b":"2"},"payload":[1]}`+"\n",
+		string(appendJob(nil, 7, "q", j)))
+}
+
+func BenchmarkJobLine(b *testing.B) {
+	for name, meta := range map[string]map[string]string{
+		"plain": nil, "meta": {"tenant": "acme", "traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			j := handlertest.Job(handlertest.Payload)
+			j.Meta = meta
+			var line []byte
+			for b.Loop() {
+				line = appendJob(line[:0], 1234, "thumbs", j)
+			}
+		})
+	}
+}
