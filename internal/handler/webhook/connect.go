@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/http/httpproxy"
 
 	"jobd/internal/tlsfiles"
 )
@@ -41,6 +43,14 @@ type connector struct {
 	// asked says that the server has asked for a client certificate, and accepted that it
 	// has kept a connection open since the last doubt about ours.
 	asked, accepted atomic.Bool
+
+	grace time.Duration // connectGrace, except in tests
+	// took is how long the last connection took to open, or 0 if it failed.
+	took      atomic.Int64
+	measuring atomic.Bool
+	wg        sync.WaitGroup
+	lifetime  context.Context
+	end       context.CancelFunc
 }
 
 func newConnector(u *url.URL, settings tlsfiles.Settings) (*connector, error) {
@@ -55,14 +65,17 @@ func newConnector(u *url.URL, settings tlsfiles.Settings) (*connector, error) {
 	if err := settings.Apply(config); err != nil {
 		return nil, fmt.Errorf("tls: %w", err)
 	}
-	c := &connector{scheme: u.Scheme, address: address, transport: &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
+	// NewClientConn would choose the proxy without the URL's port, which NO_PROXY may name.
+	proxy, proxyErr := httpproxy.FromEnvironment().ProxyFunc()(u)
+	c := &connector{scheme: u.Scheme, address: address, grace: connectGrace, transport: &http.Transport{
+		Proxy:                  func(*http.Request) (*url.URL, error) { return proxy, proxyErr },
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    connectTimeout,
 		MaxResponseHeaderBytes: 1 << 20,
 		DisableCompression:     true,
 	}}
+	c.lifetime, c.end = context.WithCancel(context.Background())
 	load := config.GetClientCertificate
 	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		c.asked.Store(true)
@@ -75,22 +88,25 @@ func newConnector(u *url.URL, settings tlsfiles.Settings) (*connector, error) {
 }
 
 // connect returns a new connection that is reserved for one request. If ctx ends at or
-// after the deadline, connect goes on for connectGrace.
+// after the deadline, connect goes on for the grace, plus what the last connection took.
 func (c *connector) connect(ctx context.Context, deadline time.Time) (*http.ClientConn, error) {
 	dialing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
 		if passed(deadline) {
-			pause(dialing, connectGrace)
+			pause(dialing, c.grace+time.Duration(c.took.Load()))
 		}
 		cancel()
 	})()
 
 	began := time.Now()
-	conn, err := c.transport.NewClientConn(dialing, c.scheme, c.address)
+	conn, err := c.dial(dialing)
 	switch {
 	case err == nil:
 	case dialing.Err() != nil:
+		if passed(deadline) {
+			c.measure()
+		}
 		return nil, errNoAnswer
 	default:
 		return nil, err
@@ -110,6 +126,37 @@ func (c *connector) connect(ctx context.Context, deadline time.Time) (*http.Clie
 		c.accepted.Store(true)
 	}
 	return conn, nil
+}
+
+func (c *connector) dial(ctx context.Context) (*http.ClientConn, error) {
+	began := time.Now()
+	conn, err := c.transport.NewClientConn(ctx, c.scheme, c.address)
+	if err == nil {
+		c.took.Store(int64(time.Since(began)))
+	} else if ctx.Err() == nil {
+		c.took.Store(0)
+	}
+	return conn, err
+}
+
+// measure opens a connection in the background, to learn whether the host is only slower
+// than the grace. Otherwise a job with a short timeout would find that host unreachable for ever.
+func (c *connector) measure() {
+	if c.measuring.Swap(true) {
+		return
+	}
+	c.wg.Go(func() {
+		defer c.measuring.Store(false)
+		if conn, err := c.dial(c.lifetime); err == nil {
+			_ = conn.Close()
+		}
+	})
+}
+
+// close ends measure's connection, and waits for that.
+func (c *connector) close() {
+	c.end()
+	c.wg.Wait()
 }
 
 // doubtCertificate notes that a new connection ended with no response, and reports whether

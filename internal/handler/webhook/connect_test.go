@@ -83,6 +83,39 @@ func TestStopBeforeThereIsAConnection(t *testing.T) {
 	}
 }
 
+func TestShortTimeoutOnAHostThatIsSlowToConnect(t *testing.T) {
+	t.Parallel()
+	server, client := tlsServer(t, tls.NoClientCert)
+	server.TLS.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		time.Sleep(300 * time.Millisecond) // the host's delay
+		return server.TLS, nil
+	}
+	server.StartTLS()
+	h, l := open(t, Options{URL: server.URL, TLS: client})
+	h.connector.grace = 100 * time.Millisecond
+	for range 50 {
+		task := &handler.Task{Job: handlertest.Job("1"), Deadline: time.Now()}
+		h.Start([]*handler.Task{task})
+		h.Stop(task)
+		if l.Next(t).Result.Status == handler.Stopped {
+			return
+		}
+	}
+	t.Error("the job never timed out")
+}
+
+func TestNoProxyWithAPort(t *testing.T) {
+	t.Setenv("HTTP_PROXY", "http://proxy.test")
+	t.Setenv("NO_PROXY", "a.test:81")
+	for host, proxied := range map[string]bool{"a.test:81": false, "a.test:82": true} {
+		c, err := newConnector(&url.URL{Scheme: "http", Host: host}, tlsfiles.Settings{})
+		require.NoError(t, err)
+		proxy, err := c.transport.Proxy(&http.Request{URL: &url.URL{Scheme: "http", Host: "a.test"}})
+		require.NoError(t, err)
+		assert.Equal(t, proxied, proxy != nil, host)
+	}
+}
+
 func TestClientCertificate(t *testing.T) {
 	t.Parallel()
 	server, client := tlsServer(t, tls.RequireAndVerifyClientCert)

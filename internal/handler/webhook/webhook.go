@@ -63,6 +63,7 @@ func New(opts Options, l handler.Listener) (*Handler, error) {
 // Close implements handler.Handler.
 func (h *Handler) Close() {
 	h.Each.Close()
+	h.connector.close()
 	h.pool.close()
 }
 
