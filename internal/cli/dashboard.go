@@ -31,7 +31,7 @@ func newDashboard(g *globals) *cobra.Command {
 			}
 			token := cfg.Token
 			if token == "" {
-				if token, err = store.StoredToken(cmd.Context()); err != nil {
+				if token, err = auth.StoredToken(cmd.Context(), store); err != nil {
 					return err
 				}
 			}

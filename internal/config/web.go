@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"jobd/internal/queue"
+	"jobd/internal/web/auth"
 )
 
 func readToken(c *Config, v value) error {
@@ -13,7 +13,7 @@ func readToken(c *Config, v value) error {
 		return err
 	}
 	c.Token = strings.TrimSpace(text)
-	if err := queue.CheckToken(c.Token); err != nil {
+	if err := auth.CheckToken(c.Token); err != nil {
 		return v.fail(err.Error(), "use the output of `openssl rand -hex 32`, or leave the setting out to have one made")
 	}
 	return nil

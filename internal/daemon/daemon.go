@@ -26,6 +26,7 @@ import (
 	"jobd/internal/redisconn"
 	"jobd/internal/scheduler"
 	"jobd/internal/web"
+	"jobd/internal/web/auth"
 )
 
 // settleTime is how long a shutdown waits for Redis once the last job was stopped.
@@ -63,7 +64,7 @@ type daemon struct {
 
 	// current is Config, or what the last reload read.
 	current     atomic.Pointer[config.Config]
-	token       *queue.TokenKeeper
+	token       *auth.Keeper
 	tokenFailed bool
 
 	// A shutdown goes from stopping (no more claims) to abort (running jobs are
@@ -114,7 +115,7 @@ func Run(ctx context.Context, o Options) error {
 	d.store.RequireReplicas(c.MinReplicas)
 	defer d.store.Close()
 	d.current.Store(c)
-	d.token = d.store.TokenKeeper(c.Token)
+	d.token = auth.NewKeeper(d.store, c.Token)
 
 	d.lease = lease.New(d.store, d.about, o.Log)
 	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}

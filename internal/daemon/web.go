@@ -38,7 +38,7 @@ func (d *daemon) syncToken(ctx context.Context) {
 	err := d.token.Sync(ctx)
 	failed := err != nil && ctx.Err() == nil && !queue.Transient(err)
 	if failed && !d.tokenFailed {
-		d.Log.Error("cannot keep the API's token in Redis", zap.Error(err))
+		d.Log.Error("cannot keep the API's token and the dashboard's sessions in Redis", zap.Error(err))
 	}
 	d.tokenFailed = failed
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/queue"
+	"jobd/internal/web/auth"
 )
 
 const (
@@ -39,7 +40,11 @@ func Keys(ctx context.Context, store *queue.Store, o KeysOptions) []Finding {
 	slices.Sort(served)
 	served = slices.Compact(served)
 
-	findings, err := fixedKeys(ctx, store.Client(), store.FixedKeys(served))
+	fixed := store.FixedKeys(served)
+	for _, name := range auth.FixedKeys(store) {
+		fixed = append(fixed, queue.FixedKey{Name: name, Type: "string"})
+	}
+	findings, err := fixedKeys(ctx, store.Client(), fixed)
 	if err != nil {
 		findings = []Finding{unread(CheckKeyTypes, err)}
 	}

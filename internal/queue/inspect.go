@@ -28,7 +28,7 @@ var fixedCompanions = map[string]string{
 func (s *Store) FixedKeys(queues []string) []FixedKey {
 	n := s.names
 	keys := []FixedKey{
-		{Name: n.version(), Type: "string"}, {Name: n.token(), Type: "string"},
+		{Name: n.version(), Type: "string"},
 		{Name: n.instances(), Type: "hash"}, {Name: n.queues(), Type: "set"},
 		{Name: n.shared(), Type: "zset", Timetable: true}, {Name: s.shared.companion("outbox"), Type: "list"},
 	}

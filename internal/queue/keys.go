@@ -12,7 +12,6 @@ func (n names) queue(name string) string { return n.prefix + "queue:" + name }
 func (n names) shared() string           { return n.prefix + "scheduled:jobs" }
 func (n names) instances() string        { return n.prefix + "jobd:instances" }
 func (n names) queues() string           { return n.prefix + "jobd:queues" }
-func (n names) token() string            { return n.prefix + "jobd:token" }
 func (n names) version() string          { return n.prefix + "jobd:version" }
 
 // companion names a key that is in the same Cluster slot as key.

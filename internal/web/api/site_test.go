@@ -50,7 +50,7 @@ func newSite(t *testing.T) *site {
 			Limits: func() map[string]admin.Limits { return map[string]admin.Limits{"q": {}} },
 			Cron:   func() []*cron.Entry { return nil },
 		},
-		Guard: auth.New(store.TokenKeeper(token), zap.NewNop()), Stopping: stopping,
+		Guard: auth.New(auth.NewKeeper(store, token), zap.NewNop()), Stopping: stopping,
 	})
 	server := httptest.NewServer(s.handler)
 	t.Cleanup(server.Close)

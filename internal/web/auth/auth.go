@@ -19,19 +19,24 @@ var (
 	ErrWrong   = errors.New("the token is wrong, or the login link has expired: `jobd dashboard` prints a new one")
 	ErrTooMany = errors.New("too many failed logins from this address: wait a minute")
 	ErrNoToken = errors.New("jobd has not been able to read its token from Redis yet: see its log")
+	ErrEnded   = errors.New("the session has ended: log in again")
+	ErrNoRedis = errors.New("jobd cannot use Redis, which keeps the sessions: see its log")
 )
 
-const (
-	cookieName = "jobd_session"
-	// maxCookies allows for jobds under nested paths, and bounds the guesses in one request.
-	maxCookies = 3
-)
+// ErrLogoutPending means that a session has ended on this instance only, so far.
+var ErrLogoutPending = errors.New("you are logged out here, but Redis is away: the session ends on the other instances when it is back")
 
-// Source is the fleet's token and clock. Neither call waits.
+// Source is the fleet's token, id, clock and sessions. Only the calls with a context wait.
 type Source interface {
-	// Token is empty while it is not known.
+	// Token and Fleet are empty while they are not known.
 	Token() string
+	Fleet() string
 	Now() time.Time
+
+	StartSession(ctx context.Context, id string, life time.Duration) error
+	HasSession(ctx context.Context, id string) (bool, error)
+	// EndSession takes effect on this instance even if it fails, and on the others later.
+	EndSession(ctx context.Context, id string) error
 }
 
 // Guard checks credentials, and limits how fast a client may get them wrong.
@@ -59,7 +64,7 @@ func Status(err error) int {
 	switch {
 	case errors.Is(err, ErrTooMany):
 		return http.StatusTooManyRequests
-	case errors.Is(err, ErrNoToken):
+	case errors.Is(err, ErrNoToken), errors.Is(err, ErrNoRedis), errors.Is(err, ErrLogoutPending):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusUnauthorized
@@ -69,71 +74,29 @@ func Status(err error) int {
 // which writes the answer. With ErrTooMany, Retry-After is already set.
 func (g *Guard) Require(next, deny http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := g.check(w, r); err != nil {
+		switch session, err := g.check(w, r); {
+		case err != nil:
 			deny.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, err)))
-			return
+		case session != "":
+			g.serveDuring(session, next, w, r)
+		default:
+			next.ServeHTTP(w, r)
 		}
-		next.ServeHTTP(w, r)
 	})
 }
 
-func (g *Guard) check(w http.ResponseWriter, r *http.Request) error {
+// check returns the id of the session that lets the request in, or "" if the token does.
+func (g *Guard) check(w http.ResponseWriter, r *http.Request) (session string, err error) {
 	// Any other scheme is meant for a proxy in front.
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if bearer = strings.TrimSpace(bearer); !strings.EqualFold(scheme, "Bearer") {
-		bearer = ""
+	if bearer = strings.TrimSpace(bearer); bearer == "" || !strings.EqualFold(scheme, "Bearer") {
+		return g.checkSession(w, r)
 	}
-	cookies := r.CookiesNamed(cookieName)
 	token := g.source.Token()
-	switch {
-	case bearer == "" && len(cookies) == 0:
-		return ErrMissing
-	case token == "":
-		return ErrNoToken
-	case bearer != "":
-		return g.judge(w, r, attempt{right: equal(bearer, token), kind: byBearer})
-	}
-
-	var sent string
-	for _, c := range cookies[:min(len(cookies), maxCookies)] {
-		if verify(token, forSession, c.Value, g.source.Now()) {
-			return g.judge(w, r, attempt{right: true, kind: byCookie, cookie: c.Value})
-		}
-		sent += c.Value + ";"
-	}
-	return g.judge(w, r, attempt{kind: byCookie, cookie: sent})
-}
-
-// Login starts a session if secret is the token or a LoginCode. It fails with ErrWrong,
-// ErrTooMany or ErrNoToken.
-//
-// The cookie has no Path, so a browser keeps it for the folder of this request's URL,
-// which only the browser knows behind a proxy. Hence Login and Logout are called from
-// URLs at the top: BASE/login and BASE/logout.
-func (g *Guard) Login(w http.ResponseWriter, r *http.Request, secret string) error {
-	token, now := g.source.Token(), g.source.Now()
-	if secret = strings.TrimSpace(secret); secret == "" {
-		return ErrWrong
-	}
 	if token == "" {
-		return ErrNoToken
+		return "", ErrNoToken
 	}
-	right := equal(secret, token) || verify(token, forLogin, secret, now)
-	session := sign(token, forSession, now.Add(SessionLife))
-	if err := g.judge(w, r, attempt{right: right, kind: byForm, cookie: session}); err != nil {
-		return err
-	}
-	proto, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Proto"), ",")
-	http.SetCookie(w, &http.Cookie{
-		Name: cookieName, Value: session, MaxAge: int(SessionLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || strings.EqualFold(strings.TrimSpace(proto), "https"),
-	})
-	return nil
-}
-
-// Logout has the browser forget its session.
-func (g *Guard) Logout(w http.ResponseWriter) {
-	http.SetCookie(w, &http.Cookie{Name: cookieName, MaxAge: -1, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	return "", g.judge(w, r, attempt{right: equal(bearer, token), kind: byBearer})
 }
 
 func (g *Guard) judge(w http.ResponseWriter, r *http.Request, a attempt) error {

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -32,6 +33,13 @@ func newDoor(t *testing.T) *door {
 func (d *door) Token() string  { return d.token }
 func (d *door) Now() time.Time { return d.now }
 
+func (d *door) Fleet() string { return "a-fleet" }
+
+// No session of a door ever ends.
+func (d *door) StartSession(context.Context, string, time.Duration) error { return nil }
+func (d *door) HasSession(context.Context, string) (bool, error)          { return true, nil }
+func (d *door) EndSession(context.Context, string) error                  { return nil }
+
 func (d *door) request(client int) *http.Request {
 	r := httptest.NewRequestWithContext(d.t.Context(), http.MethodPost, "/login", nil)
 	r.RemoteAddr = "127.0.0.1:1"
@@ -51,7 +59,7 @@ func (d *door) bearer(client int, secret string) int {
 	return d.try(client, "Authorization", "Bearer "+secret).Code
 }
 
-func (d *door) cookie(value string) int { return d.try(1, "Cookie", cookieName+"="+value).Code }
+func (d *door) cookie(value string) int { return d.try(1, "Cookie", d.cookieName()+"="+value).Code }
 
 func (d *door) login(secret string) (*http.Cookie, error) {
 	r, w := d.request(1), httptest.NewRecorder()

@@ -18,8 +18,9 @@ const (
 
 // A value's purpose is signed with it, so that one kind cannot pass for the other.
 const (
-	forLogin   = "login"
-	forSession = "session"
+	forLogin = "login"
+	// The first release signs "session", and would accept such a cookie after its logout.
+	forSession = "stored session"
 )
 
 // LoginCode is a value that Login accepts for CodeLife. now is by Redis's clock.
@@ -31,6 +32,9 @@ func LoginCode(token string, now time.Time) string {
 func sign(token, purpose string, expiry time.Time) string {
 	return seal(token, purpose, strconv.FormatInt(expiry.Unix(), 10)+"."+rand.Text()[:16])
 }
+
+// nonce is the random part of a value that sign made. It names a session in Redis.
+func nonce(value string) string { return strings.Split(value, ".")[1] }
 
 func seal(token, purpose, text string) string {
 	mac := hmac.New(sha256.New, []byte(token))

@@ -36,9 +36,6 @@ type site struct {
 	redis *redistest.Server
 }
 
-func (s site) Token() string  { return token }
-func (s site) Now() time.Time { return time.Now() }
-
 func newSite(t *testing.T) site {
 	t.Parallel()
 	s := site{T: t, redis: redistest.Start(t)}
@@ -47,6 +44,8 @@ func newSite(t *testing.T) site {
 	store := queue.Open(target, "")
 	t.Cleanup(func() { _ = store.Close() })
 	require.NoError(t, store.Adopt(t.Context()))
+	keeper := auth.NewKeeper(store, token)
+	require.NoError(t, keeper.Sync(t.Context()))
 	daily, err := cron.Parse("@daily", time.UTC)
 	require.NoError(t, err)
 	s.dashboard = &dashboard{Options{
@@ -58,7 +57,7 @@ func newSite(t *testing.T) site {
 		Findings: func(context.Context) []doctor.Finding {
 			return []doctor.Finding{{Level: doctor.Warning, Subject: "<b>key", Message: "nobody serves it", Fix: "serve it"}}
 		},
-		Guard: auth.New(s, zap.NewNop()), Log: zaptest.NewLogger(t),
+		Guard: auth.New(keeper, zap.NewNop()), Log: zaptest.NewLogger(t),
 	}, time.Minute}
 	return s
 }

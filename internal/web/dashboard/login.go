@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"errors"
 	"net/http"
 
 	"jobd/internal/web/auth"
@@ -21,15 +20,18 @@ func (d *dashboard) login(w http.ResponseWriter, r *http.Request) {
 	redirect(w, ownPage(r.PostFormValue("next")))
 }
 
-func (d *dashboard) logout(w http.ResponseWriter, _ *http.Request) {
-	d.Guard.Logout(w)
+func (d *dashboard) logout(w http.ResponseWriter, r *http.Request) {
+	if err := d.Guard.Logout(w, r); err != nil {
+		d.loginPage(w, r, auth.Status(err), sentence(err.Error()))
+		return
+	}
 	redirect(w, "login")
 }
 
 // deny sends a visitor to log in, and afterwards on to the page that they wanted.
 func (d *dashboard) deny(w http.ResponseWriter, r *http.Request) {
 	switch err := auth.Refusal(r); {
-	case !errors.Is(err, auth.ErrMissing) && !errors.Is(err, auth.ErrWrong):
+	case auth.Status(err) != http.StatusUnauthorized:
 		d.fail(w, r, refuse(auth.Status(err), "%s", sentence(err.Error())))
 	case r.Method != http.MethodGet || polling(r):
 		d.loginPage(w, r, http.StatusUnauthorized, "Your session has ended, so nothing was done. Log in again.")
