@@ -47,11 +47,12 @@ samples() {
 	if ! command -v redis-cli >/dev/null && command -v valkey-cli >/dev/null; then
 		cli=valkey-cli
 	fi
+	password_file=$(printf %s "$PWD/$state/password" | sed "s/'/'\\\\''/g")
 	cat >>"$log" <<TEXT
 
 For another job, paste this into a second terminal. Ctrl-C here stops jobd.
 
-  $cli -p 7479 LPUSH queue:checksums '{"id":"mine","payload":"go.sum"}'
+  REDISCLI_AUTH=\$(cat '$password_file') $cli -p 7479 LPUSH queue:checksums '{"id":"mine","payload":"go.sum"}'
 
 TEXT
 

@@ -1,5 +1,6 @@
-# Run a job:     sudo jobd enqueue default '{"name":"Ada"}' --wait
-# Apply an edit: sudo systemctl reload jobd    (restart, for the settings above "queues")
+# Run a job:      sudo jobd enqueue default '{"name":"Ada"}' --wait
+# Producers' URL: sudo jobd redis-url
+# Apply an edit:  sudo systemctl reload jobd    (restart, for the settings above "queues")
 
 # A private Redis on 127.0.0.1:7479. To use your own, give its URL: redis://localhost:6379/0
 redis: embedded

@@ -3,5 +3,7 @@
 set -eu
 
 job=$(jq -cn --arg to "$1" '{payload: {to: $to}}')
-curl -sS --fail-with-body "${JOBD_URL:-http://127.0.0.1:7480}/api/v1/queues/emails/jobs" \
-	-H "Authorization: Bearer $JOBD_TOKEN" -H 'Content-Type: application/json' -d "$job"
+# The token goes to stdin, because other users can read a command's arguments.
+printf 'Authorization: Bearer %s' "$JOBD_TOKEN" |
+	curl -sS --fail-with-body "${JOBD_URL:-http://127.0.0.1:7480}/api/v1/queues/emails/jobs" \
+		-H @- -H 'Content-Type: application/json' -d "$job"

@@ -31,6 +31,9 @@ func (g *globals) connect(cmd *cobra.Command) (*queue.Store, *config.Config, err
 		return nil, nil, err
 	}
 	target, err := daemon.Target(cfg)
+	if err != nil && cfg.Redis == config.RedisEmbedded {
+		return nil, nil, err
+	}
 	if err != nil {
 		return nil, nil, usageError{err}
 	}
@@ -59,7 +62,7 @@ func fleetOf(store *queue.Store, cfg *config.Config) admin.Fleet {
 
 func connectHint(cfg *config.Config, err error) string {
 	switch {
-	case errors.Is(err, embedded.ErrForeign), errors.Is(err, queue.ErrNewerLayout):
+	case errors.Is(err, embedded.ErrForeign), errors.As(err, new(*embedded.AccessError)), errors.Is(err, queue.ErrNewerLayout):
 		return "" // these name their own fix
 	case cfg.Redis == config.RedisEmbedded:
 		return "\nThe embedded Redis runs inside the daemon: start `jobd serve` first."

@@ -50,16 +50,10 @@ it finds only warnings.`,
 			if err != nil {
 				return err
 			}
-			target, err := daemon.Target(cfg)
+			d, err := diagnose(cmd.Context(), cfg, limit)
 			if err != nil {
-				return usageError{err}
+				return err
 			}
-			redisconn.SetLogger(zap.NewNop())
-			store := queue.Open(target, cfg.Prefix)
-			defer store.Close()
-
-			found := append(checkLocal(cmd.Context(), cfg), checkStore(cmd.Context(), store, cfg, limit)...)
-			d := diagnosis{target.String(), doctor.Count(found, doctor.Error), doctor.Count(found, doctor.Warning), found}
 			if g.json {
 				err = printJSON(d)
 			} else {
@@ -73,6 +67,23 @@ it finds only warnings.`,
 	}
 	cmd.Flags().StringVar(&scanTime, "scan-time", "5s", "longest `DURATION` to spend looking for stray lists")
 	return cmd
+}
+
+func diagnose(ctx context.Context, cfg *config.Config, scanTime time.Duration) (diagnosis, error) {
+	d := diagnosis{Redis: cfg.Redis, Findings: checkLocal(ctx, cfg)}
+	switch target, err := daemon.Target(cfg); {
+	case err == nil:
+		redisconn.SetLogger(zap.NewNop())
+		store := queue.Open(target, cfg.Prefix)
+		defer store.Close()
+		d.Redis, d.Findings = target.String(), append(d.Findings, checkStore(ctx, store, cfg, scanTime)...)
+	case cfg.Redis == config.RedisEmbedded:
+		d.Findings = append(d.Findings, doctor.Unusable(err))
+	default:
+		return diagnosis{}, usageError{err}
+	}
+	d.Errors, d.Warnings = doctor.Count(d.Findings, doctor.Error), doctor.Count(d.Findings, doctor.Warning)
+	return d, nil
 }
 
 func checkLocal(ctx context.Context, cfg *config.Config) []doctor.Finding {
@@ -90,7 +101,7 @@ func checkStore(ctx context.Context, store *queue.Store, cfg *config.Config, sca
 	quick, cancel := context.WithTimeout(ctx, 2*connectTimeout)
 	defer cancel()
 	if cfg.Redis == config.RedisEmbedded {
-		if err := embedded.Verify(quick, store.Client(), cfg.Embedded.Dir); errors.Is(err, embedded.ErrForeign) {
+		if err := embedded.Verify(quick, store.Client(), cfg.Embedded.Dir); errors.Is(err, embedded.ErrForeign) || errors.As(err, new(*embedded.AccessError)) {
 			return []doctor.Finding{doctor.Unusable(err)}
 		} else if err != nil {
 			return []doctor.Finding{doctor.EmbeddedDown()}

@@ -53,10 +53,12 @@ type Config struct {
 	inherited []string // the part of the environment that handlers may see
 }
 
-// Embedded places the private Redis.
+// Embedded places the private Redis, and says who may use it.
 type Embedded struct {
-	Port int
-	Dir  string // absolute
+	Port     int
+	Dir      string // absolute
+	Password string // empty for the one that is kept in Dir
+	Open     bool   // any local user may push jobs
 }
 
 // Queue is one queue's handler and policy. Exactly one of Command, Process and URL is set.

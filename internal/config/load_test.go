@@ -62,7 +62,7 @@ func TestEverySetting(t *testing.T) {
 	c := load(t, full, "APP_TOKEN=abc\n")
 	assert.Equal(t, &Config{
 		Path: filepath.Join(c.Dir, "jobd.yaml"), Dir: c.Dir,
-		Redis: "embedded", Embedded: Embedded{7000, filepath.Join(c.Dir, "data")}, MinReplicas: -1, Prefix: "app:", Listen: ":0",
+		Redis: "embedded", Embedded: Embedded{Port: 7000, Dir: filepath.Join(c.Dir, "data")}, MinReplicas: -1, Prefix: "app:", Listen: ":0",
 		Lease: 3 * time.Second, ReapInterval: 90 * time.Minute, LogLevel: "debug",
 		Queues: map[string]Queue{
 			"documents": {Command: []string{"sh", "-c", "echo café\necho ${HOME}\n"},

@@ -52,8 +52,10 @@ var topSettings = section[Config]{
 }
 
 var embeddedSettings = section[Embedded]{
-	"port": {read: func(e *Embedded, v value) error { return v.integer(&e.Port, 1, 65535) }},
-	"dir":  {read: readDataDir},
+	"port":     {read: func(e *Embedded, v value) error { return v.integer(&e.Port, 1, 65535) }},
+	"dir":      {read: readDataDir},
+	"password": {read: readEmbeddedPassword, secret: true},
+	"open":     {read: func(e *Embedded, v value) error { return v.boolean(&e.Open) }},
 }
 
 func readRedis(c *Config, v value) error {
@@ -76,10 +78,25 @@ func readRedis(c *Config, v value) error {
 
 func readEmbedded(c *Config, v value) error {
 	if v.node.Value != "" && v.node.Tag != nullTag {
-		return v.fail("takes a port and a dir", `to turn the embedded Redis on, write "redis: embedded"`)
+		return v.fail("takes port, dir, password and open", `to turn the embedded Redis on, write "redis: embedded"`)
 	}
 	_, err := embeddedSettings.read(&c.Embedded, v)
 	return err
+}
+
+func readEmbeddedPassword(e *Embedded, v value) error {
+	text, err := v.text()
+	if err != nil {
+		return err
+	}
+	const fix = "use the output of `openssl rand -hex 32`, or leave the setting out to have one made"
+	if e.Password = strings.TrimSpace(text); e.Password == "" {
+		return v.fail("has no value", fix)
+	}
+	if strings.ContainsFunc(e.Password, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return v.fail("has a line break or an invisible character", fix)
+	}
+	return nil
 }
 
 func readDataDir(e *Embedded, v value) error {

@@ -1,8 +1,8 @@
 # Start the daemon:  jobd serve
 # Run a job:         jobd enqueue default '{"name":"Ada"}' --wait
-# Or from anything:  redis-cli -p 7479 LPUSH queue:default '{"payload":{"name":"Ada"}}'
+# Or from anything:  LPUSH queue:default '{"payload":{"name":"Ada"}}' at the URL that `jobd redis-url` prints
 
-# A private Redis on 127.0.0.1:7479, with its data in .jobd beside this file.
+# A private Redis on 127.0.0.1:7479, with its data and password in .jobd beside this file.
 # To use your own, give its URL: redis://localhost:6379/0
 redis: embedded
 

@@ -16,7 +16,6 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/config"
-	"jobd/internal/embedded"
 	"jobd/internal/leader"
 	"jobd/internal/lease"
 	"jobd/internal/metrics"
@@ -73,18 +72,6 @@ type daemon struct {
 	abort, quit context.Context
 }
 
-// Target is the Redis that a configuration names.
-func Target(c *config.Config) (*redisconn.Target, error) {
-	if c.Redis == config.RedisEmbedded {
-		return redisconn.Parse(embedded.URL(c.Embedded.Port))
-	}
-	target, err := redisconn.Parse(c.Redis)
-	if err != nil {
-		return nil, err
-	}
-	return target, target.UseTLS(c.TLS)
-}
-
 // Run serves until ctx ends, and then shuts down.
 func Run(ctx context.Context, o Options) error {
 	d := &daemon{Options: o, started: time.Now(), queues: queues{served: map[string]*served{}}, systemd: notifier{log: o.Log}}
@@ -97,15 +84,15 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer listener.Close()
 
-	if d.target, err = Target(c); err != nil {
-		return err
-	}
 	if c.Redis == config.RedisEmbedded {
-		server, err := embedded.Start(ctx, embedded.Options{Port: c.Embedded.Port, Dir: c.Embedded.Dir, Log: o.Log})
+		server, err := d.startEmbedded(ctx)
 		if err != nil {
 			return unlessStopped(ctx, err)
 		}
 		defer server.Stop()
+		d.target = server.Target()
+	} else if d.target, err = Target(c); err != nil {
+		return err
 	}
 	if d.supervisor, err = child.NewSupervisor(o.Log); err != nil {
 		return err

@@ -60,6 +60,9 @@ func Redis(ctx context.Context, store *queue.Store, o RedisOptions) []Finding {
 
 // Unusable is the finding for a Redis that failed a first call with err.
 func Unusable(err error) Finding {
+	if access, denied := errors.AsType[*embedded.AccessError](err); denied {
+		return failure(CheckConnection, "%s", access.Problem).fix("%s", access.Fix)
+	}
 	f := failure(CheckConnection, "cannot use Redis: %v", err)
 	switch {
 	case strings.Contains(err.Error(), "cluster support disabled"):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,9 +12,9 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"go.uber.org/zap"
 
 	"jobd/internal/nap"
+	"jobd/internal/redisconn"
 )
 
 // Two locks guard the data. The daemon holds the first. Redis inherits the second, so
@@ -21,7 +22,7 @@ import (
 // daemon was killed. The kernel frees both, so neither can go stale.
 const (
 	daemonLock = "jobd.lock"  // holds the daemon's process id
-	serverLock = "redis.lock" // holds the server's port
+	serverLock = "redis.lock" // holds 0, or the port of a server that has no password
 )
 
 const (
@@ -31,8 +32,11 @@ const (
 )
 
 // claimDir makes the data directory and takes it for this daemon.
-func claimDir(ctx context.Context, dir string, log *zap.Logger) (release func(), err error) {
-	if err := makePrivate(dir, log); err != nil {
+func claimDir(ctx context.Context, dir string) (release func(), err error) {
+	if err = makeDir(dir); err == nil {
+		err = makePrivate(dir)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot use %s for the embedded Redis (%w): set embedded.dir to a folder that you can write to", dir, err)
 	}
 	file, err := lock(ctx, filepath.Join(dir, daemonLock), os.Getpid(), func(pid int, waited time.Duration) error {
@@ -48,35 +52,43 @@ func claimDir(ctx context.Context, dir string, log *zap.Logger) (release func(),
 	return func() { _ = file.Close() }, nil
 }
 
-// makePrivate leaves the mode of a folder that is in use alone: it may be a home or /tmp.
-func makePrivate(dir string, log *zap.Logger) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	info, err := os.Stat(dir)
-	if err != nil || info.Mode().Perm()&0o077 == 0 {
-		return err
-	}
-	if files, err := os.ReadDir(dir); err != nil || len(files) > 0 || os.Chmod(dir, 0o700) != nil {
-		log.Warn("other users may be able to read the jobs in the embedded Redis's folder; chmod 700 it", zap.String("dir", dir))
-	}
-	return nil
-}
-
 // lockForServer waits until no earlier Redis uses the directory, and asks one that a
 // killed daemon left running to shut down.
 func (s *Server) lockForServer(ctx context.Context) (*os.File, error) {
 	dir := s.opts.Dir
-	return lock(ctx, filepath.Join(dir, serverLock), s.opts.Port, func(port int, waited time.Duration) error {
+	return lock(ctx, filepath.Join(dir, serverLock), 0, func(port int, waited time.Duration) (err error) {
 		if waited > stopTimeout {
-			return fmt.Errorf("an earlier Redis (port %d) still uses %s and does not shut down: stop that process", port, dir)
+			return fmt.Errorf("an earlier Redis still uses %s and does not shut down: stop that process", dir)
+		}
+		target := s.target
+		if port != 0 {
+			if target, err = redisconn.Parse(serverURL(port, "")); err != nil {
+				return err
+			}
 		}
 		// Failing is usual here: the server is mostly on its way out already.
-		_ = withServer(ctx, port, dir, func(ctx context.Context, client redis.UniversalClient) error {
+		_ = withServer(ctx, target, dir, func(ctx context.Context, client redis.UniversalClient) error {
 			return client.Shutdown(ctx).Err()
 		})
 		return nil
 	})
+}
+
+// passwordlessPort is the port of the Redis that jobd's first release is running in dir,
+// or 0. That Redis has no password and no socket.
+func passwordlessPort(dir string) int {
+	path := filepath.Join(dir, serverLock)
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = file.Close() }()
+	text, _ := io.ReadAll(file)
+	port, _ := strconv.Atoi(string(text))
+	if port == 0 || checkNotPlanted(path) != nil || syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
+		return 0
+	}
+	return port
 }
 
 // lock takes the file at path and writes note in it. While another holds it, busy is

@@ -4,14 +4,10 @@ package embedded
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
-	"os"
 	"os/exec"
-	"strconv"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
 	"jobd/internal/nap"
@@ -23,25 +19,30 @@ const (
 	maxRestartDelay = 5 * time.Second
 )
 
-// Options places the server.
+// Options places the server, and says who may use it.
 type Options struct {
 	Port int
 	Dir  string
-	Log  *zap.Logger
+	// Password is empty for the one that is kept in Dir.
+	Password string
+	// Open lets a connection with no password push jobs to the keys under Prefix.
+	Open   bool
+	Prefix string
+	Log    *zap.Logger
 }
 
 // Server is a running Redis that is restarted whenever it dies.
 type Server struct {
-	opts   Options
-	binary string
-	cancel context.CancelFunc
-	done   chan struct{}
+	opts     Options
+	binary   string
+	password string
+	target   *redisconn.Target
+	cancel   context.CancelFunc
+	done     chan struct{}
 }
 
-// URL is where the server on port is reached.
-func URL(port int) string { return "redis://" + address(port) }
-
-func address(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+// Target is how the daemon reaches its server.
+func (s *Server) Target() *redisconn.Target { return s.target }
 
 // Start returns once Redis answers and has loaded its data. The context bounds only
 // the start: the server outlives it, until Stop, so that the daemon can drain first.
@@ -53,12 +54,12 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	release, err := claimDir(ctx, opts.Dir, opts.Log)
+	release, err := claimDir(ctx, opts.Dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{opts: opts, binary: binary, done: make(chan struct{})}
-	p, err := s.launch(ctx)
+	p, err := s.launchFirst(ctx)
 	if err != nil {
 		release()
 		return nil, err
@@ -72,6 +73,17 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 	return s, nil
 }
 
+// launchFirst settles the password, which then holds through every restart of Redis.
+func (s *Server) launchFirst(ctx context.Context) (_ *process, err error) {
+	if s.password, err = ensurePassword(s.opts); err != nil {
+		return nil, err
+	}
+	if s.target, err = socketTarget(s.opts, s.password); err != nil {
+		return nil, err
+	}
+	return s.launch(ctx)
+}
+
 // Stop has Redis write out its data and exit, and waits for that. It may be called again.
 func (s *Server) Stop() {
 	s.cancel()
@@ -79,7 +91,7 @@ func (s *Server) Stop() {
 }
 
 func (s *Server) supervise(ctx context.Context, p *process) {
-	delay := minRestartDelay
+	delays := backoff.ExponentialBackOff{InitialInterval: minRestartDelay, Multiplier: 2, MaxInterval: maxRestartDelay}
 	for {
 		started := time.Now()
 		select {
@@ -90,10 +102,10 @@ func (s *Server) supervise(ctx context.Context, p *process) {
 		}
 		s.opts.Log.Error("the embedded Redis exited; restarting it", zap.Stringer("status", p.cmd.ProcessState))
 		if time.Since(started) > maxRestartDelay {
-			delay = minRestartDelay
+			delays.Reset()
 		}
-		for p = nil; p == nil; delay = min(2*delay, maxRestartDelay) {
-			if !nap.For(ctx, delay) {
+		for p = nil; p == nil; {
+			if !nap.For(ctx, delays.NextBackOff()) {
 				return
 			}
 			var err error
@@ -112,44 +124,4 @@ func findBinary() (string, error) {
 	}
 	return "", errors.New("`redis: embedded` needs redis-server or valkey-server on the PATH: install one with " +
 		"`sudo apt-get install redis-server`, `sudo dnf install valkey`, `apk add redis` or `brew install redis`")
-}
-
-// ErrForeign marks a server that answers on the embedded port but is not the one for
-// this data directory.
-var ErrForeign = errors.New("the server on the embedded port is not this configuration's Redis")
-
-// Verify checks that client reaches the Redis that keeps its data in dir, so that a
-// command never writes to another project's. If nothing answers, the error is the
-// client's own; otherwise it wraps ErrForeign.
-func Verify(ctx context.Context, client redis.UniversalClient, dir string) error {
-	const fix = "stop that server, or set embedded.port to a free port"
-	reply, err := client.ConfigGet(ctx, "dir").Result()
-	if _, refused := errors.AsType[redis.Error](err); refused && !redis.IsLoadingError(err) && !redis.HasErrorPrefix(err, "BUSY") {
-		return fmt.Errorf("%w (it answered %q): %s", ErrForeign, err.Error(), fix)
-	}
-	if err != nil {
-		return err
-	}
-	ours, ourErr := os.Stat(dir)
-	theirs, theirErr := os.Stat(reply["dir"])
-	if ourErr != nil || theirErr != nil || !os.SameFile(ours, theirs) {
-		return fmt.Errorf("%w (its data is in %s, not %s): %s", ErrForeign, reply["dir"], dir, fix)
-	}
-	return nil
-}
-
-// withServer runs do on a fresh connection to port, if dir's Redis is there.
-func withServer(ctx context.Context, port int, dir string, do func(context.Context, redis.UniversalClient) error) error {
-	target, err := redisconn.Parse(URL(port))
-	if err != nil {
-		return err
-	}
-	client := target.Single()
-	defer func() { _ = client.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	if err := Verify(ctx, client, dir); err != nil {
-		return err
-	}
-	return do(ctx, client)
 }

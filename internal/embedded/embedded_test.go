@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
 )
 
@@ -64,7 +63,7 @@ func startDaemon(t *testing.T, opts Options) *exec.Cmd {
 
 func connect(t *testing.T, opts Options) redis.UniversalClient {
 	t.Helper()
-	target, err := redisconn.Parse(URL(opts.Port))
+	target, err := Target(t.Context(), opts)
 	require.NoError(t, err)
 	client := target.Client()
 	t.Cleanup(func() { _ = client.Close() })
@@ -94,7 +93,7 @@ func TestJobsSurviveAStop(t *testing.T) {
 	opts := place(t)
 	s := start(t, opts)
 	push(t, opts)
-	for name, want := range map[string]string{"bind": "127.0.0.1", "appendfsync": "everysec", "maxmemory-policy": "noeviction"} {
+	for name, want := range map[string]string{"bind": "127.0.0.1 -::1", "appendfsync": "everysec", "maxmemory-policy": "noeviction"} {
 		assert.Equal(t, want, connect(t, opts).ConfigGet(t.Context(), name).Val()[name])
 	}
 	info, err := os.Stat(opts.Dir)
@@ -105,7 +104,7 @@ func TestJobsSurviveAStop(t *testing.T) {
 	assert.NotEqual(t, syscall.Getpgrp(), group, "Ctrl-C would reach Redis")
 
 	s.Stop()
-	require.ErrorIs(t, Verify(t.Context(), connect(t, opts), opts.Dir), syscall.ECONNREFUSED)
+	require.ErrorIs(t, Verify(t.Context(), connect(t, opts), opts.Dir), syscall.ENOENT)
 	start(t, opts)
 	assert.True(t, hasJobs(t, opts))
 }
@@ -150,7 +149,7 @@ func TestReplacesALeftoverServerOnAnotherPort(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.Mkdir(opts.Dir, 0o700))
 	opts.Log = zap.NewNop()
-	leftover, err := (&Server{opts: opts, binary: binary}).launch(t.Context())
+	leftover, err := (&Server{opts: opts, binary: binary}).launchFirst(t.Context())
 	require.NoError(t, err)
 	defer leftover.stop(opts.Log)
 	push(t, opts)
@@ -194,8 +193,8 @@ func TestVerify(t *testing.T) {
 	assert.NoError(t, Verify(t.Context(), connect(t, opts), link))
 	assert.ErrorIs(t, Verify(t.Context(), connect(t, opts), t.TempDir()), ErrForeign)
 
-	require.NoError(t, connect(t, opts).ConfigSet(t.Context(), "requirepass", "other").Err())
-	assert.ErrorIs(t, Verify(t.Context(), connect(t, opts), opts.Dir), ErrForeign)
+	opts.Password = "changed since the start"
+	assert.ErrorContains(t, Verify(t.Context(), connect(t, opts), opts.Dir), "restart `jobd serve`")
 }
 
 func TestDamagedDataIsReported(t *testing.T) {

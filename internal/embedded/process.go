@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,10 +13,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
-
-	"jobd/internal/nap"
 )
 
 const (
@@ -52,12 +50,15 @@ func (s *Server) launch(ctx context.Context) (*process, error) {
 	}
 	defer func() { _ = output.Close() }()
 
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), s.binary,
-		"--bind", "127.0.0.1", "--port", strconv.Itoa(s.opts.Port),
+	// The shell is there for the umask, which keeps the data files private in any folder.
+	// Holding ::1 too, where there is one, leaves no way to pose as "localhost".
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", `umask 077 && exec "$@"`, "sh", s.binary, "-",
+		"--bind", "127.0.0.1", "-::1", "--port", strconv.Itoa(s.opts.Port), "--unixsocket", socketFile,
 		"--appendonly", "yes", "--appendfsync", "everysec", "--save", "",
 		"--maxmemory-policy", "noeviction", "--loglevel", "warning")
 	cmd.Dir = s.opts.Dir
 	cmd.Env = append(os.Environ(), "LC_ALL=C") // Redis refuses to start in a locale that is not installed
+	cmd.Stdin = strings.NewReader(accounts(s.password))
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.ExtraFiles = []*os.File{held}
 	cmd.SysProcAttr = processAttributes()
@@ -69,25 +70,29 @@ func (s *Server) launch(ctx context.Context) (*process, error) {
 		p.stop(s.opts.Log)
 		return nil, err
 	}
-	s.opts.Log.Info("embedded Redis is ready", zap.String("address", address(s.opts.Port)),
-		zap.String("dir", s.opts.Dir), zap.Int("pid", cmd.Process.Pid))
+	s.opts.Log.Info("embedded Redis is ready; `jobd redis-url` prints its URL for producers", zap.String("address", address(s.opts.Port)),
+		zap.Bool("open", s.opts.Open), zap.String("dir", s.opts.Dir), zap.Int("pid", cmd.Process.Pid))
 	return p, nil
 }
 
+// retryBriefly repeats check for up to limit, while it fails because a server may still
+// be starting or exiting.
+func retryBriefly(ctx context.Context, limit time.Duration, check func() error) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, check() },
+		backoff.WithBackOff(backoff.NewConstantBackOff(limit/5)), backoff.WithMaxElapsedTime(limit))
+	return err
+}
+
 func awaitFreePort(ctx context.Context, port int) error {
-	dialer := net.Dialer{Timeout: time.Second}
-	for start := time.Now(); time.Since(start) < exitGrace; {
-		conn, err := dialer.DialContext(ctx, "tcp", address(port))
-		if err != nil {
+	return retryBriefly(ctx, exitGrace, func() error {
+		addr := takenAddress(ctx, port)
+		if addr == "" {
 			return ctx.Err()
 		}
-		_ = conn.Close()
-		if !nap.For(ctx, exitGrace/4) {
-			return ctx.Err()
-		}
-	}
-	return fmt.Errorf("the embedded Redis cannot listen on %s, which another Redis or program uses: "+
-		"stop that one, or set embedded.port to a free port", address(port))
+		return fmt.Errorf("the embedded Redis cannot listen on %s, which another Redis or program uses: "+
+			"stop that one, or set embedded.port to a free port; if you do not trust it, change the password too, "+
+			"which producers may have sent there", addr)
+	})
 }
 
 func spawn(cmd *exec.Cmd, log *zap.Logger) (*process, error) {
@@ -113,10 +118,14 @@ func spawn(cmd *exec.Cmd, log *zap.Logger) (*process, error) {
 func (s *Server) awaitReady(ctx context.Context, p *process) error {
 	slow := time.After(5 * time.Second)
 	for {
-		err := withServer(ctx, s.opts.Port, s.opts.Dir, func(ctx context.Context, client redis.UniversalClient) error {
-			return client.DBSize(ctx).Err() // refused until the data is loaded
+		err := withServer(ctx, s.target, s.opts.Dir, func(ctx context.Context, client redis.UniversalClient) error {
+			// DBSIZE is refused until the data is loaded.
+			if err := client.DBSize(ctx).Err(); err != nil || !s.opts.Open {
+				return err
+			}
+			return openForPushes(ctx, client, s.opts.Prefix)
 		})
-		if err == nil || errors.Is(err, ErrForeign) {
+		if err == nil || errors.Is(err, ErrForeign) || errors.Is(err, errCannotOpen) {
 			return err
 		}
 		select {
@@ -124,7 +133,7 @@ func (s *Server) awaitReady(ctx context.Context, p *process) error {
 			return ctx.Err()
 		case <-p.exited:
 			path := filepath.Join(s.opts.Dir, logFile)
-			return fmt.Errorf("the embedded Redis stopped while starting (%s); its log, %s, ends: %s", p.cmd.ProcessState, path, lastLine(path))
+			return fmt.Errorf("the embedded Redis stopped while starting (%s); its log, %s, ends: %s", p.cmd.ProcessState, path, withFix(lastLine(path)))
 		case <-slow:
 			s.opts.Log.Info("waiting for the embedded Redis to load its data", zap.Error(err))
 		case <-time.After(pollInterval):
@@ -139,6 +148,17 @@ func lastLine(path string) string {
 	}
 	text := strings.TrimSpace(string(data))
 	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+// withFix adds the cure for the complaints of Redis that do not name one.
+func withFix(complaint string) string {
+	switch {
+	case strings.Contains(complaint, "user declaration"):
+		return complaint + "; install Redis 6.2 or later"
+	case strings.Contains(complaint, "Unix socket"):
+		return complaint + "; set embedded.dir to a folder on a local disk"
+	}
+	return complaint
 }
 
 // stop sends TERM, on which Redis syncs its append-only file and exits.

@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"fmt"
+	"os"
 	"syscall"
 
 	"go.uber.org/zap"
@@ -14,3 +16,12 @@ func processAttributes() *syscall.SysProcAttr {
 
 // watchDaemon has nothing to add to the parent-death signal.
 func watchDaemon(int, *zap.Logger) (end func()) { return func() {} }
+
+// shortPath is another name for dir, which is good until remove is called.
+func shortPath(dir string) (path string, remove func(), err error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return "", nil, err
+	}
+	return fmt.Sprint("/proc/self/fd/", folder.Fd()), func() { _ = folder.Close() }, nil
+}

@@ -4,6 +4,7 @@ package embedded
 
 import (
 	"io"
+	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
@@ -33,4 +34,18 @@ func watchDaemon(pid int, log *zap.Logger) (end func()) {
 		_, _ = io.WriteString(input, "\n")
 		_ = cmd.Wait()
 	}
+}
+
+// shortPath is another name for dir, which is good until remove is called.
+func shortPath(dir string) (path string, remove func(), err error) {
+	private, err := os.MkdirTemp("/tmp", "jobd")
+	if err != nil {
+		return "", nil, err
+	}
+	path, remove = private+"/dir", func() { _ = os.RemoveAll(private) }
+	if err := os.Symlink(dir, path); err != nil {
+		remove()
+		return "", nil, err
+	}
+	return path, remove, nil
 }

@@ -23,8 +23,8 @@ var clientEnv = []string{"NODE_PATH=" + os.Getenv("NODE_PATH") + ":/usr/share/no
 
 // clients gives the command that runs each snippet, or skips the test.
 var clients = map[string]func(*testing.T) []string{
-	"enqueue.sh":      shellWith("jq", "redis-cli"),
-	"enqueue-http.sh": shellWith("jq", "curl"),
+	"enqueue.sh":      shellWith("bash", "jq", "redis-cli"),
+	"enqueue-http.sh": shellWith("sh", "jq", "curl"),
 	"enqueue.py":      redisClientOf("python3", "-c", "import redis"),
 	"enqueue.cjs":     redisClientOf("node", "-e", `require("redis")`),
 	"enqueue.rb":      redisClientOf("ruby", "-e", `require "redis"`),
@@ -32,10 +32,10 @@ var clients = map[string]func(*testing.T) []string{
 	"enqueue.go":      func(*testing.T) []string { return []string{"go", "run"} },
 }
 
-func shellWith(programs ...string) func(*testing.T) []string {
+func shellWith(shell string, programs ...string) func(*testing.T) []string {
 	return func(t *testing.T) []string {
 		handlertest.Need(t, programs...)
-		return []string{"sh"}
+		return []string{shell}
 	}
 }
 

@@ -75,11 +75,11 @@ func TestNewerLayoutIsRefused(t *testing.T) {
 func TestEmbeddedRedisKeepsJobsThroughAKill(t *testing.T) {
 	t.Parallel()
 	port := redistest.FreePort(t)
-	rdb := redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port)})
+	rdb := redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port), Password: "p@ss w+rd"})
 	defer rdb.Close()
 	w := worldOn(t, nil, "embedded", rdb)
 	w.handle(func(r *run) error { return r.hold(nil) })
-	config := []string{fmt.Sprintf("embedded: {port: %d}", port), queueQ(byCommand, "concurrency: 1")}
+	config := []string{fmt.Sprintf("embedded: {port: %d, password: p@ss w+rd}", port), queueQ(byCommand, "concurrency: 1")}
 	old := w.serve(config...)
 	w.push(`{"id":"running"}`, `{"id":"waiting"}`, `{"id":"delayed","delay":"1s"}`)
 	w.waitRuns(1)
