@@ -52,7 +52,7 @@ func (d *daemon) checkAddress(ctx context.Context, failure error) error {
 func (d *daemon) findings(ctx context.Context) []doctor.Finding {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	return doctor.Redis(ctx, d.store, RedisChecks(d.Config))
+	return doctor.Redis(ctx, d.store.ForRequests(), RedisChecks(d.Config))
 }
 
 func (d *daemon) refuse(f doctor.Finding) error {

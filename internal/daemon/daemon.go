@@ -106,8 +106,8 @@ func Run(ctx context.Context, o Options) error {
 
 	d.lease = lease.New(d.store, d.about, o.Log)
 	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
-	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store, Queues: d.queues.names, Leading: d.election.Leading})
-	d.metrics.WatchCron(d.store, d.cron.entries)
+	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store.ForRequests(), Queues: d.queues.names, Leading: d.election.Leading})
+	d.metrics.WatchCron(d.store.ForRequests(), d.cron.entries)
 	return d.serve(ctx, listener)
 }
 

@@ -26,7 +26,7 @@ const (
 // webOptions describes the HTTP side. Its long requests end with stopping.
 func (d *daemon) webOptions(stopping context.Context) web.Options {
 	return web.Options{
-		Metrics: d.metrics.Handler(), Ready: d.ready, Fleet: Fleet(d.store, d.current.Load), Guard: auth.New(d.token, d.Log),
+		Metrics: d.metrics.Handler(), Ready: d.ready, Fleet: Fleet(d.store.ForRequests(), d.current.Load), Guard: auth.New(d.token, d.Log),
 		Findings: d.checkup(), Version: d.Version, Stopping: stopping, Log: d.Log,
 	}
 }
@@ -75,7 +75,7 @@ func (d *daemon) checkup() func(context.Context) []doctor.Finding {
 			until = time.Now().Add(time.Second)
 			return found
 		}
-		keys := doctor.Keys(ctx, d.store, doctor.KeysOptions{Queues: slices.Collect(maps.Keys(d.current.Load().Queues)), ScanTime: checkupScan})
+		keys := doctor.Keys(ctx, d.store.ForRequests(), doctor.KeysOptions{Queues: slices.Collect(maps.Keys(d.current.Load().Queues)), ScanTime: checkupScan})
 		// That so short a scan did not finish is no news.
 		found = append(found, slices.DeleteFunc(keys, func(f doctor.Finding) bool { return f.Check == doctor.CheckScan })...)
 		until = time.Now().Add(checkupLife)

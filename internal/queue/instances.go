@@ -38,7 +38,7 @@ func (s *Store) Heartbeat(ctx context.Context, name string, about About, joining
 	if err != nil {
 		return false, err
 	}
-	r, err := heartbeatScript.Run(ctx, s.client, []string{s.names.instances()},
+	r, err := heartbeatScript.Run(ctx, s.leaseClient, []string{s.names.instances()},
 		name, about.Lease().Milliseconds(), joining, text).Int64Slice()
 	if err != nil {
 		return false, err

@@ -80,13 +80,13 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 			refused = fmt.Errorf("deliver to queue %s: %w", name, err)
 		}
 	}
-	removed, err := o.slot.run(ctx, ackScript, token, refused == nil).Bool()
+	removed, err := o.ack(ctx, token, refused == nil)
 	if err != nil || refused != nil {
 		return err == nil && !Transient(refused), errors.Join(refused, err)
 	}
 	if removed {
 		for name := range byQueue {
-			store.client.PExpire(ctx, store.Queue(name).companion("sent:"+token), markerTTL) // at worst it expires later
+			store.Queue(name).shortenMarkers(ctx, token)
 		}
 	}
 	return true, nil
@@ -117,11 +117,11 @@ func sortBatch(body []byte, now time.Time) (map[string]*push, error) {
 		if byQueue[name] == nil {
 			byQueue[name] = &push{}
 		}
-		p := byQueue[name]
-		p.entries.add(&d)
+		item := entryItem(d.Entry)
 		if d.To == Dead {
-			p.events = append(p.events, string(job.Dead), appendEventData(nil, &Settlement{Job: job.Describe(d.Entry).Job, Outcome: job.Dead}))
+			item = deadItem(d.Entry, job.Describe(d.Entry).Job)
 		}
+		byQueue[name].items = append(byQueue[name].items, item)
 	}
 	return byQueue, nil
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	replicaTimeout = 2 * time.Second
-	// replicaMemory is how long a primary that had no replicas is taken to have none.
+	// replicaMemory is how long jobd goes by what a primary last said about its replicas.
 	replicaMemory = time.Second
 )
 
@@ -22,61 +22,53 @@ var ErrUnreplicated = errors.New("stored on the primary only")
 
 var errMarkerGone = errors.New("the primary changed before a replica had the push")
 
-// replicas is how many replicas a push waits for.
+// replicas confirms that pushes have reached replicas. WAIT blocks its connection, so each
+// primary has one connection for it, and the pushes that come during one WAIT share the next.
 type replicas struct {
-	least int      // negative means one, where the primary has any
-	alone sync.Map // a node → when it was seen to have none
+	client redis.UniversalClient
+	least  int      // negative means one, where the primary has any
+	counts sync.Map // a node → its replicaCount
+
+	mu sync.Mutex
+	// next has an element for each node with a WAIT under way: those who need another.
+	next map[*redis.Client][]*confirmation
+}
+
+type replicaCount struct {
+	connected int
+	at        time.Time
+}
+
+// confirmation is a push that waits for replicas.
+type confirmation struct {
+	pushID
+	marker string
+	ttl    time.Duration
+	done   chan error
 }
 
 // RequireReplicas sets how many replicas must have a job before Enqueue succeeds.
 // A negative number means one, where the primary has any. Call it before any other use.
 func (s *Store) RequireReplicas(n int) { s.replicas.least = n }
 
-func (r *replicas) wanted(ctx context.Context, node *redis.Client) (int, error) {
-	if r.least >= 0 {
-		return r.least, nil
-	}
-	if seen, ok := r.alone.Load(node); ok && time.Since(seen.(time.Time)) < replicaMemory {
-		return 0, nil
-	}
-	info := node.InfoMap(ctx, "replication")
-	if Transient(info.Err()) {
-		return 0, info.Err()
-	}
-	// A server that does not allow INFO counts as having none.
-	if n, _ := strconv.Atoi(info.Item("Replication", "connected_slaves")); n > 0 {
-		return 1, nil
-	}
-	r.alone.Store(node, time.Now())
-	return 0, nil
-}
-
-// replicate waits until enough replicas have a push. WAIT counts only the writes
-// of its own connection, so the push's marker is written again on that one:
-// replication is in order, and a replica with the marker has the entries.
+// replicate waits until enough replicas have a push.
 func (q *Queue) replicate(ctx context.Context, p *push) error {
-	node, err := q.primary(ctx)
+	r := &q.store.replicas
+	if needed, err := q.needsReplicas(ctx); err != nil || !needed {
+		return err
+	}
+	node, err := primaryOf(ctx, r.client, q.key)
 	if err != nil {
 		return err
 	}
-	want, err := q.store.replicas.wanted(ctx, node)
-	if err != nil || want == 0 {
+	c := &confirmation{p.pushID, q.companion("sent:" + p.token), p.ttl, make(chan error, 1)}
+	r.join(node, c)
+	select {
+	case err := <-c.done:
 		return err
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	pipe := node.Pipeline()
-	marked := pipe.PExpire(ctx, q.companion("sent:"+p.token), p.ttl)
-	answered := pipe.Do(ctx, "wait", want, replicaTimeout.Milliseconds())
-	if _, err := pipe.Exec(ctx); err != nil {
-		return err
-	}
-	if !marked.Val() {
-		return errMarkerGone
-	}
-	if got, _ := answered.Int(); got < want {
-		return fmt.Errorf("%w: %d of %d replicas answered within %s, so a failover now could lose it; check the replicas, or lower min_replicas",
-			ErrUnreplicated, got, want, replicaTimeout)
-	}
-	return nil
 }
 
 // replicateCrossing is for a push from another slot, which its source is about to
@@ -92,9 +84,97 @@ func (q *Queue) replicateCrossing(ctx context.Context, p *push) error {
 	return nil
 }
 
-func (s *slot) primary(ctx context.Context) (*redis.Client, error) {
-	if cluster, ok := s.store.client.(*redis.ClusterClient); ok {
-		return cluster.MasterForKey(ctx, s.key)
+func (q *Queue) needsReplicas(ctx context.Context) (bool, error) {
+	r := &q.store.replicas
+	if r.least >= 0 {
+		return r.least > 0, nil
 	}
-	return s.store.client.(*redis.Client), nil
+	node, err := q.primary(ctx)
+	if err != nil {
+		return false, err
+	}
+	if known, ok := r.counts.Load(node); ok && time.Since(known.(replicaCount).at) < replicaMemory {
+		return known.(replicaCount).connected > 0, nil
+	}
+	info := node.InfoMap(ctx, "replication")
+	if _, refused := errors.AsType[redis.Error](info.Err()); Transient(info.Err()) || info.Err() != nil && !refused {
+		return false, info.Err()
+	}
+	// A server that does not allow INFO counts as having none.
+	connected, _ := strconv.Atoi(info.Item("Replication", "connected_slaves"))
+	r.counts.Store(node, replicaCount{connected, time.Now()})
+	return connected > 0, nil
+}
+
+// join adds a confirmation to the node's next WAIT.
+func (r *replicas) join(node *redis.Client, c *confirmation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	group, underWay := r.next[node]
+	r.next[node] = append(group, c)
+	if underWay {
+		return
+	}
+	go func() { // It ends when nobody waits, and closing the store fails its calls.
+		for group := r.takeNext(node); group != nil; group = r.takeNext(node) {
+			r.confirm(node, group)
+		}
+	}()
+}
+
+func (r *replicas) takeNext(node *redis.Client) []*confirmation {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	group := r.next[node]
+	if r.next[node] = nil; group == nil {
+		delete(r.next, node)
+	}
+	return group
+}
+
+// confirm answers a group with one WAIT. That counts only the writes of its own connection,
+// so each marker is written again on this one: replication is in order, and a replica that
+// has the marker has the jobs.
+func (r *replicas) confirm(node *redis.Client, group []*confirmation) {
+	ctx, pipe, want := context.Background(), node.Pipeline(), max(r.least, 1)
+	markers, renewals := make([]*redis.StringCmd, len(group)), make([]*redis.BoolCmd, len(group))
+	for i, c := range group {
+		markers[i], renewals[i] = pipe.Get(ctx, c.marker), pipe.PExpire(ctx, c.marker, c.ttl)
+	}
+	wait := pipe.Do(ctx, "wait", want, replicaTimeout.Milliseconds())
+	_, _ = pipe.Exec(ctx) // Each command has its own error.
+
+	for i, c := range group {
+		switch {
+		case renewals[i].Err() != nil:
+			c.done <- renewals[i].Err()
+		case !renewals[i].Val() || markers[i].Err() != nil || !c.provedBy(markers[i].Val()):
+			c.done <- errMarkerGone
+		default:
+			c.done <- waitError(wait, want)
+		}
+	}
+}
+
+func waitError(wait *redis.Cmd, want int) error {
+	got, err := wait.Int()
+	if _, refused := errors.AsType[redis.Error](err); refused && !Transient(err) {
+		return fmt.Errorf("%w, as far as jobd can tell: Redis refuses WAIT (%s); allow it, or set min_replicas to 0", ErrUnreplicated, err.Error())
+	}
+	if err == nil && got < want {
+		return fmt.Errorf("%w: %d of %d replicas answered within %s, so a failover now could lose it; check the replicas, or lower min_replicas",
+			ErrUnreplicated, got, want, replicaTimeout)
+	}
+	return err
+}
+
+func (s *slot) primary(ctx context.Context) (*redis.Client, error) {
+	return primaryOf(ctx, s.store.client, s.key)
+}
+
+func primaryOf(ctx context.Context, client redis.UniversalClient, key string) (*redis.Client, error) {
+	if cluster, ok := client.(*redis.ClusterClient); ok {
+		return cluster.MasterForKey(ctx, key)
+	}
+	return client.(*redis.Client), nil
 }

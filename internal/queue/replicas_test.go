@@ -1,20 +1,23 @@
 package queue
 
 import (
+	"context"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/job"
 	"jobd/internal/redistest"
 )
 
-func TestEnqueueWaitsForAReplica(t *testing.T) {
+// replicated is a fixture on a primary whose replica is in step.
+func replicated(t *testing.T) (f fixture, primary, replica *redistest.Server) {
 	t.Parallel()
-	primary := redistest.Start(t, "--repl-diskless-sync-delay", "0")
-	replica := redistest.Start(t)
+	primary, replica = redistest.Start(t, "--repl-diskless-sync-delay", "0"), redistest.Start(t)
 	require.NoError(t, replica.Client.Do(t.Context(), "REPLICAOF", "127.0.0.1", primary.Addr[len("127.0.0.1:"):]).Err())
 	require.Eventually(t, func() bool {
 		pipe := primary.Client.Pipeline()
@@ -24,8 +27,13 @@ func TestEnqueueWaitsForAReplica(t *testing.T) {
 		return acked.Val() == int64(1)
 	}, time.Minute, 10*time.Millisecond)
 
-	f := connect(t, primary.URL)
+	f = connect(t, primary.URL)
 	f.store.RequireReplicas(-1)
+	return f, primary, replica
+}
+
+func TestEnqueueWaitsForAReplica(t *testing.T) {
+	f, _, replica := replicated(t)
 	require.NoError(t, f.q.Enqueue(t.Context(), &job.Job{}))
 	require.EqualValues(t, 1, replica.Client.LLen(t.Context(), f.q.key).Val())
 
@@ -35,4 +43,53 @@ func TestEnqueueWaitsForAReplica(t *testing.T) {
 	f.store.RequireReplicas(0)
 	require.NoError(t, f.q.Enqueue(t.Context(), &job.Job{}))
 	require.Equal(t, Stats{Waiting: 3}, f.stats())
+}
+
+func TestAFrozenReplicaHoldsUpOnlyTheEnqueues(t *testing.T) {
+	const enqueues = 100
+	f, primary, replica := replicated(t)
+	require.NoError(t, syscall.Kill(replica.Pid(), syscall.SIGSTOP))
+	defer func() { _ = syscall.Kill(replica.Pid(), syscall.SIGCONT) }()
+
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	for range enqueues {
+		callers.Go(func() { assert.ErrorIs(t, f.q.Enqueue(t.Context(), &job.Job{}), ErrUnreplicated) })
+	}
+	require.Eventually(t, func() bool { return primary.Client.LLen(t.Context(), f.q.key).Val() == enqueues }, time.Minute, time.Millisecond)
+	assert.Equal(t, "1", awaitBlocked(t, primary), "the enqueues share one WAIT")
+
+	ctx, cancel := context.WithTimeout(t.Context(), replicaTimeout/2)
+	defer cancel()
+	_, err := f.store.Heartbeat(ctx, "a", About{LeaseSeconds: 10}, true)
+	require.NoError(t, err)
+	_, err = f.q.Stats(ctx)
+	require.NoError(t, err)
+}
+
+// awaitBlocked returns the server's count of blocked clients, once there are any.
+func awaitBlocked(t *testing.T, server *redistest.Server) (count string) {
+	require.Eventually(t, func() bool {
+		count = server.Client.InfoMap(t.Context(), "clients").Item("Clients", "blocked_clients")
+		return count != "0"
+	}, time.Minute, time.Millisecond)
+	return count
+}
+
+func TestAJobIsReportedAsStoredWhereWaitIsRefused(t *testing.T) {
+	f, primary, _ := replicated(t)
+	require.NoError(t, primary.Client.Do(t.Context(), "ACL", "SETUSER", "default", "-wait").Err())
+	err := f.q.Enqueue(t.Context(), &job.Job{})
+	require.ErrorIs(t, err, ErrUnreplicated)
+	require.ErrorContains(t, err, "refuses WAIT")
+	require.Equal(t, Stats{Waiting: 1}, f.stats())
+}
+
+func TestAPushThatAFailoverUndidIsNotConfirmedByAnEarlierMarker(t *testing.T) {
+	f, _, _ := replicated(t)
+	p := &push{pushID: pushID{"x", 1}, decided: time.Now(), ttl: markerTTL, items: []enqueueItem{{Entry: "{}"}}}
+	require.NoError(t, f.q.push(t.Context(), p))
+	require.NoError(t, f.q.replicate(t.Context(), p))
+	p.number++
+	require.ErrorIs(t, f.q.replicate(t.Context(), p), errMarkerGone)
 }

@@ -20,8 +20,6 @@ const (
 var sources embed.FS
 
 var (
-	ackScript       = load("ack")
-	ackedScript     = load("acked")
 	admitScript     = load("unique", "admit")
 	adoptScript     = load("adopt")
 	announceScript  = load("events", "announce")
@@ -33,7 +31,6 @@ var (
 	pauseScript     = load("events", "pause")
 	peekScript      = load("digest", "peek")
 	promoteScript   = load("lib/standin", "promote")
-	pushScript      = load("unique", "events", "push")
 	reapScript      = load("lanes", "reap")
 	retireScript    = load("retire")
 	revokeScript    = load("revoke")

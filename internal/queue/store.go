@@ -23,30 +23,62 @@ const layoutVersion = 1
 // ErrNewerLayout means that a later release has stored data that this one could damage.
 var ErrNewerLayout = errors.New("the data in Redis is from a newer jobd")
 
+// The most connections that a store opens to one Redis node, for each use. Each use has a
+// pool of its own, so that none can keep another waiting. Connections open on demand.
+const (
+	workConnections    = 6
+	requestConnections = 4
+	leaseConnections   = 1
+	waitConnections    = 1
+)
+
 // Store is jobd's data under one prefix in one Redis.
 type Store struct {
+	*storeState
+	client redis.UniversalClient
+	shared *slot
+}
+
+// storeState is what a store has in common with its ForRequests.
+type storeState struct {
 	target   *redisconn.Target
-	client   redis.UniversalClient
 	names    names
 	clock    clock
 	replicas replicas
+	pushIDs  pushIDs
 
 	source string // of events
 	bells  bells
 
-	shared *slot
-	queues sync.Map // name → *Queue
+	work, requests *Store
+	leaseClient    redis.UniversalClient
+	queues         sync.Map // name → *Queue of work
 }
 
 // Open returns a store without contacting Redis.
 func Open(target *redisconn.Target, prefix string) *Store {
-	s := &Store{target: target, client: target.Client(), names: names{prefix, target.Cluster()}, source: ProcessName()}
+	state := &storeState{
+		target: target, names: names{prefix, target.Cluster()}, source: ProcessName(), leaseClient: target.Pool(leaseConnections),
+		replicas: replicas{client: target.Pool(waitConnections), next: map[*redis.Client][]*confirmation{}},
+	}
+	state.work, state.requests = state.withPool(workConnections), state.withPool(requestConnections)
+	return state.work
+}
+
+func (state *storeState) withPool(size int) *Store {
+	s := &Store{storeState: state, client: state.target.Pool(size)}
 	s.shared = s.slot(s.names.shared())
 	return s
 }
 
-// Close ends the store's connections.
-func (s *Store) Close() error { return s.client.Close() }
+// ForRequests is the same store on other connections. It is for work that outsiders ask
+// for, such as the API and the metrics, so that no amount of it holds up a job.
+func (s *Store) ForRequests() *Store { return s.requests }
+
+// Close ends the store's connections, those of ForRequests included.
+func (s *Store) Close() error {
+	return errors.Join(s.work.client.Close(), s.requests.client.Close(), s.leaseClient.Close(), s.replicas.client.Close())
+}
 
 // Client is the store's connection pool.
 func (s *Store) Client() redis.UniversalClient { return s.client }
@@ -95,22 +127,27 @@ func (s *Store) force(ctx context.Context, key string, command ...any) error {
 type Queue struct {
 	*slot
 	name     string
-	arrivals arrivals
+	arrivals *arrivals
 }
 
 // Queue returns the queue of that name, which must pass job.CheckQueueName.
 func (s *Store) Queue(name string) *Queue {
-	if q, ok := s.queues.Load(name); ok {
-		return q.(*Queue)
+	found, ok := s.queues.Load(name)
+	if !ok {
+		return &Queue{slot: s.slot(s.names.queue(name)), name: name, arrivals: &arrivals{}}
 	}
-	return &Queue{slot: s.slot(s.names.queue(name)), name: name}
+	served := found.(*Queue)
+	if served.store == s {
+		return served
+	}
+	return &Queue{slot: &slot{store: s, key: served.key, keys: served.keys, clock: served.clock}, name: name, arrivals: served.arrivals}
 }
 
-// Serve is Queue for a queue that is used for long: every later call returns the
-// same value, with what it has learned of its node's clock and of its backlog.
+// Serve is Queue for a queue that is used for long: every later call shares
+// what it has learned of its node's clock and of its backlog.
 func (s *Store) Serve(name string) *Queue {
-	q, _ := s.queues.LoadOrStore(name, s.Queue(name))
-	return q.(*Queue)
+	s.queues.LoadOrStore(name, s.work.Queue(name))
+	return s.Queue(name)
 }
 
 // Name is the queue's name, without prefix.

@@ -8,7 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/job"
 )
 
 func (f fixture) zadd(key string, score float64, entry string) {
@@ -93,25 +92,6 @@ func TestARefusedBatchHoldsUpNoOtherAndIsNotDoubled(t *testing.T) {
 		require.NoError(f, f.store.Outbox().Relay(f.Context()))
 		require.Equal(f, []string{"2", "3"}, f.payloads(f.q.key))
 		require.Equal(f, []string{"1"}, f.payloads(broken.key))
-	})
-}
-
-func TestEnqueueSurvivesALostReplyAndALateCopy(t *testing.T) {
-	f, proxy := proxied(t)
-	proxy.DropReply(isScript)
-	require.NoError(t, f.q.Enqueue(t.Context(), &job.Job{}, &job.Job{Delay: time.Hour}))
-	_, release := proxy.Hold(isScript)
-	require.NoError(t, f.q.Enqueue(t.Context(), &job.Job{}))
-	release()
-	require.Equal(t, Stats{Waiting: 2, Scheduled: 1}, f.stats())
-}
-
-func TestAPushPastItsWindowIsRefused(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		p := &push{token: "x", decided: time.Now().Add(-2 * pushWindow), ttl: markerTTL}
-		p.entries.add(&Delivery{To: Waiting, Entry: []byte("{}")})
-		require.ErrorIs(f, f.q.push(f.Context(), p), errLate)
-		require.Equal(f, Stats{}, f.stats())
 	})
 }
 

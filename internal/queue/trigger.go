@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -64,36 +63,26 @@ func (m *Message) delivery(now time.Time) (d Delivery, event []byte) {
 type Parcel struct {
 	queue *Queue
 	push  push
-	sends int
 }
 
 // Parcel makes jobs of messages. The caller keeps them within MaxBatch and about MaxBatchBytes.
 func (q *Queue) Parcel(messages []Message) *Parcel {
-	p := &Parcel{queue: q, push: push{token: job.NewRef(), ttl: unackedMarkerTTL}}
+	p := &Parcel{queue: q, push: push{pushID: q.store.pushIDs.take(), ttl: unackedMarkerTTL}}
 	for i := range messages {
 		d, event := messages[i].delivery(q.Now())
-		p.push.entries.add(&d)
-		if event != nil {
-			p.push.events = append(p.push.events, string(job.Dead), event)
-		}
+		p.push.items = append(p.push.items, enqueueItem{Entry: string(d.Entry), Dead: event != nil, Event: string(event)})
 	}
 	return p
 }
 
-// Send may be repeated until it succeeds.
+// Send may be repeated until it succeeds, and not after that.
 func (p *Parcel) Send(ctx context.Context) error {
 	p.push.decided = time.Now()
-	p.sends++
 	if err := p.queue.push(ctx, &p.push); err != nil {
 		return err
 	}
-	// If these fail, the marker only expires later.
-	store, marker := p.queue.store, p.queue.companion("sent:"+p.push.token)
-	if p.sends == 1 && !store.names.cluster { // no copy of the call is on its way
-		store.client.Unlink(ctx, marker)
-	} else {
-		store.client.PExpire(ctx, marker, markerTTL)
-	}
+	p.queue.shortenMarkers(ctx, p.push.token)
+	p.queue.store.pushIDs.release(p.push.pushID)
 	return nil
 }
 
@@ -113,7 +102,8 @@ func (q *Queue) Intake(stream string) Intake { return Intake{q, stream} }
 // within MaxBatch and about MaxBatchBytes.
 func (in Intake) Take(ctx context.Context, entries []Message, seen time.Time, ack func() error) error {
 	q, now := in.queue, in.queue.Now()
-	var tokens, rows []any
+	var tokens []string
+	var rows []any
 	var token string
 	for i := range entries {
 		// The checksum tells apart entries of a stream that was made anew with the same ids.
@@ -131,13 +121,13 @@ func (in Intake) Take(ctx context.Context, entries []Message, seen time.Time, ac
 	if r.text(0) == "late" {
 		return errLate
 	}
-	if err := q.replicateCrossing(ctx, &push{token: cmp.Or(r.text(2), token), ttl: unackedMarkerTTL}); err != nil {
+	if err := q.replicateCrossing(ctx, &push{pushID: pushID{token: cmp.Or(r.text(2), token)}, ttl: unackedMarkerTTL}); err != nil {
 		return err
 	}
 	if err := ack(); err != nil {
 		return err
 	}
-	q.run(ctx, ackedScript, slices.Insert(tokens, 0, any(markerTTL.Milliseconds()))...) // at worst they expire later
+	q.shortenMarkers(ctx, tokens...)
 	return nil
 }
 

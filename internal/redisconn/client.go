@@ -16,19 +16,21 @@ const (
 	ioTimeout   = 10 * time.Second
 )
 
-// Client returns a new pooled client, which the caller closes. It does not send a
-// command again after a broken connection, since the first one may have run. The
-// exception is Cluster, where go-redis repeats any command that is not wrapped in Once.
-func (t *Target) Client() redis.UniversalClient { return t.client(0) }
+// Client is a Pool of go-redis's default size.
+func (t *Target) Client() redis.UniversalClient { return t.Pool(0) }
 
 // Single is like Client, but small: for one caller that blocks, and that would
 // otherwise starve a shared pool. Closing it interrupts the blocked call.
-func (t *Target) Single() redis.UniversalClient { return t.client(2) }
+func (t *Target) Single() redis.UniversalClient { return t.Pool(2) }
 
-func (t *Target) client(poolSize int) redis.UniversalClient {
+// Pool returns a new client, which the caller closes. It opens at most size connections to
+// each node, and one more for each subscription. It never sends a command again after a
+// broken connection or a timeout, since the first one may have run.
+func (t *Target) Pool(size int) redis.UniversalClient {
 	o := t.options
 	o.Addrs = slices.Clone(o.Addrs) // the Sentinel client reorders them in place
-	o.PoolSize = poolSize
+	o.PoolSize = size
+	o.PipelinePoolSize = -1 // Pipelines would otherwise have ten connections of their own.
 	o.Protocol = 2
 	o.MaxRetries = -1
 	o.DialerRetries = 1 // counts attempts; zero would mean five
@@ -48,7 +50,7 @@ func (t *Target) client(poolSize int) redis.UniversalClient {
 	}
 }
 
-// Once is a command that the Cluster client does not send again, so that its caller learns of a lost reply.
+// Once is a command that go-redis does not send again. The clients of this package treat every write so.
 type Once struct{ redis.Cmder }
 
 // NoRetry is what go-redis asks.

@@ -1,9 +1,11 @@
 package redisconn
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -38,17 +40,28 @@ func TestSocketWithPasswordAndDatabase(t *testing.T) {
 	assert.Zero(t, server.Client.DBSize(t.Context()).Val())
 }
 
-func requireSentOnce(t *testing.T, client redis.UniversalClient, proxy *redistest.Proxy) {
-	t.Helper()
-	proxy.DropReply(func(args []string) bool { return args[0] == "lpush" })
-	require.Error(t, client.LPush(t.Context(), "list", "job").Err())
-	require.EqualValues(t, 1, client.LLen(t.Context(), "list").Val())
-}
-
-func TestLostReplyIsNotResent(t *testing.T) {
+func TestNoWriteIsSentAgainAfterALostReply(t *testing.T) {
 	t.Parallel()
-	proxy := redistest.NewProxy(t, redistest.Start(t).Addr)
-	requireSentOnce(t, connect(t, proxy.URL), proxy)
+	redistest.ProxiedDeployments(t, func(t *testing.T, proxy *redistest.Proxy) {
+		ctx, client := t.Context(), connect(t, proxy.URL)
+		require.NoError(t, client.Ping(ctx).Err())
+		writes := map[string]func(key string) error{
+			"command": func(key string) error { return client.LPush(ctx, key, "job").Err() },
+			"script": func(key string) error {
+				return client.Eval(ctx, "return redis.call('LPUSH', KEYS[1], 'job')", []string{key}).Err()
+			},
+			"pipeline": func(key string) error {
+				_, err := client.Pipelined(ctx, func(p redis.Pipeliner) error { return p.LPush(ctx, key, "job").Err() })
+				return err
+			},
+		}
+		for kind, write := range writes {
+			key := rand.Text()
+			proxy.DropReply(func(args []string) bool { return slices.Contains(args, key) })
+			assert.Error(t, write(key), kind)
+			assert.EqualValues(t, 1, client.LLen(ctx, key).Val(), kind)
+		}
+	})
 }
 
 // Not parallel: go-redis has one logger for the process.

@@ -11,10 +11,24 @@ import (
 )
 
 // The shared deployments are slow to suspect a node, so that a busy machine fails nothing over.
-var deployments = map[string]func() string{
-	"standalone": shared(func(t TB) string { return Start(t).URL }),
-	"sentinel":   shared(func(t TB) string { return startSentinel(t, time.Minute, nil).URL }),
-	"cluster":    shared(func(t TB) string { return StartCluster(t, 0, "--cluster-node-timeout", "60000").URL }),
+var deployments = map[string]func() deployment{
+	"standalone": shared(func(t TB) deployment {
+		s := Start(t)
+		return deployment{s.URL, func(t TB) *Proxy { return NewProxy(t, s.Addr) }}
+	}),
+	"sentinel": shared(func(t TB) deployment {
+		s := startSentinel(t, time.Minute, nil)
+		return deployment{s.URL, s.NewProxy}
+	}),
+	"cluster": shared(func(t TB) deployment {
+		c := StartCluster(t, 0, "--cluster-node-timeout", "60000")
+		return deployment{c.URL, c.NewProxy}
+	}),
+}
+
+type deployment struct {
+	url      string
+	newProxy func(TB) *Proxy
 }
 
 // Deployments runs test as a parallel subtest on a standalone Redis, on Sentinel
@@ -22,17 +36,28 @@ var deployments = map[string]func() string{
 // a prefix of its own and leaves the servers alone.
 func Deployments(t *testing.T, test func(t *testing.T, url string)) {
 	t.Helper()
-	for name, url := range deployments {
+	eachDeployment(t, func(t *testing.T, d deployment) { test(t, d.url) })
+}
+
+// ProxiedDeployments is Deployments with a Proxy of the subtest's own in front of each.
+func ProxiedDeployments(t *testing.T, test func(t *testing.T, proxy *Proxy)) {
+	t.Helper()
+	eachDeployment(t, func(t *testing.T, d deployment) { test(t, d.newProxy(t)) })
+}
+
+func eachDeployment(t *testing.T, test func(t *testing.T, d deployment)) {
+	t.Helper()
+	for name, start := range deployments {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, url())
+			test(t, start())
 		})
 	}
 }
 
-func shared(start func(TB) string) func() string {
+func shared(start func(TB) deployment) func() deployment {
 	owner := &process{}
-	return sync.OnceValue(func() string {
+	return sync.OnceValue(func() deployment {
 		defer kept.Store(owner, nil)
 		return start(owner)
 	})

@@ -98,6 +98,9 @@ func (l *link) forwardReplies() {
 				continue
 			}
 		}
+		if len(p.routes) > 1 && namesServers(req.args, reply) {
+			reply.raw = p.redirect(reply.raw)
+		}
 		_, _ = l.client.Write(reply.raw)
 	}
 }

@@ -8,42 +8,53 @@ import (
 	"time"
 )
 
-// Proxy stands between clients and one Redis, and fails when told to.
+// Proxy stands between clients and one Redis, or all the servers of a Sentinel or Cluster
+// deployment, and fails when told to.
 //
 // A match function gets a command as the client sent it (go-redis writes names
 // in lower case). Calls to it never overlap, and it must not call the Proxy.
 type Proxy struct {
-	Addr string // host:port
-	URL  string // redis://host:port/0
+	Addr string // host:port, of the first server
+	URL  string // the servers' URL, with the Proxy's addresses
 
 	t        TB
-	upstream string
+	routes   []*route
 	commands atomic.Int64
 	silent   atomic.Bool
 	oneWay   atomic.Int64 // the delay in each direction, as a time.Duration
 	done     chan struct{}
 	running  sync.WaitGroup
 
-	mu       sync.Mutex
-	listener net.Listener // nil while cut
-	links    map[*link]struct{}
-	drops    []*trap
-	holds    []*trap
+	mu    sync.Mutex
+	links map[*link]struct{}
+	drops []*trap
+	holds []*trap
 }
 
 // trap is a fault that waits for its command and fires once.
 type trap struct {
-	match    func(args []string) bool
-	fired    chan struct{}
-	released chan struct{} // Hold only
-	answered chan bool     // Hold only: false if Redis went away first
+	match     func(args []string) bool
+	fired     chan struct{}
+	released  chan struct{} // Hold only
+	answered  chan bool     // Hold only: false if Redis went away first
+	mayBeLost bool          // Hold only
 }
 
 // NewProxy forwards a new loopback port to the Redis at addr until the test ends.
 func NewProxy(t TB, addr string) *Proxy {
 	t.Helper()
-	p := &Proxy{Addr: loopback(FreePort(t)), t: t, upstream: addr, done: make(chan struct{}), links: map[*link]struct{}{}}
+	p := newProxy(t, []string{addr})
 	p.URL = "redis://" + p.Addr + "/0"
+	return p
+}
+
+func newProxy(t TB, upstreams []string) *Proxy {
+	t.Helper()
+	p := &Proxy{t: t, done: make(chan struct{}), links: map[*link]struct{}{}}
+	for _, upstream := range upstreams {
+		p.routes = append(p.routes, &route{addr: loopback(FreePort(t)), upstream: upstream})
+	}
+	p.Addr = p.routes[0].addr
 	t.Cleanup(func() {
 		close(p.done)
 		p.Cut()
@@ -60,9 +71,11 @@ func (p *Proxy) Commands() int { return int(p.commands.Load()) }
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.listener != nil {
-		_ = p.listener.Close()
-		p.listener = nil
+	for _, r := range p.routes {
+		if r.listener != nil {
+			_ = r.listener.Close()
+			r.listener = nil
+		}
 	}
 	p.closeLinks()
 }
@@ -81,19 +94,26 @@ func (p *Proxy) Restore() {
 		p.closeLinks()
 		p.silent.Store(false)
 	}
-	if p.listener != nil {
-		return
+	for _, r := range p.routes {
+		if r.listener == nil {
+			p.listen(r)
+		}
 	}
+}
+
+// listen needs p.mu.
+func (p *Proxy) listen(r *route) {
+	p.t.Helper()
 	// A child that was forked just before Cut holds the port until its exec.
 	err := eventually(func() (err error) {
-		p.listener, err = net.Listen("tcp", p.Addr)
+		r.listener, err = net.Listen("tcp", r.addr)
 		return err
 	})
 	if err != nil {
 		p.t.Fatalf("redistest: proxy: %v", err)
 	}
-	listener := p.listener
-	p.running.Go(func() { p.accept(listener) })
+	listener := r.listener
+	p.running.Go(func() { p.accept(r, listener) })
 }
 
 // DropReply swallows the next reply to a matching command, one that is already
@@ -112,7 +132,16 @@ func (p *Proxy) DropReply(match func(args []string) bool) (fired <-chan struct{}
 // of its connection. release delivers it late, on its original connection, and
 // returns once Redis has answered; if nothing was caught, it cancels the Hold.
 func (p *Proxy) Hold(match func(args []string) bool) (caught <-chan struct{}, release func()) {
-	hold := &trap{match: match, fired: make(chan struct{}), released: make(chan struct{}), answered: make(chan bool, 1)}
+	return p.hold(match, false)
+}
+
+// HoldOrLose is Hold for a Redis that may fail meanwhile. The command is then lost.
+func (p *Proxy) HoldOrLose(match func(args []string) bool) (caught <-chan struct{}, release func()) {
+	return p.hold(match, true)
+}
+
+func (p *Proxy) hold(match func(args []string) bool, mayBeLost bool) (caught <-chan struct{}, release func()) {
+	hold := &trap{match: match, mayBeLost: mayBeLost, fired: make(chan struct{}), released: make(chan struct{}), answered: make(chan bool, 1)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.holds = append(p.holds, hold)
@@ -133,7 +162,7 @@ func (p *Proxy) release(hold *trap) {
 	close(hold.released)
 	select {
 	case ok := <-hold.answered:
-		if !ok {
+		if !ok && !hold.mayBeLost {
 			p.t.Fatalf("redistest: Redis closed the held command's connection without answering")
 		}
 	case <-p.done:
@@ -158,20 +187,20 @@ func (p *Proxy) spring(traps *[]*trap, args []string) *trap {
 	return nil
 }
 
-func (p *Proxy) accept(listener net.Listener) {
+func (p *Proxy) accept(r *route, listener net.Listener) {
 	for {
 		client, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		server, err := net.DialTimeout("tcp", p.upstream, patience)
+		server, err := net.DialTimeout("tcp", r.upstream, patience)
 		if err != nil {
 			_ = client.Close()
 			continue
 		}
 		l := &link{proxy: p, client: client, server: server, closed: make(chan struct{})}
 		p.mu.Lock()
-		if p.listener == listener {
+		if r.listener == listener {
 			p.links[l] = struct{}{}
 			p.running.Go(l.forwardCommands)
 			p.running.Go(l.forwardReplies)

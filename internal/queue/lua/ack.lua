@@ -1,13 +1,16 @@
--- Removes the outbox's first batch if it is the one with this token, or moves it
--- to the end if it could not be delivered. Returns 1 if it was first.
-local header, delivered = arg() .. '\n', arg() == '1'
-local outbox = key('outbox')
+-- Removes the outbox's first batch if it is the one with this token, or moves it to the
+-- end if it could not be delivered.
+--
+-- In:  token, delivered
+-- Out: first (whether the batch was the first)
+-- include: slot
+local header, outbox = args.token .. '\n', key('outbox')
 
-if sub(call('LINDEX', outbox, 0) or '', 1, #header) ~= header then return 0 end
+if sub(call_on('list', 'LINDEX', outbox, 0) or '', 1, #header) ~= header then return reply({first = false}) end
 ignore_maxmemory()
-if delivered then
+if args.delivered then
   call('LTRIM', outbox, 1, -1)
 else
   call('LMOVE', outbox, outbox, 'LEFT', 'RIGHT')
 end
-return 1
+return reply({first = true})

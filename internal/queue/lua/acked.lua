@@ -1,4 +1,7 @@
--- Shortens the life of the markers of stream entries that have been acknowledged.
-local ttl = arg()
-for i = 2, #ARGV do call('PEXPIRE', key('sent:' .. ARGV[i]), ttl) end
-return 1
+-- Shortens the life of markers whose source has let go of their jobs.
+--
+-- In:  tokens, ttl_ms
+-- Out: nothing
+-- include: slot
+for _, token in ipairs(args.tokens) do call('PEXPIRE', key('sent:' .. token), args.ttl_ms) end
+return reply()

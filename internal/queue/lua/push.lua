@@ -1,43 +1,31 @@
--- Adds a batch of entries to a queue, once for each token.
+-- Adds a batch of jobs to a queue, once for each token and number.
 --
--- The token's marker outlives the deadline, so a repeat finds either the marker
--- or that it is too late. Producers are refused by a full Redis; entries that
--- are only moving (forced) are not.
+-- The marker sent:TOKEN holds the token's highest number and that push's answer. It
+-- outlives the deadline, so a repeat finds either the marker or that it is too late.
+-- A full Redis refuses new jobs, but not those that are only moving (forced).
 --
--- The last section has the entries that are checked one by one: each one's unique
--- value (or ''), ref, window, marker's ttl, score (or ''), bytes, and the event
--- for if it is dropped. Events for the other entries come before that section.
---
--- Returns {'ok' or 'late', now, for each of those the ref that it duplicates, joined by commas}.
-local marker, deadline, ttl, forced = key('sent:' .. arg()), tonumber(arg()), arg(), arg() == '1'
-local source, now = arg(), now_ms()
+-- In:  token, number, deadline_ms, ttl_ms (the marker's), forced, source, items
+-- Out: late, now_ms, duplicate_of (the ref that each item duplicates, joined by commas,
+--      or '' if none was dropped)
+-- include: enqueue
+local marker, items = key('sent:' .. args.token), args.items or {}
 
-local answer = call('GET', marker)
-if answer then return {'ok', now, answer} end
-if now > deadline then return {'late', now} end
-expect(queue, 'list')
-if forced then ignore_maxmemory() end
-deliver('LPUSH')
-
-local first_event, last_event = section()
-local first, last = section()
-if first <= last then expect(key('scheduled'), 'zset') end
-local holders, dropped = {}, {}
-for i = first, last, 7 do
-  local value, ref, window, unique_ttl, score, entry, event = unpack(ARGV, i, i + 6)
-  local holder = value ~= '' and accept_unique(value, ref, tonumber(window), unique_ttl, now)
-  holders[#holders + 1] = holder or ''
-  if holder then
-    dropped[#dropped + 1] = 'duplicate'
-    dropped[#dropped + 1] = event
-  elseif score == '' then
-    call('LPUSH', queue, entry)
-  else
-    call('ZADD', key('scheduled'), score, entry)
-  end
+local sent = call_on('string', 'GET', marker)
+if sent then
+  local number, answer = match(sent, '^(%d+) (.*)$') -- Earlier releases wrote no number.
+  if not number or tonumber(number) >= args.number then return reply({now_ms = now_ms(), duplicate_of = answer}) end
 end
-answer = table.concat(holders, ',')
-call('SET', marker, answer, 'PX', ttl)
-announce(source, now, ARGV, first_event, last_event)
-announce(source, now, dropped, 1, #dropped)
-return {'ok', now, answer}
+if now_ms() > args.deadline_ms then return reply({now_ms = now_ms(), late = true}) end
+
+check_enqueue(items)
+if args.forced then ignore_maxmemory() end
+local events, duplicate_of = enqueue(items)
+
+local answer = ''
+if next(duplicate_of) then
+  for i = 1, #items do duplicate_of[i] = duplicate_of[i] or '' end
+  answer = table.concat(duplicate_of, ',')
+end
+call('SET', marker, whole(args.number) .. ' ' .. answer, 'PX', args.ttl_ms)
+if #events > 0 then announce(events) end
+return reply({now_ms = now_ms(), duplicate_of = answer})

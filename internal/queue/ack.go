@@ -1,0 +1,30 @@
+package queue
+
+import "context"
+
+var (
+	ackScript   = loadScript("ack")
+	ackedScript = loadScript("acked")
+)
+
+// ack removes the outbox's first batch if it was delivered, and otherwise moves it to the
+// end. It does neither, and reports false, if the first batch has another token.
+func (o Outbox) ack(ctx context.Context, token string, delivered bool) (bool, error) {
+	var result struct {
+		First bool `msgpack:"first"`
+	}
+	_, err := ackScript.Run(ctx, o.slot.store.client, o.slot.keys, struct {
+		Token     string `msgpack:"token"`
+		Delivered bool   `msgpack:"delivered"`
+	}{token, delivered}, &result)
+	return result.First, err
+}
+
+// shortenMarkers is for pushes that nothing will send anew. Their markers stay for
+// markerTTL, to stop the copies that are still on their way. If it fails, they stay longer.
+func (q *Queue) shortenMarkers(ctx context.Context, tokens ...string) {
+	_, _ = ackedScript.Run(ctx, q.store.client, q.keys, struct {
+		Tokens []string `msgpack:"tokens"`
+		TTLMS  int64    `msgpack:"ttl_ms"`
+	}{tokens, markerTTL.Milliseconds()}, nil)
+}

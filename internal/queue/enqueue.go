@@ -1,0 +1,145 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/job"
+	"jobd/internal/script"
+)
+
+// enqueuePatience is how long Enqueue tries to learn whether its jobs are stored.
+const enqueuePatience = 15 * time.Second
+
+// ErrInDoubt means that an enqueue got no answer.
+var ErrInDoubt = errors.New("no answer from Redis, so the job may or may not be stored")
+
+// enqueueItem is one job on its way into a queue. lua/lib/enqueue.lua describes the fields.
+type enqueueItem struct {
+	Entry  string         `msgpack:"entry"`
+	Score  string         `msgpack:"score,omitempty"`
+	Unique *enqueueUnique `msgpack:"unique,omitempty"`
+	Dead   bool           `msgpack:"dead,omitempty"`
+	Event  string         `msgpack:"event,omitempty"`
+}
+
+type enqueueUnique struct {
+	Value    string `msgpack:"value"`
+	Ref      string `msgpack:"ref"`
+	WindowMS int64  `msgpack:"window"`
+	TTLMS    int64  `msgpack:"ttl"`
+}
+
+// jobItem is the item for a job that has its ref, and whose times are anchored.
+func jobItem(j *job.Job, now time.Time) enqueueItem {
+	item := enqueueItem{Entry: script.Text(j.Encode())}
+	wait := max(0, j.NotBefore().Sub(now))
+	if wait > 0 {
+		item.Score = script.Text(job.AppendTime(nil, j.NotBefore()))
+	}
+	if j.Unique != "" {
+		ttl := max(uniqueTTL, uniqueTTL+j.UniqueFor+wait) // The sum can overflow.
+		item.Unique = &enqueueUnique{j.Unique, j.Ref, j.UniqueFor.Milliseconds(), ttl.Milliseconds()}
+		item.Event = script.Text(appendEventData(nil, &Settlement{Job: j, Outcome: job.Duplicate}))
+	}
+	return item
+}
+
+// entryItem is the item for an entry that goes to the back of the queue as it is.
+func entryItem(entry []byte) enqueueItem { return enqueueItem{Entry: script.Text(entry)} }
+
+// deadItem is the item for an entry that goes to the dead list. Its event describes j.
+func deadItem(entry []byte, j *job.Job) enqueueItem {
+	event := appendEventData(nil, &Settlement{Job: j, Outcome: job.Dead})
+	return enqueueItem{Entry: script.Text(entry), Dead: true, Event: script.Text(event)}
+}
+
+// Enqueue adds jobs to the queue, all or none, and gives each its ref. One that is dropped
+// for its unique value gets DuplicateOf. A lost reply, a late call or a failover adds none
+// twice. After ErrUnreplicated the jobs are in the queue, after ErrInDoubt they may be, and
+// after any other error they are not. The caller keeps a batch within MaxBatch and about
+// MaxBatchBytes.
+func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
+	p := &push{decided: time.Now(), ttl: markerTTL, items: make([]enqueueItem, len(jobs))}
+	now := q.Now().Truncate(time.Millisecond)
+	for i, j := range jobs {
+		if j.Ref == "" {
+			j.Ref = job.NewRef()
+		}
+		j.Anchor(now)
+		p.items[i] = jobItem(j, now)
+		if size := len(p.items[i].Entry); size > job.MaxSize {
+			return fmt.Errorf("the job is %d bytes and the limit is %d: store the data elsewhere and pass its address", size, job.MaxSize)
+		}
+	}
+
+	p.pushID = q.store.pushIDs.take()
+	defer q.store.pushIDs.release(p.pushID)
+	err := q.pushUntilKnown(ctx, p)
+	for i, ref := range p.duplicateOf {
+		jobs[i].DuplicateOf = ref
+	}
+	return err
+}
+
+// pushUntilKnown repeats a push until it is known to be stored or refused.
+func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
+	var (
+		err error // of the last try
+		// mayBeStored is set once a try has run, or has got no answer and so may yet run.
+		mayBeStored, settled bool
+	)
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 20 * time.Millisecond, MaxInterval: 250 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+	// Retry's own error may be the context's, which says less than the last try's.
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		if err = q.push(ctx, p); err == nil {
+			mayBeStored = true
+			err = q.replicate(ctx, p)
+		} else if _, answered := errors.AsType[redis.Error](err); !answered && Transient(err) {
+			mayBeStored = true
+		}
+		refused := !mayBeStored && !Transient(err) && !errors.Is(err, errLate)
+		if settled = err == nil || errors.Is(err, ErrUnreplicated) || refused; settled || Full(err) {
+			return struct{}{}, nil
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(enqueuePatience))
+	if settled {
+		return err
+	}
+	p.duplicateOf = nil // A failover may have undone the try that gave this answer.
+	return fmt.Errorf("%w: %w", ErrInDoubt, err)
+}
+
+// pushIDs lends each running enqueue a token, with that token's next number. A marker is
+// then never deleted while a copy of its push could still arrive, and yet a queue has only
+// as many markers as there were enqueues at one time.
+type pushIDs struct {
+	mu   sync.Mutex
+	free []pushID
+}
+
+func (ids *pushIDs) take() pushID {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	if len(ids.free) == 0 {
+		return pushID{token: job.NewRef()}
+	}
+	id := ids.free[len(ids.free)-1]
+	ids.free = ids.free[:len(ids.free)-1]
+	return pushID{id.token, id.number + 1}
+}
+
+func (ids *pushIDs) release(id pushID) {
+	ids.mu.Lock()
+	defer ids.mu.Unlock()
+	ids.free = append(ids.free, id)
+}
