@@ -213,7 +213,7 @@ func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (
 // that move meanwhile, and returns ErrLeft if some of them may remain.
 func Purge(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
 	pass := func(f Filter) (int, error) { return actOnce(ctx, q, states, f, queue.Purge(), done) }
-	n, err := removal{q, states, f, pass}.run(ctx)
+	n, err := removal{q, states, f, pass, followPatience}.run(ctx)
 	return n, announce(ctx, q, err)
 }
 
@@ -223,7 +223,7 @@ func Purge(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, 
 func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (total int, err error) {
 	if len(f.IDs) == 0 {
 		pass := func(f Filter) (int, error) { return cancelOnce(ctx, q, states, f, done) }
-		return removal{q, states, f, pass}.run(ctx)
+		return removal{q, states, f, pass, followPatience}.run(ctx)
 	}
 	err = insist(func() (bool, error) {
 		met := map[string]bool{}

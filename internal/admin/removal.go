@@ -33,6 +33,8 @@ type removal struct {
 	filter Filter
 	// pass removes what a filter selects, going through the states once.
 	pass func(Filter) (int, error)
+	// patience is how long it follows jobs that have moved.
+	patience time.Duration
 }
 
 func (r removal) run(ctx context.Context) (total int, err error) {
@@ -75,7 +77,7 @@ func (r removal) run(ctx context.Context) (total int, err error) {
 // follow repeats the pass until it has found nothing several times in a row, and none of
 // the jobs is running. The filter has what is left of its caps.
 func (r removal) follow(ctx context.Context, f Filter, runningBefore map[string]bool) (total int, err error) {
-	deadline := time.Now().Add(followPatience)
+	deadline := time.Now().Add(r.patience)
 	for passes := 1; ; passes++ {
 		if r.filter.Most > 0 && f.Most <= 0 {
 			return total, r.checkNoneBeyond(ctx, f)
@@ -144,4 +146,4 @@ func datedSince(q *queue.Queue, at, since time.Time) bool {
 }
 
 // isEnqueuersRef tells a ref that an enqueue gave from a first claim's ticket, which ends in the claim's index.
-func isEnqueuersRef(ref string) bool { return ref != "" && !strings.ContainsAny(ref, "-.") }
+func isEnqueuersRef(ref string) bool { return ref != "" && !strings.ContainsAny(ref, "-._") }

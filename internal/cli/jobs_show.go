@@ -150,14 +150,18 @@ func whyHeld(item admin.Job, holds []admin.Hold) string {
 			why = append(why, "it backs off after a failed attempt")
 		}
 	case queue.StateHeld:
-		if item.Due.IsZero() && j.Key != "" {
+		waitsForKey := item.Due.IsZero() && !item.Parked
+		if waitsForKey && j.Key != "" {
 			why = append(why, fmt.Sprintf("it waits for the turn or the limit of key %q", j.Key))
 		}
 		if j.Lock != "" {
 			why = append(why, fmt.Sprintf("it needs the lock %q", j.Lock))
 		}
-		if j.Cache != "" && !item.Due.IsZero() {
+		if j.Cache != "" && !waitsForKey {
 			why = append(why, fmt.Sprintf("it may share the result of a running job with cache %q", j.Cache))
+		}
+		if item.Parked && j.Unique != "" && j.Lock == "" && j.Cache == "" {
+			why = append(why, fmt.Sprintf("it was retried, and waits for another job with unique %q to end", j.Unique))
 		}
 	}
 	for _, hold := range holds {

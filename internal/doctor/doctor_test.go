@@ -122,6 +122,14 @@ func TestKeys(t *testing.T) {
 		"warning unserved p:queue:typo", "warning unserved queue:q", "warning processing p:queue:q:processing",
 	}, problems(t, Keys(ctx, store, o)))
 
+	do("FLUSHALL", "LPUSH p:queue:q:held:k 1", "SET p:queue:q:unique:u 1", "SET p:queue:unserved:held:k 1",
+		"SET p:queue:q:blocked 1", "SET p:queue:q:waits 1", "SET p:queue:q:waiting-keys:lock:l 1", "SADD p:queue:q:breaker: 1")
+	require.NoError(t, server.Client.Set(ctx, "p:queue:q:held:\xfflock:l", 1, 0).Err())
+	assert.Equal(t, []string{
+		"error key_types p:queue:q:blocked", "error key_types p:queue:q:waits", `error key_types "p:queue:q:held:\xfflock:l"`,
+		"error key_types p:queue:q:breaker:", "error key_types p:queue:q:waiting-keys:lock:l",
+	}, problems(t, Keys(ctx, store, o)))
+
 	do("FLUSHALL")
 	for i := range 2 * maxLists {
 		do(fmt.Sprint("LPUSH p:queue:", i, " 1"))
@@ -140,7 +148,8 @@ func TestEveryPrimaryOfACluster(t *testing.T) {
 	assert.Len(t, found, 3*7)
 	assert.Equal(t, []string{"error eviction " + odd.Addr}, problems(t, found))
 
-	want := []string{"error key_types {queue:q}:dead"}
+	want := []string{"error key_types {queue:q}:dead", "error key_types {queue:q}:held:k"}
+	require.NoError(t, store.Client().Set(ctx, "{queue:q}:held:k", 1, 0).Err())
 	require.NoError(t, store.Client().Set(ctx, "{queue:q}:dead", 1, 0).Err())
 	for _, name := range "abcdefghij" {
 		key := "queue:" + string(name)

@@ -5,20 +5,16 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/queue"
-	"jobd/internal/web/auth"
 )
 
-const (
-	// microsFrom is past the year 5000 in milliseconds, and in 1973 in microseconds.
-	microsFrom = "1e14"
-	// maxLists bounds the stray lists that are kept and reported.
-	maxLists = 100
-)
+// maxLists bounds the keys that each scan keeps and reports.
+const maxLists = 100
 
 // KeysOptions says which queues count as served, and how long to look for others.
 type KeysOptions struct {
@@ -40,15 +36,12 @@ func Keys(ctx context.Context, store *queue.Store, o KeysOptions) []Finding {
 	slices.Sort(served)
 	served = slices.Compact(served)
 
-	fixed := store.FixedKeys(served)
-	for _, name := range auth.FixedKeys(store) {
-		fixed = append(fixed, queue.FixedKey{Name: name, Type: "string"})
-	}
-	findings, err := fixedKeys(ctx, store.Client(), fixed)
-	if err != nil {
-		findings = []Finding{unread(CheckKeyTypes, err)}
-	}
-	return append(findings, strayLists(ctx, store, served, o.ScanTime)...)
+	var stray []Finding
+	var scanning sync.WaitGroup
+	scanning.Go(func() { stray = strayLists(ctx, store, served, o.ScanTime) })
+	findings := keyTypes(ctx, store, served, o.ScanTime)
+	scanning.Wait()
+	return append(findings, stray...)
 }
 
 func unread(check string, err error) Finding {
@@ -57,37 +50,6 @@ func unread(check string, err error) Finding {
 		return f.fix("run doctor as a Redis user who may use SCAN, TYPE, EXISTS, LLEN and ZCOUNT")
 	}
 	return f.fix("run doctor again when Redis is answering")
-}
-
-func fixedKeys(ctx context.Context, client redis.UniversalClient, keys []queue.FixedKey) ([]Finding, error) {
-	types, far := make([]*redis.StatusCmd, len(keys)), make([]*redis.IntCmd, len(keys))
-	// Each command carries its own error, and a ZCOUNT's is expected on a key of the wrong type.
-	_, _ = client.Pipelined(ctx, func(p redis.Pipeliner) error {
-		for i, key := range keys {
-			if types[i] = p.Type(ctx, key.Name); key.Timetable {
-				far[i] = p.ZCount(ctx, key.Name, microsFrom, "(+inf")
-			}
-		}
-		return nil
-	})
-	var wrong, scores []Finding
-	for i, key := range keys {
-		switch found, err := types[i].Result(); {
-		case err != nil:
-			return nil, err
-		case found != key.Type && found != "none":
-			wrong = append(wrong, failure(CheckKeyTypes, "is a %s where jobd needs a %s", found, key.Type).
-				fix("RENAME or delete it, and correct whatever wrote it; if it is another program's, give jobd a prefix").about(key.Name))
-		case found != "zset" || !key.Timetable:
-		case far[i].Err() != nil:
-			return nil, far[i].Err()
-		case far[i].Val() > 0:
-			scores = append(scores, warning(CheckScores, "jobs due thousands of years from now: %d; their scores look like micro- or nanoseconds", far[i].Val()).
-				fix("have the producer write Unix seconds, and ZADD these again; ZRANGE with %s +inf BYSCORE lists them", microsFrom).about(key.Name))
-		}
-	}
-	return append(orFine(wrong, CheckKeyTypes, "jobd's keys have the right types"),
-		orFine(scores, CheckScores, "scheduled times are plausible")...), nil
 }
 
 func orFine(findings []Finding, check, message string) []Finding {

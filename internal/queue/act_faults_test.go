@@ -48,15 +48,16 @@ func TestAnActionIsAnnouncedOnceEvenIfItsCallerDies(t *testing.T) {
 func TestALostReplyLosesNoEventOfAnAction(t *testing.T) {
 	f, proxy := proxied(t)
 	f.lpush(`{}`)
+	f.act(StateWaiting, Cancel(), anyItem) // Redis now has the script.
+	f.lpush(`{}`)
 	f.zadd(f.store.shared.key, 4e9, `{"queue":"work"}`)
 	for state, action := range map[State]Action{StateWaiting: Purge(), StateScheduled: Cancel()} {
-		require.NoError(t, takeScript.Load(t.Context(), f.store.client).Err())
 		proxy.DropReply(func(args []string) bool { return isScript(args) && args[1] == takeScript.Hash() })
 		_, err := f.q.Act(t.Context(), Scope{State: state}, action, anyItem, nil)
 		require.Error(t, err)
 	}
 	require.NoError(t, f.q.AnnounceActions(t.Context()))
-	require.EqualValues(t, 2, f.store.client.XLen(t.Context(), f.q.EventsStream()).Val())
+	require.EqualValues(t, 3, f.store.client.XLen(t.Context(), f.q.EventsStream()).Val())
 }
 
 func TestAKeyOfAnotherTypeStopsAScriptBeforeItWrites(t *testing.T) {
@@ -74,11 +75,14 @@ func TestAKeyOfAnotherTypeStopsAScriptBeforeItWrites(t *testing.T) {
 	}{
 		{"state", act(StateDead, Retry(0))}, {"tally", act(StateDead, Purge())}, {"scheduled", act(StateDead, Retry(time.Hour))},
 		{"turns", act(StateHeld, Cancel())}, {"unique:u", act(StateHeld, Cancel())},
+		{"waits", act(StateHeld, Cancel())}, {"waiting-keys:lock:x", act(StateHeld, Cancel())},
+		{"state", func(f fixture) error { return f.q.SetHistory(f.Context(), 1) }},
+		{"blocked", func(f fixture) error { _, err := f.q.Stats(f.Context()); return err }},
 	} {
 		f := connect(t, server.URL)
 		entry := (&job.Job{Unique: "u", Books: job.Books{Ref: "r"}}).Encode()
 		f.store.client.LPush(t.Context(), f.q.companion("dead"), entry)
-		f.store.client.LPush(t.Context(), f.q.companion("held:k"), entry)
+		f.fillLane(waitLaneMark+"lock:x", 9e15, entry)
 		f.zadd(f.q.companion("scheduled"), 1, string(entry))
 		f.store.client.Del(t.Context(), f.q.companion(c.part))
 		f.store.client.SAdd(t.Context(), f.q.companion(c.part), "x")
@@ -86,7 +90,9 @@ func TestAKeyOfAnotherTypeStopsAScriptBeforeItWrites(t *testing.T) {
 			return server.Client.InfoMap(t.Context(), "persistence").Item("Persistence", "rdb_changes_since_last_save")
 		}
 		before := changes()
-		require.ErrorContains(t, c.call(f), "WRONGTYPE", c.part)
+		err := c.call(f)
+		require.ErrorContains(t, err, "WRONGTYPE", c.part)
+		require.ErrorContains(t, err, f.q.companion(c.part))
 		require.Equal(t, before, changes(), c.part)
 	}
 }

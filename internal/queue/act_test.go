@@ -71,7 +71,14 @@ func TestASearchMissesNothingWhileTheQueueDrains(t *testing.T) {
 			require.False(f, isEven(item))
 			return true
 		}))
-		require.Equal(f, 300, f.stats().Waiting+f.stats().Processing)
+		odd := f.stats().Waiting
+		require.NoError(f, f.q.Browse(f.Context(), Scope{State: StateProcessing}, func(item Item) bool {
+			if !isEven(item) { // An even job may have been claimed before its page was acted on.
+				odd++
+			}
+			return true
+		}))
+		require.Equal(f, 300, odd)
 	})
 }
 
@@ -183,9 +190,9 @@ func TestPagesStaySmallWhenEntriesTurnLarge(t *testing.T) {
 			f.store.client.LPush(f.Context(), dead, entry)
 			f.zadd(f.q.companion("scheduled"), float64(i), entry)
 		}
-		for _, s := range []shelf{{slot: f.q.slot, name: "dead"}, {slot: f.q.slot, name: "scheduled", sorted: true}} {
+		for _, s := range []container{{slot: f.q.slot, name: "dead"}, {slot: f.q.slot, name: "scheduled", sorted: true}} {
 			seen := 0
-			require.NoError(f, s.walk(f.Context(), StateDead, func(page []Item) ([]int, error) {
+			require.NoError(f, s.walk(f.Context(), func(page []Item) ([]int, error) {
 				size := 0
 				for _, item := range page {
 					require.Equal(f, fmt.Sprint(seen), payloadOf(item))

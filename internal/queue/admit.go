@@ -98,14 +98,10 @@ func (q *Queue) DropCache(ctx context.Context, key *string, value string) (int, 
 		return 0, err
 	}
 	drop := func(keys []string, last bool) (int, error) {
-		a := args{q.store.source, len(keys)}
-		for _, key := range keys {
-			a = append(a, key)
-		}
 		if last {
-			return q.run(ctx, announceScript, a.section([]any{"cache_dropped", data})...).Int()
+			return q.announce(ctx, keys, announcement{"cache_dropped", string(data)})
 		}
-		return q.run(ctx, announceScript, a.section(nil)...).Int()
+		return q.announce(ctx, keys)
 	}
 	if key != nil && value != "" {
 		return drop([]string{q.companion(cacheName(*key, value))}, true)

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -30,8 +31,10 @@ type Item struct {
 	// Entry is read-only. For an oversized entry it is a stand-in, which Describe reads.
 	Entry []byte
 	State State
-	// Due is when a scheduled job starts, or one that waits for a lock is tried again.
+	// Due is when a scheduled job starts, or a held one is tried again if that is known.
 	Due time.Time
+	// Parked says that a held job waits for a lock, a cached result or a unique value, and not for its key.
+	Parked bool
 	// Instance has the job, if it is processing.
 	Instance string
 
@@ -46,28 +49,33 @@ type Scope struct {
 	Key string
 }
 
-// shelf is a list or a sorted set that holds jobs.
-type shelf struct {
+// container is a list or a sorted set that holds jobs.
+type container struct {
 	*slot
 	name     string // the companion, or "" for the slot's own key
 	sorted   bool
+	state    State
 	instance string
 }
 
-func (s shelf) isLane() bool { return strings.HasPrefix(s.name, "held:") }
+// waitLaneMark starts the name of each lane that is a wait list. No key starts with it.
+const waitLaneMark = "\xff"
+
+func (c container) isLane() bool     { return strings.HasPrefix(c.name, "held:") }
+func (c container) isWaitList() bool { return strings.HasPrefix(c.name, "held:"+waitLaneMark) }
 
 var errEnough = errors.New("the visitor has seen enough")
 
-// eachShelf calls visit for each place that holds jobs of a scope.
-func (q *Queue) eachShelf(ctx context.Context, scope Scope, visit func(shelf) error) error {
-	var shelves []shelf
+// eachContainer calls visit for each place that holds jobs of a scope.
+func (q *Queue) eachContainer(ctx context.Context, scope Scope, visit func(container) error) error {
+	var containers []container
 	switch scope.State {
 	case StateWaiting:
-		shelves = []shelf{{slot: q.slot}}
+		containers = []container{{slot: q.slot}}
 	case StateDead:
-		shelves = []shelf{{slot: q.slot, name: "dead"}}
+		containers = []container{{slot: q.slot, name: "dead"}}
 	case StateScheduled:
-		shelves = []shelf{{slot: q.slot, name: "scheduled", sorted: true}, {slot: q.store.shared, sorted: true}}
+		containers = []container{{slot: q.slot, name: "scheduled", sorted: true}, {slot: q.store.shared, sorted: true}}
 	case StateProcessing:
 		owners, err := q.Owners(ctx)
 		if err != nil {
@@ -75,32 +83,40 @@ func (q *Queue) eachShelf(ctx context.Context, scope Scope, visit func(shelf) er
 		}
 		slices.Sort(owners)
 		for _, owner := range owners {
-			shelves = append(shelves, shelf{slot: q.slot, name: "processing:" + owner, instance: owner})
+			containers = append(containers, container{slot: q.slot, name: "processing:" + owner, instance: owner})
 		}
 	case StateHeld:
-		shelves = []shelf{{slot: q.slot, name: "blocked", sorted: true}}
-		if scope.Key != "" {
-			shelves = append(shelves, shelf{slot: q.slot, name: "held:" + scope.Key}, shelf{slot: q.slot, name: "held:"})
-		} else if err := q.eachLane(ctx, visit); err != nil {
+		containers = []container{{slot: q.slot, name: "blocked", sorted: true}}
+		lanes := "*"
+		if scope.Key != "" { // Its jobs may also be in any wait list.
+			lanes, containers = waitLaneMark+"*", append(containers, q.lane(scope.Key), q.lane(""))
+		}
+		if err := q.eachLane(ctx, lanes, visit); err != nil {
 			return err
 		}
 	}
-	for _, s := range shelves {
-		if err := visit(s); err != nil {
+	for _, c := range containers {
+		c.state = scope.State
+		if err := visit(c); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (q *Queue) eachLane(ctx context.Context, visit func(shelf) error) error {
+func (q *Queue) lane(name string) container {
+	return container{slot: q.slot, name: "held:" + name, state: StateHeld}
+}
+
+// eachLane calls visit for the lanes whose names match a pattern.
+func (q *Queue) eachLane(ctx context.Context, pattern string, visit func(container) error) error {
 	for cursor := uint64(0); ; {
-		page, next, err := q.store.client.ZScan(ctx, q.companion("turns"), cursor, "", 100).Result()
+		page, next, err := q.store.client.ZScan(ctx, q.companion("turns"), cursor, pattern, MaxBatch).Result()
 		if err != nil {
-			return err
+			return fmt.Errorf("read %s: %w", q.companion("turns"), err)
 		}
 		for pair := range slices.Chunk(page, 2) {
-			if err := visit(shelf{slot: q.slot, name: "held:" + pair[0]}); err != nil {
+			if err := visit(q.lane(pair[0])); err != nil {
 				return err
 			}
 		}
@@ -110,9 +126,9 @@ func (q *Queue) eachLane(ctx context.Context, visit func(shelf) error) error {
 	}
 }
 
-// has reports whether an entry on this shelf is the queue's. scheduled:jobs is every queue's.
-func (q *Queue) has(s shelf, entry []byte) bool {
-	return s.slot == q.slot || queueOf(entry) == q.name
+// has reports whether an entry in this container is the queue's. scheduled:jobs is every queue's.
+func (q *Queue) has(c container, entry []byte) bool {
+	return c.slot == q.slot || queueOf(entry) == q.name
 }
 
 // Browse calls visit for the jobs of a scope until it returns false: the next to
@@ -122,17 +138,17 @@ func (q *Queue) Browse(ctx context.Context, scope Scope, visit func(Item) bool) 
 		return q.browseDead(ctx, visit)
 	}
 	claims := map[string]bool{} // a processing list changes so fast that a walk may go over it again
-	err := q.eachShelf(ctx, scope, func(s shelf) error {
-		return s.walk(ctx, scope.State, func(page []Item) ([]int, error) {
+	err := q.eachContainer(ctx, scope, func(c container) error {
+		return c.walk(ctx, func(page []Item) ([]int, error) {
 			for _, item := range page {
-				if s.instance != "" {
+				if c.instance != "" {
 					ticket := job.Ticket(item.Entry)
 					if claims[ticket] {
 						continue
 					}
 					claims[ticket] = ticket != ""
 				}
-				if q.has(s, item.Entry) && !visit(item) {
+				if q.has(c, item.Entry) && !visit(item) {
 					return nil, errEnough
 				}
 			}
@@ -154,23 +170,18 @@ func (q *Queue) Browse(ctx context.Context, scope Scope, visit func(Item) bool) 
 }
 
 func (q *Queue) browseDead(ctx context.Context, visit func(Item) bool) error {
+	dead := container{slot: q.slot, name: "dead", state: StateDead}
+	p, err := dead.readPage(ctx, pageArgs{})
 	// Positions count from the right, where new deaths do not shift them.
-	length, err := q.store.client.LLen(ctx, q.companion("dead")).Result()
-	left := int(length)
-	for pages := (pager{}); left > 0 && err == nil; {
+	for left, pages := p.End, (pager{}); left > 0 && err == nil; left = p.Index {
 		n := min(left, pages.next())
-		var r reply
-		if r, err = q.call(ctx, pageScript, "dead", false, n, left-n, "", true); err != nil {
-			break
-		}
-		left = r.int(1)
-		page := make([]Item, len(r.list(3)))
-		for i := range page {
-			if page[i] = (Item{Entry: r.list(3).bytes(i), State: StateDead}); !visit(page[i]) {
+		p, err = dead.readPage(ctx, pageArgs{Size: n, Position: left - n, FromLeft: true})
+		for _, item := range p.items {
+			if !visit(item) {
 				return nil
 			}
 		}
-		pages.saw(page)
+		pages.saw(p.items)
 	}
 	return err
 }

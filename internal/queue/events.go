@@ -30,11 +30,6 @@ func (q *Queue) HistoryOff(ctx context.Context) (bool, error) {
 	return err == nil && history[0] == "0", err
 }
 
-// announce takes a type and its data for each event.
-func (q *Queue) announce(ctx context.Context, events ...any) error {
-	return q.run(ctx, announceScript, args{q.store.source}.section(nil).section(events)...).Err()
-}
-
 var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
 
 // ProcessName is this process's host and id, in characters that need no escaping

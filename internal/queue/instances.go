@@ -103,10 +103,14 @@ func (q *Queue) Remember(ctx context.Context) error {
 	return q.store.force(ctx, q.store.names.queues(), "SADD", q.name)
 }
 
+var retireScript = loadScript("retire")
+
 // Retire undoes Remember if the queue has no jobs and no owners.
 func (q *Queue) Retire(ctx context.Context) error {
-	empty, err := q.run(ctx, retireScript).Bool()
-	if err != nil || !empty {
+	var r struct {
+		Retired bool `msgpack:"retired"`
+	}
+	if _, err := retireScript.Run(ctx, q.store.client, q.keys, nil, &r); err != nil || !r.Retired {
 		return err
 	}
 	return q.store.client.SRem(ctx, q.store.names.queues(), q.name).Err()

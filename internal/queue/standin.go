@@ -42,6 +42,12 @@ func (s standIn) reason() string {
 		s.size, job.MaxSize>>20)
 }
 
+// Oversized reports whether the entry is too large to fetch, so that Entry is a stand-in.
+func (i Item) Oversized() bool {
+	_, ok := readStandIn(i.Entry)
+	return ok
+}
+
 // Describe is job.Describe for an item. An oversized entry is described by its size and its first bytes.
 func (i Item) Describe() job.Summary {
 	if s, ok := readStandIn(i.Entry); ok {

@@ -22,22 +22,39 @@ type Stats struct {
 	OldestSeconds float64 `json:"oldest_seconds"`
 }
 
+var statsScript = loadScript("stats")
+
 // Stats counts the queue's jobs. Its cost does not grow with their number.
 func (q *Queue) Stats(ctx context.Context) (Stats, error) {
-	r, err := q.call(ctx, statsScript)
+	var r struct {
+		Now        int64 `msgpack:"now_ms"`
+		Waiting    int   `msgpack:"waiting"`
+		Scheduled  int   `msgpack:"scheduled"`
+		Held       int   `msgpack:"held"`
+		Processing int   `msgpack:"processing"`
+		Dead       int   `msgpack:"dead"`
+		Paused     bool  `msgpack:"paused"`
+		Taken      int   `msgpack:"taken"`
+		InLanes    int   `msgpack:"in_lanes"`
+	}
+	entries, err := statsScript.Run(ctx, q.store.client, q.keys, nil, &r)
 	if err != nil {
 		return Stats{}, err
 	}
-	now := q.clock.observe(r.time(0))
-	s := Stats{Waiting: r.int(1), Scheduled: r.int(2), Held: r.int(3), Processing: r.int(4), Dead: r.int(5), Paused: r.int(7) == 1}
+	now := q.clock.observe(time.UnixMilli(r.Now))
+	s := Stats{Waiting: r.Waiting, Scheduled: r.Scheduled, Held: r.Held, Processing: r.Processing, Dead: r.Dead, Paused: r.Paused}
 
-	inLanes := r.int(9) // they have left the list, but have yet to start
 	// Arrivals are timed by the host, whose measure of elapsed time no step of a clock disturbs.
+	// Jobs in lanes have left the list, but have yet to start.
 	local := time.Now()
-	since := now.Add(q.arrivals.observe(local, r.int(6)-inLanes, s.Waiting+inLanes).Sub(local))
-	if j, _, err := job.Read(r.bytes(8)); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
+	since := now.Add(q.arrivals.observe(local, r.Taken-r.InLanes, r.Waiting+r.InLanes).Sub(local))
+	var next []byte
+	if len(entries) > 0 {
+		next = entries[0]
+	}
+	if j, _, err := job.Read(next); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() {
 		j.Anchor(now)
-		if inLanes == 0 || j.ReadyAt().Before(since) {
+		if r.InLanes == 0 || j.ReadyAt().Before(since) {
 			since = j.ReadyAt()
 		}
 	}

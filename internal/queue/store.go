@@ -118,11 +118,6 @@ func (s *Store) Adopt(ctx context.Context) error {
 	return s.Check(ctx)
 }
 
-// force runs a bookkeeping write that a full Redis must not refuse.
-func (s *Store) force(ctx context.Context, key string, command ...any) error {
-	return forceScript.Run(ctx, s.client, s.names.scriptKeys(key), command...).Err()
-}
-
 // Queue is one named queue.
 type Queue struct {
 	*slot
@@ -176,11 +171,6 @@ func (s *slot) companion(part string) string { return s.store.names.companion(s.
 
 func (s *slot) run(ctx context.Context, script *redis.Script, a ...any) *redis.Cmd {
 	return script.Run(ctx, s.store.client, s.keys, a...)
-}
-
-// force is Store.force for one of the slot's companions.
-func (s *slot) force(ctx context.Context, part string, command ...any) error {
-	return forceScript.Run(ctx, s.store.client, []string{s.companion(part), s.keys[1]}, command...).Err()
 }
 
 // call runs a script that returns an array.

@@ -2,12 +2,15 @@ package queue
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
 )
+
+var batchScript = loadScript("batch")
 
 // eachInTransit calls visit for the entries that an outbox has yet to deliver to
 // the queue. They stay there for as long as no instance runs, and count as waiting.
@@ -54,8 +57,12 @@ func (q *Queue) eachInBatch(ctx context.Context, o Outbox, index int64, visit fu
 
 // batch reads the batch at an index. The error is redis.Nil if there is none.
 func (o Outbox) batch(ctx context.Context, index int64) ([]byte, error) {
-	text, err := o.slot.run(ctx, batchScript, index, o.slot == o.slot.store.shared).Text()
-	return []byte(text), err
+	store := o.slot.store
+	entries, err := batchScript.Run(ctx, store.client, o.slot.keys, map[string]any{"index": index, "shared": o.slot == store.shared}, nil)
+	if err != nil || len(entries) == 0 {
+		return nil, cmp.Or(err, error(redis.Nil))
+	}
+	return entries[0], nil
 }
 
 // cutBatch takes the first entry off a batch's body.

@@ -30,11 +30,16 @@ func EventsOf(name string) (queue string, ok bool) {
 // Dedicated returns a new client for one caller that blocks, which the caller closes.
 func (s *Store) Dedicated() redis.UniversalClient { return s.target.Single() }
 
+var adoptScript = loadScript("adopt")
+
 // AdoptPending moves a stream consumer's pending entries to another consumer, and removes it.
 func (s *Store) AdoptPending(ctx context.Context, stream, group, from, to string) error {
 	for {
-		found, err := adoptScript.Run(ctx, s.client, []string{stream}, group, from, to).Int()
-		if err != nil || found == 0 {
+		var r struct {
+			Found int `msgpack:"found"`
+		}
+		_, err := adoptScript.Run(ctx, s.client, []string{stream}, map[string]string{"group": group, "from": from, "to": to}, &r)
+		if err != nil || r.Found == 0 {
 			return err
 		}
 	}

@@ -2,60 +2,45 @@ package queue
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"math"
 	"slices"
-	"strconv"
-	"time"
 
-	"jobd/internal/job"
+	"jobd/internal/script"
 )
 
-// pager sizes the reads of a shelf whose entries may be of any size. page.lua bounds
-// its reply in any case; this spares Redis from reading far past that bound.
-type pager struct{ size int }
+// maxExtensions is how often a walk follows the queue's last entry.
+const maxExtensions = 8
 
-func (p *pager) next() int { return cmp.Or(p.size, 16) }
-
-func (p *pager) saw(items []Item) {
-	largest := 1
-	for i := range items {
-		largest = max(largest, len(items[i].Entry))
-	}
-	p.size = max(1, min(2*p.next(), MaxBatchBytes/largest, 500))
-}
-
-// A pageVisitor gets a shelf's entries in order. It returns the places in the page
+// A pageVisitor gets a container's entries in order. It returns the places in the page
 // of those that it has removed, in order.
 type pageVisitor func(page []Item) (removed []int, err error)
 
-// walk reads a shelf in the order in which its jobs would leave it. It ends even if jobs keep coming.
-func (s shelf) walk(ctx context.Context, state State, visit pageVisitor) error {
-	if s.sorted {
-		return s.walkSorted(ctx, state, visit)
+// walk reads a container in the order in which its jobs would leave it. It ends even if jobs keep coming.
+func (c container) walk(ctx context.Context, visit pageVisitor) error {
+	if c.sorted {
+		return c.walkSorted(ctx, visit)
 	}
-	if s.name != "" {
-		return s.walkCompanion(ctx, state, visit)
+	if c.name != "" {
+		return c.walkCompanion(ctx, visit)
 	}
-	return s.walkQueue(ctx, state, visit)
+	return c.walkQueue(ctx, visit)
 }
 
 // walkQueue reads the queue's own list, up to the entry that was its last at the start.
-func (s shelf) walkQueue(ctx context.Context, state State, visit pageVisitor) error {
-	r, err := s.call(ctx, pageScript, s.name, false, 1, -1)
-	if err != nil || len(r.list(3)) == 0 {
+func (c container) walkQueue(ctx context.Context, visit pageVisitor) error {
+	back, err := c.readPage(ctx, pageArgs{Size: 1, Position: -1})
+	if err != nil || len(back.items) == 0 {
 		return err
 	}
-	last, end := r.list(3).bytes(0), r.int(2)
+	last, end := back.items[0].Entry, back.End
 	// Each job that is put back at the front moves the last entry one position on. Equal
 	// entries that arrive later look the same, so it is followed only as far as it can
 	// have moved: by the jobs that were out at the start, and those claimed since.
-	position, reach, taken := 0, end+MaxBatch, r.int(0)-r.int(1)
+	position, reach, taken := 0, end+MaxBatch, back.taken()
 	for range maxExtensions {
 		removed := 0
-		at, err := s.readQueue(ctx, state, position, end, func(page []Item, _ int) error {
-			gone, err := visit(page) // removals count as taken, so positions stay
+		at, err := c.readQueue(ctx, position, end, func(page []Item, _ int) error {
+			gone, err := visit(page) // Removals count as taken, so positions stay.
 			removed += len(gone)
 			return err
 		})
@@ -63,7 +48,7 @@ func (s shelf) walkQueue(ctx context.Context, state State, visit pageVisitor) er
 			return err
 		}
 		position, reach, taken = at.position, reach+max(0, at.taken-taken-removed), at.taken
-		_, err = s.readQueue(ctx, state, position, reach, func(page []Item, first int) error {
+		_, err = c.readQueue(ctx, position, reach, func(page []Item, first int) error {
 			for i := range page {
 				if bytes.Equal(page[i].Entry, last) {
 					end = first + i + 1
@@ -78,22 +63,19 @@ func (s shelf) walkQueue(ctx context.Context, state State, visit pageVisitor) er
 	return nil
 }
 
-// maxExtensions is how often a walk follows the queue's last entry.
-const maxExtensions = 8
-
 // progress is how far a read of the queue got, and how many jobs had ever been taken from it at its last page.
 type progress struct{ position, taken int }
 
 // readQueue calls visit with each page between two positions, and with the page's own position.
-func (s shelf) readQueue(ctx context.Context, state State, from, to int, visit func(page []Item, first int) error) (progress, error) {
+func (c container) readQueue(ctx context.Context, from, to int, visit func(page []Item, first int) error) (progress, error) {
 	at := progress{position: from}
 	for pages := (pager{}); at.position < to; {
-		r, err := s.call(ctx, pageScript, s.name, false, min(pages.next(), to-at.position), at.position)
+		p, err := c.readPage(ctx, pageArgs{Size: min(pages.next(), to-at.position), Position: at.position})
 		if err != nil {
 			return at, err
 		}
-		at = progress{r.int(0), r.int(0) - r.int(1)}
-		page := s.listPage(r, state, to-at.position)
+		at = progress{p.Position, p.taken()}
+		page := p.upTo(to - at.position)
 		if len(page) == 0 {
 			break
 		}
@@ -106,48 +88,60 @@ func (s shelf) readQueue(ctx context.Context, state State, from, to int, visit f
 	return at, nil
 }
 
-// listPage reads up to limit entries of page.lua's reply for a list.
-func (s shelf) listPage(r reply, state State, limit int) []Item {
-	entries := r.list(3)
-	page := make([]Item, max(0, min(len(entries), limit)))
-	for i := range page {
-		page[i] = Item{Entry: entries.bytes(i), State: state, Instance: s.instance, index: r.int(1) + i}
-	}
-	return page
-}
-
 // walkCompanion reads a list that keeps no count of what has left it, so each page
 // starts after the last entry that stayed.
-func (s shelf) walkCompanion(ctx context.Context, state State, visit pageVisitor) error {
+func (c container) walkCompanion(ctx context.Context, visit pageVisitor) error {
 	var pages pager
 	var anchor []byte
 	for index, left, calls := 0, 1, 0; left > 0; calls++ {
-		r, err := s.call(ctx, pageScript, s.name, false, pages.next(), index, anchor)
+		p, err := c.readPage(ctx, pageArgs{Size: pages.next(), Position: index, Anchor: script.Text(anchor)})
 		if err != nil {
 			return err
 		}
 		if calls == 0 {
-			left = r.int(2)
-			if s.instance != "" { // leave room for starting over
+			left = p.End
+			if c.instance != "" { // The walk may have to start over.
 				left = 4*left + MaxBatch
-			} else if s.isLane() { // and for jobs that are put back at the front
+			} else if c.isLane() { // Jobs may be put back at the front.
 				left += MaxBatch
 			}
 		}
-		page := s.listPage(r, state, left)
+		page := p.upTo(left)
 		if len(page) == 0 {
 			return nil
 		}
 		removed, err := visit(page)
-		if err != nil {
+		if err != nil || p.Index+len(page) == p.End {
 			return err
 		}
 		pages.saw(page)
-		if index, left = r.int(1)+len(page)-len(removed), left-len(page); r.int(1)+len(page) == r.int(2) {
-			return nil
-		}
+		index, left = p.Index+len(page)-len(removed), left-len(page)
 		if item, ok := lastKept(page, removed); ok {
 			anchor = item.Entry
+		}
+	}
+	return nil
+}
+
+func (c container) walkSorted(ctx context.Context, visit pageVisitor) error {
+	var pages pager
+	var anchor Item
+	for seen, limit := 0, 1; seen < limit; {
+		p, err := c.readPage(ctx, pageArgs{Size: pages.next(), Anchor: script.Text(anchor.Entry), AnchorScore: anchor.score, AnchorRank: anchor.index})
+		if err != nil || len(p.items) == 0 {
+			return err
+		}
+		if seen == 0 {
+			limit = 2*p.End + MaxBatch // Retries may be added ahead of the last entry.
+		}
+		removed, err := visit(p.items)
+		if err != nil {
+			return err
+		}
+		pages.saw(p.items)
+		seen += len(p.items)
+		if item, ok := lastKept(p.items, removed); ok {
+			anchor = item
 		}
 	}
 	return nil
@@ -160,44 +154,4 @@ func lastKept(page []Item, removed []int) (Item, bool) {
 		}
 	}
 	return Item{}, false
-}
-
-func (s shelf) walkSorted(ctx context.Context, state State, visit pageVisitor) error {
-	var pages pager
-	var anchor Item
-	for seen, limit := 0, 1; seen < limit; {
-		r, err := s.call(ctx, pageScript, s.name, true, pages.next(), anchor.Entry, anchor.score, anchor.index)
-		if err != nil || len(r.list(2)) == 0 {
-			return err
-		}
-		if seen == 0 {
-			limit = 2*r.int(0) + MaxBatch // retries may be added ahead of the last entry
-		}
-		pairs := r.list(2)
-		page := make([]Item, len(pairs)/2)
-		for i := range page {
-			score := pairs.text(2*i + 1)
-			page[i] = Item{Entry: pairs.bytes(2 * i), State: state, Due: dueAt(score), index: r.int(1) + i, score: score}
-		}
-		removed, err := visit(page)
-		if err != nil {
-			return err
-		}
-		pages.saw(page)
-		seen += len(page)
-		if item, ok := lastKept(page, removed); ok {
-			anchor = item
-		}
-	}
-	return nil
-}
-
-// dueAt reads a score. One that is no date, such as inf, is shown as the nearest.
-func dueAt(score string) time.Time {
-	const latest = 253402300799_000 // the end of the year 9999
-	ms, _ := strconv.ParseFloat(score, 64)
-	if ms < job.MillisFrom {
-		ms *= 1000
-	}
-	return time.UnixMilli(int64(math.Round(min(max(ms, 0), latest))))
 }

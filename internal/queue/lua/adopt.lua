@@ -1,14 +1,18 @@
 -- Moves a stream consumer's pending entries to another, and removes it once it has
 -- none. This is one step because removing a consumer forgets what it has pending.
--- KEYS[1] is the stream. Returns how many entries it found.
-local stream, group, from, to = KEYS[1], arg(), arg(), arg()
-local ids = {}
-for i, pending in ipairs(call('XPENDING', stream, group, '-', '+', MAX_ENTRIES, from)) do ids[i] = pending[1] end
+-- KEYS[1] is the stream.
+--
+-- In:  group, from, to
+-- Out: found (how many entries were pending)
+local stream, ids = KEYS[1], {}
+for i, pending in ipairs(call_on('stream', 'XPENDING', stream, args.group, '-', '+', MAX_ENTRIES, args.from)) do
+  ids[i] = pending[1]
+end
 local found = #ids
 if found == 0 then
-  call('XGROUP', 'DELCONSUMER', stream, group, from)
+  call('XGROUP', 'DELCONSUMER', stream, args.group, args.from)
 else
   ids[found + 1] = 'JUSTID'
-  call('XCLAIM', stream, group, to, 0, unpack(ids))
+  call('XCLAIM', stream, args.group, args.to, 0, unpack(ids))
 end
-return found
+return reply({found = found})

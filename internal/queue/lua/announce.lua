@@ -1,7 +1,10 @@
--- Drops some keys of the queue's, maybe none, and announces events. Returns how many keys there were.
-local source = arg()
-local first, last = section()
-local dropped = first <= last and call('UNLINK', unpack(ARGV, first, last)) or 0
+-- Deletes some of the queue's keys, and announces events. Either may be left out.
+--
+-- In:  source, drop (whole key names), events (each with type and data)
+-- Out: dropped (how many of the keys existed)
+-- include: events
+local dropped = 0
+for _, name in ipairs(args.drop or {}) do dropped = dropped + call('UNLINK', name) end
 ignore_maxmemory()
-announce(source, now_ms(), ARGV, section())
-return dropped
+if args.events then announce(args.events) end
+return reply({dropped = dropped})

@@ -1,27 +1,29 @@
--- Reads the outbox's batch at an index. The first release staged oversized entries of
+-- Reads one batch of an outbox. The first release staged oversized entries of
 -- scheduled:jobs like any others, so this parks any that it finds.
-local index, shared = arg(), arg() == '1'
+--
+-- In:  index, shared (whether KEYS[1] is scheduled:jobs)
+-- Out: The entry, if there is one, is the batch.
+-- include: standin
 local outbox = key('outbox')
-expect(outbox, 'list')
-local batch = call('LINDEX', outbox, index)
-if not batch or not shared or not oversized(batch) then return batch end
-expect(queue, 'zset')
-ignore_maxmemory()
+local batch = call_on('list', 'LINDEX', outbox, args.index)
+if not batch then return reply() end
+if not args.shared or not oversized(batch) then return reply({}, {batch}) end
 
 local at = (string.find(batch, '\n', 1, true) or #batch) + 1
-local parts, changed = {sub(batch, 1, at - 1)}, false
+local parts, too_large = {sub(batch, 1, at - 1)}, {}
 while at <= #batch do
-  local size, first = string.match(batch, '^(%d+)\n()', at)
-  if not size then return redis.error_reply('ERR a batch in ' .. outbox .. ' is damaged') end
+  local size, first = match(batch, '^(%d+)\n()', at)
+  if not size then error('a batch in ' .. outbox .. ' is damaged', 0) end
   local entry = sub(batch, first, first + size - 1)
-  if oversized(entry) then
-    park(entry)
-    entry, changed = shown(entry), true
-  end
+  if oversized(entry) then entry, too_large[#too_large + 1] = shown(entry), entry end
   parts[#parts + 1], at = format('%d\n', #entry) .. entry, first + size
 end
-if changed then
+
+if #too_large > 0 then
+  expect(queue, 'zset')
+  ignore_maxmemory()
+  for _, entry in ipairs(too_large) do park(entry) end
   batch = table.concat(parts)
-  call('LSET', outbox, index, batch)
+  call('LSET', outbox, args.index, batch)
 end
-return batch
+return reply({}, {batch})

@@ -1,3 +1,10 @@
 -- Runs one small bookkeeping write on KEYS[1], even if Redis is full.
+--
+-- In:  command, values (its arguments after the key)
+-- include: slot
+local KINDS = {HSET = 'hash', SADD = 'set', SETNX = 'string'}
+
+if KINDS[args.command] then expect(KEYS[1], KINDS[args.command]) end
 ignore_maxmemory()
-return call(ARGV[1], KEYS[1], unpack(ARGV, 2))
+call(args.command, KEYS[1], unpack(args.values))
+return reply()

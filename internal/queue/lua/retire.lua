@@ -1,7 +1,21 @@
--- Removes the state of a queue that has no jobs and no owners. Returns 1 if it did.
-if call('EXISTS', queue, key('scheduled'), key('dead'), key('outbox'), key('blocked'), key('turns')) > 0 then return 0 end
-for _, field in ipairs(call('HKEYS', key('state'))) do
-  if field ~= 'taken' and field ~= 'held' and field ~= 'history' then return 0 end
+-- Removes the state of a queue that has no jobs and no owners.
+--
+-- Out: retired
+-- include: lists
+local DISPOSABLE = {taken = true, held = true, history = true, restricted = true}
+
+if call('EXISTS', queue, key('scheduled'), key('dead'), key('outbox'), key('blocked'), key('turns')) > 0 then return reply() end
+for _, field in ipairs(call_on('hash', 'HKEYS', key('state'))) do
+  if not DISPOSABLE[field] then return reply() end
 end
-call('DEL', key('state'))
-return 1
+
+-- Wait lists outlive their jobs if an operator removes those. A call clears one batch of them.
+local lists = call_on('zset', 'ZRANGE', key('waits'), 0, MAX_ENTRIES - 1)
+expect(key('expiring'), 'zset')
+for _, name in ipairs(lists) do expect(key('waiting-keys:' .. name), 'zset') end
+
+for _, name in ipairs(lists) do call('UNLINK', key('waiting-keys:' .. name)) end
+bulk('ZREM', key('waits'), lists)
+if call('EXISTS', key('waits')) == 1 then return reply() end
+call('UNLINK', key('state'), key('expiring'))
+return reply({retired = true})

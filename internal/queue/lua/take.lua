@@ -1,87 +1,125 @@
--- Takes chosen entries off a list or a sorted set on an operator's word. That is the
--- queue, a companion, or KEYS[3] if it is given.
+-- Takes chosen entries out of a list or a sorted set for an operator, and moves or deletes them.
 --
--- The first section has the companions that the call may write, each with its type.
--- Each entry then comes with its place when it was read, its bytes or its stand-in, where it
--- goes ('', 'front', 'back', 'scheduled' or 'same'), new bytes or '', a score, and the
--- sections of records, unique values and events that apply if it is still there.
--- With a field of the tally, the entries are counted there for tally.lua to announce.
---
--- Returns how many entries it got through before searching for moved ones had
--- cost too much, and then the numbers of those that were taken.
-local name, sorted, source, count = arg(), arg() == '1', arg(), tonumber(arg())
-local tally_field, tally_ttl = arg(), arg()
-local shelf = KEYS[3] or name == '' and queue or key(name)
-local shift, searches = 0, 0
+-- In:  name (a companion, or '' for KEYS[1]; KEYS[3] overrides both), sorted, source
+--      jobs, each with:
+--        entry        its bytes, or its stand-in
+--        index        where it was seen: from the right of a list, or its rank
+--        to           'front' or 'back' of the queue, 'scheduled', 'same' (set), or nothing to delete it
+--        replacement  new bytes, if it changes
+--        score        for 'scheduled' and 'same'
+--      effects, by kind, and effect_jobs, which has the number of each effect's job in the same shape
+--      tally (a field under which tally.lua finds the count), tally_ttl
+-- Out: taken (the numbers of the jobs that were still there),
+--      tried (how many jobs it got through before searching for moved ones had cost too much)
+-- include: standin, events, unique, waits
+local origin = KEYS[3] or args.name == '' and queue or key(args.name)
+local lane = match(args.name, '^held:(.*)$')
+local wait_list = lane and match(lane, '^\255(.*)$')
 
-expect(shelf, sorted and 'zset' or 'list')
-local first_key, last_key = section()
-for i = first_key, last_key, 2 do expect(ARGV[i] == '' and queue or key(ARGV[i]), ARGV[i + 1]) end
+local function check_keys()
+  expect(origin, args.sorted and 'zset' or 'list')
+  expect(key('state'), 'hash')
+  if args.tally then expect(key('tally'), 'hash') end
+  if lane then check_lane(lane) end
+  if wait_list then
+    check_wait_list(wait_list)
+    expect(key('waits'), 'zset')
+  end
+  local destinations = {}
+  for _, job in ipairs(args.jobs) do destinations[job.to or ''] = true end
+  if destinations.scheduled then expect(key('scheduled'), 'zset') end
+  if destinations.scheduled or destinations.front or destinations.back then expect(queue, 'list') end
+  run_effects('check')
+end
 
--- Returns an entry's index in a list or its score in a sorted set, and its bytes.
+-- How far the list's entries have moved since they were seen, and how many have been searched.
+local shift, searched, MAX_SEARCHED = 0, 0, 5e6
+
+-- Returns an entry's index in a list, or any true value if it is in the sorted set, and its bytes.
 -- A list's entries move toward the right as others leave, and a little to the left as jobs are put back.
-local function locate(position, entry)
+local function locate(job)
+  local entry = job.entry
   if is_stand_in(entry) then
-    local place, original = find_original(shelf, sorted, position - shift, entry)
+    local place, original = find_original(origin, args.sorted, job.index - shift, entry)
     if place then return -place - 1, original end
   end
-  if sorted then return call('ZSCORE', shelf, entry), entry end
-  local index = -position - 1 + shift
-  if index < 0 and call('LINDEX', shelf, index) == entry then return index, entry end
-  searches = searches + position + MAX_ENTRIES
-  local found = call('LPOS', shelf, entry, 'RANK', -1, 'MAXLEN', position + MAX_ENTRIES)
+  if args.sorted then return call('ZSCORE', origin, entry), entry end
+  local index = -job.index - 1 + shift
+  if index < 0 and call('LINDEX', origin, index) == entry then return index, entry end
+  searched = searched + job.index + MAX_ENTRIES
+  local found = call('LPOS', origin, entry, 'RANK', -1, 'MAXLEN', job.index + MAX_ENTRIES)
   if not found then return nil end
-  index = found - call('LLEN', shelf)
-  shift = index + position + 1
+  index = found - call('LLEN', origin)
+  shift = index + job.index + 1
   return index, entry
 end
 
-ignore_maxmemory()
-local taken, events, awaited, failure = {}, {}, {}, nil
-for n = 1, count do
-  if searches > 5e6 then
-    count = n - 1
-    break
+-- Writes a job to its destination. Returns the error if an ACL refuses that.
+local function deliver(job, entry)
+  local to, result = job.to, nil
+  -- A sorted set would merge the entry with an equal one.
+  if to == 'scheduled' and redis.pcall('ZSCORE', key('scheduled'), entry) then to = 'back' end
+  if to == 'front' or to == 'back' then
+    result = redis.pcall(to == 'front' and 'RPUSH' or 'LPUSH', queue, entry)
+  elseif to then
+    result = redis.pcall('ZADD', to == 'same' and origin or key('scheduled'), job.score, entry)
   end
-  local index, entry = locate(tonumber(arg()), arg())
-  local to, replacement, score = arg(), arg(), arg()
-  if not index then
-    section() section() section()
-  else
-    local moved = replacement ~= '' and replacement or entry
-    -- A sorted set would merge the entry with its twin.
-    if to == 'scheduled' and redis.pcall('ZSCORE', key('scheduled'), moved) then to = 'back' end
-    local written = to == '' or to == 'front' and redis.pcall('RPUSH', queue, moved) or to == 'back' and redis.pcall('LPUSH', queue, moved)
-      or redis.pcall('ZADD', to == 'same' and shelf or key('scheduled'), score, moved)
-    if type(written) == 'table' then -- an ACL has refused it: stop, but leave no marked element behind
-      failure = written
-      break
-    end
-    if not sorted then
-      call('LSET', shelf, index, GONE)
-    elseif to ~= 'same' or moved ~= entry then
-      call('ZREM', shelf, entry)
-    end
-    taken[#taken + 1] = n
-    for _, reply in ipairs(store_records()) do awaited[#awaited + 1] = reply end
-    release_unique()
-    local first, last = section()
-    for i = first, last do events[#events + 1] = ARGV[i] end
+  return type(result) == 'table' and result or nil
+end
+
+local function left_lane(count, lost_first)
+  if wait_list then return left_wait_list(wait_list, count) end
+  count_held(-count)
+  if call('EXISTS', origin) == 0 then
+    call('ZREM', key('turns'), lane)
+  elseif lost_first then -- The lane may have been waiting with that job.
+    call('ZADD', key('turns'), 'XX', 'LT', whole(now_us()), lane)
   end
 end
 
-if #taken > 0 and not sorted then
-  call('LREM', shelf, -#taken, GONE)
-  if name == '' then call('HINCRBY', key('state'), 'taken', #taken) end
-  if sub(name, 1, 5) == 'held:' then
-    call('HINCRBY', key('state'), 'held', -#taken)
-    if call('EXISTS', shelf) == 0 then call('ZREM', key('turns'), sub(name, 6)) end
+local function keep_effects_of(is_taken)
+  for kind, list in pairs(args.effects or {}) do
+    local kept = 0
+    for i, job_number in ipairs(args.effect_jobs[kind]) do
+      local effect = list[i]
+      list[i] = nil
+      if is_taken[job_number] then kept, list[kept + 1] = kept + 1, effect end
+    end
   end
 end
-if #taken > 0 and tally_field ~= '' then
-  call('HINCRBY', key('tally'), tally_field, #taken)
-  call('PEXPIRE', key('tally'), tally_ttl)
+
+check_keys()
+ignore_maxmemory()
+
+local taken, is_taken, tried, lost_first, refusal = {}, {}, 0, false, nil
+for number, job in ipairs(args.jobs) do
+  if searched > MAX_SEARCHED then break end
+  tried = number
+  local index, entry = locate(job)
+  if index then
+    local moved = job.replacement or entry
+    refusal = deliver(job, moved)
+    if refusal then break end -- The jobs before this one are still seen through.
+    if not args.sorted then
+      call('LSET', origin, index, GONE)
+    elseif job.to ~= 'same' or moved ~= entry then
+      call('ZREM', origin, entry)
+    end
+    taken[#taken + 1], is_taken[number], lost_first = number, true, lost_first or index == -1
+  end
 end
-announce(source, now_ms(), events, 1, #events)
-wake_callers(awaited)
-return failure or {count, unpack(taken)}
+if #taken == 0 then return refusal or reply({tried = tried}) end
+
+if not args.sorted then
+  call('LREM', origin, -#taken, GONE)
+  if args.name == '' then call('HINCRBY', key('state'), 'taken', #taken) end
+  if lane then left_lane(#taken, lost_first) end
+end
+if args.tally then
+  call('HINCRBY', key('tally'), args.tally, #taken)
+  call('PEXPIRE', key('tally'), args.tally_ttl)
+end
+keep_effects_of(is_taken)
+run_effects('apply')
+run_effects('notify')
+return refusal or reply({taken = taken, tried = tried})

@@ -1,15 +1,16 @@
 -- Announces what take.lua has counted, as one event for each action, state and source.
--- Returns how many events that was.
+--
+-- include: events
 local tally = key('tally')
-expect(tally, 'hash')
-local counts = call('HGETALL', tally)
-if #counts == 0 then return 0 end
-expect(key('state'), 'hash')
-local now = now_ms()
+local counts = call_on('hash', 'HGETALL', tally)
+if #counts == 0 then return reply() end
 
-call('DEL', tally) -- a full Redis allows this write, and so the later ones
+call('DEL', tally) -- A full Redis allows this write, and so the later ones.
 for i = 1, #counts, 2 do
-  local kind, state, source = string.match(counts[i], '^(%S+) (%S+) (%S+)$')
-  if kind then announce(source, now, {kind, format('{"state":"%s","count":%s}', state, counts[i + 1])}, 1, 2) end
+  local action, state, source = match(counts[i], '^(%S+) (%S+) (%S+)$')
+  if action then
+    args.source = source -- The event is in the name of whoever acted.
+    announce({{type = action, data = format('{"state":"%s","count":%s}', state, counts[i + 1])}})
+  end
 end
-return #counts / 2
+return reply()

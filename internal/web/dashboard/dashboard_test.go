@@ -192,8 +192,8 @@ func TestPagingAndSearch(t *testing.T) {
 	assert.Contains(t, s.get("queue?name=q&state=dead&by=error&q=out+5"), "11 jobs selected")
 
 	s.scanTime = 0
-	assert.Contains(t, s.get("queue?name=q&state=dead&by=id&q=timeout-0"), "The search stopped after 1 job.")
-	assert.Contains(t, s.get("queue?name=q&state=dead"), "Grouping stopped after the newest 1 job.")
+	assert.Contains(t, s.get("queue?name=q&state=dead&by=id&q=timeout-0"), "The search stopped after 16 jobs.")
+	assert.Contains(t, s.get("queue?name=q&state=dead"), "Grouping stopped after the newest 16 jobs.")
 }
 
 func TestPollsRepeatNoCostlyScan(t *testing.T) {
