@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
 	"jobd/internal/job"
@@ -14,8 +15,8 @@ import (
 )
 
 // Term is the time for which an instance goes by one name. It ends for good when
-// the lease is revoked, and the instance then takes a new name, so that nothing
-// said under the old one can count.
+// the lease is revoked. The instance then takes a new name, so that a late call
+// under the old one has no effect.
 type Term struct {
 	Name string
 
@@ -126,7 +127,10 @@ func (k *Keeper) Run(ctx context.Context) error {
 	return nil
 }
 
+// hold sends heartbeats until the term ends or its lease is found revoked.
 func (k *Keeper) hold(term *Term) {
+	longest := min(term.length/20, time.Second)
+	retries := &backoff.ExponentialBackOff{InitialInterval: longest / 4, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.2}
 	for term.ctx.Err() == nil {
 		last, sent := term.renewed.Load(), time.Now()
 		call, cancel := context.WithTimeout(term.ctx, max(term.length/5, 500*time.Millisecond))
@@ -140,7 +144,7 @@ func (k *Keeper) hold(term *Term) {
 		pause := term.length / 3
 		switch {
 		case err != nil:
-			pause = min(term.length/20, time.Second)
+			pause = retries.NextBackOff()
 			if last != nil {
 				term.renewed.Store(&renewal{sent: last.sent})
 			}
@@ -151,8 +155,11 @@ func (k *Keeper) hold(term *Term) {
 		default:
 			term.renewed.Store(&renewal{sent, last.steadySince})
 		}
-		if err == nil && last == nil {
-			k.begin(term)
+		if err == nil {
+			retries.Reset()
+			if last == nil {
+				k.begin(term)
+			}
 		}
 		select {
 		case <-term.ctx.Done():
