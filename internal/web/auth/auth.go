@@ -20,7 +20,7 @@ var (
 	ErrTooMany = errors.New("too many failed logins from this address: wait a minute")
 	ErrNoToken = errors.New("jobd has not been able to read its token from Redis yet: see its log")
 	ErrEnded   = errors.New("the session has ended: log in again")
-	ErrNoRedis = errors.New("jobd cannot use Redis, which keeps the sessions: see its log")
+	ErrNoRedis = errors.New("jobd cannot use Redis, which keeps the sessions")
 )
 
 // ErrLogoutPending means that a session has ended on this instance only, so far.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (g *Guard) checkSession(w http.ResponseWriter, r *http.Request) (string, er
 		}
 		switch live, err := g.isLive(r.Context(), nonce(cookie)); {
 		case err != nil:
-			return "", ErrNoRedis
+			return "", fmt.Errorf("%w: %w", ErrNoRedis, err)
 		case live:
 			return nonce(cookie), nil
 		}
@@ -118,8 +119,7 @@ func (g *Guard) Login(w http.ResponseWriter, r *http.Request, secret string) err
 	ctx, cancel := context.WithTimeout(r.Context(), redisTime)
 	defer cancel()
 	if err := g.source.StartSession(ctx, nonce(cookie), SessionLife); err != nil {
-		g.log.Warn("cannot record a login in Redis", zap.Error(err))
-		return ErrNoRedis
+		return fmt.Errorf("%w: %w", ErrNoRedis, err)
 	}
 	// The browser is about to forget any earlier session, so it could never log that one out.
 	g.endSessions(r)

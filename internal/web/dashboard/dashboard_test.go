@@ -66,8 +66,8 @@ func (s site) send(method, target, form string, header ...string) *httptest.Resp
 	r := httptest.NewRequest(method, "/"+target, strings.NewReader(form))
 	r.Header.Set("Authorization", "Bearer "+token)
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	if len(header) > 0 {
-		r.Header.Set(header[0], header[1])
+	for i := 0; i < len(header); i += 2 {
+		r.Header.Set(header[i], header[i+1])
 	}
 	w := httptest.NewRecorder()
 	s.routes().ServeHTTP(w, r)
@@ -253,10 +253,13 @@ func TestPauseRunNowAndCron(t *testing.T) {
 
 func TestRedisAway(t *testing.T) {
 	s := newSite(t)
+	cookie := s.send("POST", "login", "secret="+token).Header().Get("Set-Cookie")
+	require.NotEmpty(t, cookie)
 	s.redis.Kill()
-	w := s.send("GET", "", "")
-	assert.Equal(t, http.StatusServiceUnavailable, w.Code)
-	assert.Contains(t, w.Body.String(), "Redis is not answering")
+	for _, w := range []*httptest.ResponseRecorder{s.send("GET", "", ""), s.send("GET", "", "", "Authorization", "", "Cookie", cookie)} {
+		assert.Equal(t, http.StatusServiceUnavailable, w.Code)
+		assert.Contains(t, w.Body.String(), "Redis is not answering")
+	}
 }
 
 func TestAxisTops(t *testing.T) {

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"errors"
 	"net/http"
 
 	"jobd/internal/web/auth"
@@ -31,6 +32,8 @@ func (d *dashboard) logout(w http.ResponseWriter, r *http.Request) {
 // deny sends a visitor to log in, and afterwards on to the page that they wanted.
 func (d *dashboard) deny(w http.ResponseWriter, r *http.Request) {
 	switch err := auth.Refusal(r); {
+	case errors.Is(err, auth.ErrNoRedis):
+		d.fail(w, r, err)
 	case auth.Status(err) != http.StatusUnauthorized:
 		d.fail(w, r, refuse(auth.Status(err), "%s", sentence(err.Error())))
 	case r.Method != http.MethodGet || polling(r):
