@@ -23,13 +23,11 @@ const layoutVersion = 1
 // ErrNewerLayout means that a later release has stored data that this one could damage.
 var ErrNewerLayout = errors.New("the data in Redis is from a newer jobd")
 
-// The most connections that a store opens to one Redis node, for each use. Each use has a
-// pool of its own, so that none can keep another waiting. Connections open on demand.
+// The most connections that a store opens to one Redis node for its work and for requests.
+// The lease and WAIT have one more each. So no use can keep another waiting.
 const (
 	workConnections    = 6
 	requestConnections = 4
-	leaseConnections   = 1
-	waitConnections    = 1
 )
 
 // Store is jobd's data under one prefix in one Redis.
@@ -58,8 +56,8 @@ type storeState struct {
 // Open returns a store without contacting Redis.
 func Open(target *redisconn.Target, prefix string) *Store {
 	state := &storeState{
-		target: target, names: names{prefix, target.Cluster()}, source: ProcessName(), leaseClient: target.Pool(leaseConnections),
-		replicas: replicas{client: target.Pool(waitConnections), next: map[*redis.Client][]*confirmation{}},
+		target: target, names: names{prefix, target.Cluster()}, source: ProcessName(), leaseClient: target.Serial(),
+		replicas: replicas{client: target.Serial(), next: map[*redis.Client][]*confirmation{}},
 	}
 	state.work, state.requests = state.withPool(workConnections), state.withPool(requestConnections)
 	return state.work

@@ -23,6 +23,11 @@ func (t *Target) Client() redis.UniversalClient { return t.Pool(0) }
 // otherwise starve a shared pool. Closing it interrupts the blocked call.
 func (t *Target) Single() redis.UniversalClient { return t.Pool(2) }
 
+// Serial is for one caller that makes one call at a time, and so opens one connection to
+// a node. It is not Pool(1), because go-redis dials only once a second after as many
+// failed dials as the pool's size, and a lease cannot wait that long.
+func (t *Target) Serial() redis.UniversalClient { return t.Pool(1000) }
+
 // Pool returns a new client, which the caller closes. It opens at most size connections to
 // each node, and one more for each subscription. It never sends a command again after a
 // broken connection or a timeout, since the first one may have run.

@@ -80,3 +80,18 @@ func TestUnreachableIsDialledOnceAndLoggedQuietly(t *testing.T) {
 		assert.ErrorContains(t, connect(t, url).Get(t.Context(), "k").Err(), "connection refused")
 	}
 }
+
+func TestASerialClientDialsAgainAtOnce(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.NewProxy(t, redistest.Start(t).Addr)
+	target, err := Parse(proxy.URL)
+	require.NoError(t, err)
+	client := target.Serial()
+	defer client.Close()
+	proxy.Cut()
+	for range 50 {
+		require.Error(t, client.Ping(t.Context()).Err())
+	}
+	proxy.Restore()
+	require.NoError(t, client.Ping(t.Context()).Err())
+}
