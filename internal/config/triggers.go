@@ -23,6 +23,8 @@ type Trigger struct {
 	Source string
 	Stream bool
 	Queue  string
+	// FromNow has a new trigger skip what its stream already holds.
+	FromNow bool
 }
 
 // Kind is "stream" or "channel".
@@ -37,6 +39,7 @@ var triggerSettings = section[Trigger]{
 	"channel": {read: func(t *Trigger, v value) error { return readSource(t, v, false) }},
 	"stream":  {read: func(t *Trigger, v value) error { return readSource(t, v, true) }},
 	"queue":   {read: readTriggerQueue},
+	"from":    {read: readTriggerFrom},
 }
 
 func readTriggers(c *Config, v value) error {
@@ -59,11 +62,14 @@ func readTriggers(c *Config, v value) error {
 		if _, err := triggerSettings.read(&t, item); err != nil {
 			return err
 		}
-		switch line, repeated := lines[t]; {
+		same := Trigger{Source: t.Source, Stream: t.Stream, Queue: t.Queue}
+		switch line, repeated := lines[same]; {
 		case t.Source == "":
 			return item.fail("has no channel or stream", "add one, such as stream: orders")
 		case t.Queue == "":
 			return item.fail("has no queue", "add the one that its jobs go to, such as queue: default")
+		case t.FromNow && !t.Stream:
+			return item.fail("has from, and a channel keeps no earlier messages", "remove from")
 		case repeated:
 			return item.fail(fmt.Sprintf("is the same as the trigger on line %d", line), "keep one of the two")
 		}
@@ -74,7 +80,7 @@ func readTriggers(c *Config, v value) error {
 			}
 			feeds[from] = append(feeds[from], t.Queue)
 		}
-		lines[t], c.Triggers = item.line, append(c.Triggers, t)
+		lines[same], c.Triggers = item.line, append(c.Triggers, t)
 	}
 	return nil
 }
@@ -126,4 +132,13 @@ func readTriggerQueue(t *Trigger, v value) (err error) {
 		return v.fail(err.Error(), "")
 	}
 	return nil
+}
+
+func readTriggerFrom(t *Trigger, v value) error {
+	from, err := v.text()
+	if err == nil && from != "now" && from != "beginning" {
+		return v.reject(from, "is not a place to start from", "write now or beginning")
+	}
+	t.FromNow = from == "now"
+	return err
 }

@@ -8,11 +8,11 @@ import (
 
 func TestTriggers(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, []Trigger{{"events:orders", false, "a"}, {"queue:a:events", true, "b"}, {"queue:a:events", false, "b"}}, load(t, `
+	assert.Equal(t, []Trigger{{"events:orders", false, "a", false}, {"queue:a:events", true, "b", true}, {"queue:a:events", false, "b", false}}, load(t, `
 triggers:
   - channel: events:orders
     queue: a
-  - {stream: "{queue:a}:events", queue: b}
+  - {stream: "{queue:a}:events", queue: b, from: now}
   - {channel: "queue:a:events", queue: b}
 `).Triggers)
 }
@@ -20,7 +20,10 @@ triggers:
 func TestTriggerMistakes(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"{stream: s, queue: q}":                            "expected a list",
+		"{stream: s, queue: q}":                                     "expected a list",
+		"[{stream: s, queue: q, from: today}]":                      "write now or beginning",
+		"[{channel: s, queue: q, from: now}]":                       "a channel keeps no earlier messages",
+		"[{stream: s, queue: q}, {stream: s, queue: q, from: now}]": "is the same as",
 		"[orders]":                                         "expected names with values",
 		"[{queue: q}]":                                     "has no channel or stream",
 		"[{stream: s}]":                                    "has no queue",

@@ -54,6 +54,7 @@ type daemon struct {
 	store      *queue.Store
 	supervisor *child.Supervisor
 	lease      *lease.Keeper
+	scheduler  *scheduler.Scheduler
 	election   *leader.Election
 	metrics    *metrics.Metrics
 	queues     queues
@@ -100,11 +101,15 @@ func Run(ctx context.Context, o Options) error {
 	defer d.supervisor.Close()
 	d.store = queue.Open(d.target, c.Prefix)
 	d.store.RequireReplicas(c.MinReplicas)
+	d.store.OnStep(func(step queue.Step) {
+		o.Log.Warn("Redis's clock has stepped; schedules follow it", zap.Duration("by", step.By.Round(time.Second)))
+	})
 	defer d.store.Close()
 	d.current.Store(c)
 	d.token = auth.NewKeeper(d.store, c.Token)
 
 	d.lease = lease.New(d.store, d.about, o.Log)
+	d.scheduler = scheduler.New(d.store, o.Log)
 	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
 	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store.ForRequests(), Queues: d.queues.names, Leading: d.election.Leading})
 	d.metrics.WatchCron(d.store.ForRequests(), d.cron.entries)
@@ -156,7 +161,7 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	d.applyCron(ctx, d.Config)
 	d.applyTriggers(ctx, d.Config)
 	start(d.lease.Run)
-	start(scheduler.Shared(d.store, d.Log).Run)
+	start(d.scheduler.Run)
 	start(d.lead)
 	d.announce(ctx)
 

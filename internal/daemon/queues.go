@@ -13,7 +13,6 @@ import (
 
 	"jobd/internal/config"
 	"jobd/internal/ranking"
-	"jobd/internal/scheduler"
 	"jobd/internal/worker"
 )
 
@@ -67,29 +66,27 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 	return nil
 }
 
-// startQueue gives a queue a worker and a scheduler. It needs the mutex.
+// startQueue gives a queue a worker and a place in the scheduler. It needs the mutex.
 func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Policy, spec handlerSpec) error {
 	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
-	timer, relay := scheduler.ForQueue(q, log), scheduler.NewRelay(q.Outbox(), log)
-	rankings := ranking.NewRecorder(q, log)
+	mover, rankings := d.scheduler.Add(q, log), ranking.NewRecorder(q, log)
 	w, err := worker.New(worker.Options{
 		Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
-		Scheduled: timer.Expect, Forward: relay.Wake, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
+		Scheduled: mover.Expect, Forward: mover.Forward, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
 	})
 	if err != nil {
+		mover.Close()
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	s, draining := &served{worker: w, handler: spec, stop: stop, done: make(chan struct{})}, d.queues.served[name]
 	d.queues.served[name] = s
 
-	d.rankUntil(s.done, rankings)
-	d.queues.running.Go(func() { _ = timer.Run(ctx) })
-	relaying, stopRelay := context.WithCancel(d.quit) // it outlasts the jobs that drain
-	d.queues.running.Go(func() { relay.Run(relaying) })
 	d.queues.running.Go(func() {
+		// These outlast the worker, so that the jobs that drain are counted and passed on.
+		defer mover.Close()
+		defer rankings.Close()
 		defer close(s.done)
-		defer stopRelay()
 		if draining != nil {
 			<-draining.done // the two would share one processing list
 		}

@@ -55,6 +55,7 @@ var bookFields = schema{
 	bind("crashes", readCount, appendCount, func(j *Job) *int { return &j.Crashes }),
 	bind("reply", readFlag, appendFlag, func(j *Job) *bool { return &j.Reply }),
 	bind("cron", readName, appendText, func(j *Job) *string { return &j.Cron }),
+	bind("delayed", readFlag, appendFlag, func(j *Job) *bool { return &j.Delayed }),
 }
 
 // A stage is read by the schema that names it, which Go allows only once both exist.

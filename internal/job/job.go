@@ -45,7 +45,8 @@ type Job struct {
 	// DuplicateOf is the ref of the job for which an enqueue dropped this one. It is never stored.
 	DuplicateOf string
 
-	stage int // how many stages are around this one while it is parsed
+	stage int    // how many stages are around this one while it is parsed
+	next  []*Job // the stages in Then, until checkStages has seen them
 }
 
 // Books is the entry's "jobd" member.
@@ -63,6 +64,8 @@ type Books struct {
 	Reply bool
 	// Cron ("cron") is the name of the cron entry that made the job.
 	Cron string
+	// Delayed ("delayed") records that RunAt was counted from EnqueuedAt, and not given by the producer.
+	Delayed bool
 
 	// unknown holds the members that another release wrote, as `"name":value` pairs.
 	unknown []byte
@@ -83,7 +86,10 @@ func (j *Job) Anchor(now time.Time) {
 		j.EnqueuedAt = now
 	}
 	if j.Delay > 0 {
-		j.RunAt, j.Delay = later(j.RunAt, j.EnqueuedAt.Add(j.Delay)), 0
+		if at := j.EnqueuedAt.Add(j.Delay); at.After(j.RunAt) {
+			j.RunAt, j.Delayed = at, true
+		}
+		j.Delay = 0
 	}
 	if j.ExpiresIn > 0 {
 		if at := j.EnqueuedAt.Add(j.ExpiresIn); j.ExpiresAt.IsZero() || at.Before(j.ExpiresAt) {

@@ -74,6 +74,11 @@ func (src source) plainJob() (*Job, error) {
 	if size > MaxSize && j.Ref == "" {
 		return nil, tooLarge(size)
 	}
+	if src.stage == 0 {
+		if err := j.checkStages(); err != nil {
+			return nil, err
+		}
+	}
 	return j, nil
 }
 

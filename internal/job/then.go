@@ -14,13 +14,15 @@ import (
 const (
 	maxStages   = 32
 	maxSiblings = 1000
+	// stageRoom is the most that a stage's ref, queue and time add to its entry.
+	stageRoom = 250
 )
 
 // readThen keeps the stages as they were written, once each has proved to be a job.
 func readThen(j *Job, value []byte) error {
 	next, err := parseStage(value, j.stage+1)
 	if len(next) > 0 {
-		j.Then = oneLine(value)
+		j.Then, j.next = oneLine(value), next
 	}
 	return err
 }
@@ -52,6 +54,26 @@ func parseStage(value []byte, stage int) (jobs []*Job, err error) {
 	return jobs, err
 }
 
+// checkStages refuses a pipeline in which a stage would break a limit by what it inherits,
+// so that no stage runs before one that cannot. It uses up the stages that readThen kept.
+func (j *Job) checkStages() error {
+	stages, size := j.next, 0
+	j.next = nil
+	for _, next := range stages {
+		next.inherit(j)
+		if metaSize(next.Meta) > maxMeta {
+			return fmt.Errorf(`field "then": a stage's "meta" passes %d KiB with what it inherits from the stages before it: put large data under "payload"`, maxMeta>>10)
+		}
+		if size += len(next.Encode()) + stageRoom; size > MaxSize+slack {
+			return fmt.Errorf(`field "then": with the "meta" and "key" that they inherit, the jobs of one stage are over %d MiB together: use fewer or smaller ones`, MaxSize>>20)
+		}
+		if err := next.checkStages(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Next makes the entries that follow the job's success on the named queue.
 // result is its result as JSON, and cut says that this is only the start of it.
 func (j *Job) Next(queue string, result []byte, cut bool, now time.Time) ([][]byte, error) {
@@ -78,11 +100,15 @@ func (j *Job) follow(before *Job, queue string, result []byte, now time.Time) {
 	if j.Queue == "" {
 		j.Queue = queue
 	}
-	if j.Key == "" {
-		j.Key = before.Key
-	}
 	if j.Payload == nil {
 		j.Payload = result
+	}
+	j.inherit(before)
+}
+
+func (j *Job) inherit(before *Job) {
+	if j.Key == "" {
+		j.Key = before.Key
 	}
 	if len(before.Meta) > 0 {
 		own := j.Meta

@@ -46,3 +46,26 @@ func TestABadStageIsFoundBeforeTheFirstRuns(t *testing.T) {
 	_, err = j.Next("q", []byte(`"`+strings.Repeat("x", 1<<20)+`"`), false, time.Unix(5, 0))
 	require.ErrorContains(t, err, "over 16 MiB together")
 }
+
+func TestALimitThatAStageBreaksByInheritingIsFoundBeforeTheFirstRuns(t *testing.T) {
+	meta := func(name string) string { return `"meta":{"` + name + `":"` + strings.Repeat("x", 9000) + `"}` }
+	for entry, want := range map[string]string{
+		`{` + meta("a") + `,"then":{` + meta("b") + `}}`:                                                             "passes 16 KiB with what it inherits",
+		`{"then":[{},{"then":{"then":{` + meta("b") + `}},` + meta("a") + `}]}`:                                      "passes 16 KiB with what it inherits",
+		`{` + meta("a") + `,"then":[` + strings.Repeat(`{"payload":"`+strings.Repeat("x", 9000)+`"},`, 999) + `{}]}`: "over 16 MiB together",
+	} {
+		_, err := Parse([]byte(entry))
+		require.ErrorContains(t, err, want)
+	}
+	for _, entry := range []string{
+		`{` + meta("a") + `,"then":{` + meta("a") + `}}`,
+		`{"then":[{` + meta("a") + `},{` + meta("b") + `}]}`,
+	} {
+		j, err := Parse([]byte(entry))
+		require.NoError(t, err, "a value that is replaced, or a sibling's, does not count")
+		next, err := j.Next("q", []byte("1"), false, time.Unix(5, 0))
+		require.NoError(t, err)
+		_, err = Parse(next[0])
+		require.NoError(t, err)
+	}
+}

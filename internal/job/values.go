@@ -113,6 +113,16 @@ func tail(s string) string {
 	return strings.ToValidUTF8(s[len(s)-maxMessage:], "")
 }
 
+// metaPairSize is what a pair counts towards maxMeta, beyond its name and value.
+const metaPairSize = len(`"":"",`)
+
+func metaSize(meta map[string]string) (size int) {
+	for name, value := range meta {
+		size += len(name) + len(value) + metaPairSize
+	}
+	return size
+}
+
 func readMeta(object []byte) (map[string]string, error) {
 	if isEmptyList(object) {
 		return nil, nil
@@ -138,7 +148,7 @@ func readMeta(object []byte) (map[string]string, error) {
 		if _, twice := meta[string(name)]; twice {
 			return fmt.Errorf("%s appears twice: keep one", show(quoted))
 		}
-		if size += len(name) + len(value) + len(`"":"",`); size > maxMeta {
+		if size += len(name) + len(value) + metaPairSize; size > maxMeta {
 			return fmt.Errorf(`it passes %d KiB at %s: put large data under "payload"`, maxMeta>>10, show(quoted))
 		}
 		if meta == nil {

@@ -15,7 +15,11 @@ import (
 	"jobd/internal/queue"
 )
 
-const lockName = "jobd:leader"
+const (
+	lockName = "jobd:leader"
+	// checkEvery is how many polls pass between looks at the lock's TTL.
+	checkEvery = 10
+)
 
 // Current is the name of the leading instance, or "".
 func Current(ctx context.Context, store *queue.Store) (string, error) {
@@ -38,14 +42,35 @@ func (e *Election) Leading() bool { return e.leading.Load() }
 // lead's context ends with the office.
 func (e *Election) Run(ctx context.Context, name string, lead func(context.Context)) {
 	l := lock.New(e.Store.Client(), e.Store.Prefix(), lockName, name, e.TTL)
-	for ctx.Err() == nil {
+	for poll := 0; ctx.Err() == nil; poll++ {
 		// Errors are left to the lease, which reports on Redis for everyone.
 		if holder, err := l.Holder(ctx); err == nil && (holder == "" || holder == name) {
 			if won, _ := l.Acquire(ctx); won {
 				e.hold(ctx, l, lead)
 			}
+		} else if err == nil && poll%checkEvery == 0 {
+			e.shorten(ctx, l.Key(), holder)
 		}
 		nap.For(ctx, min(e.TTL/10, time.Second))
+	}
+}
+
+// shorten cuts the lock's TTL to its holder's lease. It is longer after Redis's clock has
+// stepped back, and a leader that died meanwhile would keep the office for that long.
+func (e *Election) shorten(ctx context.Context, key, holder string) {
+	left := e.Store.Client().PTTL(ctx, key).Val()
+	if left <= e.TTL+queue.StepThreshold {
+		return
+	}
+	instances, err := e.Store.Instances(ctx)
+	ttl := e.TTL
+	for _, in := range instances {
+		if in.Name == holder {
+			ttl = max(ttl, in.Lease())
+		}
+	}
+	if err == nil && left > ttl+queue.StepThreshold {
+		_, _ = lock.New(e.Store.Client(), e.Store.Prefix(), lockName, holder, ttl).Extend(ctx) // The next check tries again.
 	}
 }
 

@@ -21,7 +21,7 @@ func (m *Metrics) Trigger(kind, source, queue string) *Trigger {
 			Name: "jobd_trigger_messages_total", Help: "Messages and entries that this instance handed to the queue.", ConstLabels: labels,
 		}),
 		dropped: prometheus.NewCounter(prometheus.CounterOpts{
-			Name: "jobd_trigger_dropped_total", Help: "Messages that this instance dropped, and entries that it found trimmed while pending.", ConstLabels: labels,
+			Name: "jobd_trigger_dropped_total", Help: "Messages that this instance dropped, and entries that it found gone from the stream before they made a job.", ConstLabels: labels,
 		}),
 	}
 	m.registry.MustRegister(t.active, t.delivered, t.dropped)

@@ -9,8 +9,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/cron"
-	"jobd/internal/job"
 )
+
+var tickScript = loadScript("tick")
 
 // cronTTL is how long the record of a cron entry outlives its last use.
 const cronTTL = 400 * 24 * time.Hour
@@ -28,34 +29,53 @@ type Ticked struct {
 	Skipped bool
 	// Through is the time up to which the fleet has dealt with the entry's ticks.
 	Through time.Time
+	// Rewound is how far Through was in the future, if Redis's clock has stepped back.
+	Rewound time.Duration
+	// Now is when Redis took the call.
+	Now time.Time
 }
 
-// AnnounceCron makes an entry known. If it is new or its timing has changed, its ticks start from now.
+type tickArgs struct {
+	Record string       `msgpack:"record"`
+	Timing string       `msgpack:"timing"`
+	TTL    int64        `msgpack:"ttl_ms"`
+	Step   int64        `msgpack:"step_ms"`
+	Source string       `msgpack:"source"`
+	Tick   int64        `msgpack:"tick_ms,omitempty"`
+	Item   *enqueueItem `msgpack:"item,omitempty"`
+}
+
+// AnnounceCron makes an entry known. Its ticks start from now if it is new, if its timing
+// has changed, or if Redis's clock has stepped back behind its last tick.
 func (q *Queue) AnnounceCron(ctx context.Context, e *cron.Entry) (Ticked, error) {
-	return q.tick(ctx, e, 0)
+	return q.tick(ctx, e, tickArgs{})
 }
 
 // Tick enqueues an entry's job for a tick, unless that tick or a later one has been dealt with.
 func (q *Queue) Tick(ctx context.Context, e *cron.Entry, tick time.Time) (Ticked, error) {
 	now := q.Now()
-	j := e.Job(tick, now)
-	var score []byte
-	if j.NotBefore().After(now) {
-		score = job.AppendTime(nil, j.NotBefore())
-	}
-	return q.tick(ctx, e, append(appendUnique(args{tick.UnixMilli()}, j, now), score, j.Encode(),
-		q.store.source, appendEventData(nil, &Settlement{Job: j, Outcome: job.Duplicate}))...)
+	item := jobItem(e.Job(tick, now), now)
+	return q.tick(ctx, e, tickArgs{Tick: tick.UnixMilli(), Item: &item})
 }
 
-func (q *Queue) tick(ctx context.Context, e *cron.Entry, rest ...any) (Ticked, error) {
-	now := q.Now()
-	ttl := cronTTL + max(0, e.Schedule.Next(now).Sub(now))
-	r, err := q.call(ctx, tickScript, append(args{cronRecord(e.Name), e.Timing(), ttl.Milliseconds()}, rest...)...)
-	if err != nil {
+func (q *Queue) tick(ctx context.Context, e *cron.Entry, a tickArgs) (Ticked, error) {
+	now, sent := q.Now(), time.Now()
+	a.Record, a.Timing, a.Source, a.Step = cronRecord(e.Name), e.Timing(), q.store.source, StepThreshold.Milliseconds()
+	a.TTL = (cronTTL + max(0, e.Schedule.Next(now).Sub(now))).Milliseconds()
+	var r struct {
+		Now      int64 `msgpack:"now_us"`
+		Through  int64 `msgpack:"through_ms"`
+		Rewound  int64 `msgpack:"rewound_ms"`
+		Enqueued bool  `msgpack:"enqueued"`
+		Skipped  bool  `msgpack:"skipped"`
+	}
+	if _, err := tickScript.Run(ctx, q.store.client, q.keys, a, &r); err != nil {
 		return Ticked{}, err
 	}
-	q.clock.observe(r.time(1))
-	return Ticked{Enqueued: r.text(0) == "enqueued", Skipped: r.text(0) == "skipped", Through: r.time(2)}, nil
+	return Ticked{
+		Enqueued: r.Enqueued, Skipped: r.Skipped, Through: time.UnixMilli(r.Through),
+		Rewound: time.Duration(r.Rewound) * time.Millisecond, Now: q.clock.measure(sent, time.UnixMicro(r.Now)),
+	}, nil
 }
 
 // CronHistory is what Redis remembers of an entry. A zero time means never.

@@ -9,6 +9,11 @@ import (
 	"time"
 )
 
+var (
+	heartbeatScript = loadScript("heartbeat")
+	revokeScript    = loadScript("revoke")
+)
+
 // About is what an instance says of itself.
 type About struct {
 	Host         string    `json:"host"`
@@ -38,23 +43,41 @@ func (s *Store) Heartbeat(ctx context.Context, name string, about About, joining
 	if err != nil {
 		return false, err
 	}
-	r, err := heartbeatScript.Run(ctx, s.leaseClient, []string{s.names.instances()},
-		name, about.Lease().Milliseconds(), joining, text).Int64Slice()
-	if err != nil {
+	var r struct {
+		Renewed bool  `msgpack:"renewed"`
+		Now     int64 `msgpack:"now_us"`
+	}
+	a, sent := map[string]any{"name": name, "lease_ms": about.Lease().Milliseconds(), "joining": joining, "about": string(text)}, time.Now()
+	if _, err := heartbeatScript.Run(ctx, s.leaseClient, []string{s.names.instances()}, a, &r); err != nil {
 		return false, err
 	}
-	s.clock.observe(time.UnixMilli(r[1]))
-	return r[0] == 1, nil
+	s.clock.measure(sent, time.UnixMicro(r.Now))
+	return r.Renewed, nil
 }
 
 // Revoke ends a lease if it has lapsed, and reports whether the instance is now without one.
 func (s *Store) Revoke(ctx context.Context, name string) (bool, error) {
-	return revokeScript.Run(ctx, s.client, []string{s.names.instances()}, name, false).Bool()
+	return s.revoke(ctx, map[string]any{"name": name})
+}
+
+// RevokeUnrenewed is Revoke for a lease that the caller knows to be over, whatever Redis's
+// clock says. It does nothing if the instance has renewed it since the record was read.
+func (s *Store) RevokeUnrenewed(ctx context.Context, in Instance) (bool, error) {
+	return s.revoke(ctx, map[string]any{"name": in.Name, "deadline_ms": in.Deadline.UnixMilli()})
 }
 
 // Resign ends the caller's own lease.
 func (s *Store) Resign(ctx context.Context, name string) error {
-	return revokeScript.Run(ctx, s.client, []string{s.names.instances()}, name, true).Err()
+	_, err := s.revoke(ctx, map[string]any{"name": name, "resigning": true})
+	return err
+}
+
+func (s *Store) revoke(ctx context.Context, a map[string]any) (bool, error) {
+	var r struct {
+		Revoked bool `msgpack:"revoked"`
+	}
+	_, err := revokeScript.Run(ctx, s.client, []string{s.names.instances()}, a, &r)
+	return r.Revoked, err
 }
 
 // Forget removes the record of an instance that was revoked and reaped.

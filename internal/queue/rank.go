@@ -3,7 +3,7 @@ package queue
 import (
 	"context"
 
-	"github.com/redis/go-redis/v9"
+	"jobd/internal/script"
 )
 
 // RankKey names one of the companions under "rank:", which package ranking owns.
@@ -11,8 +11,9 @@ func (q *Queue) RankKey(part string) string { return q.companion("rank:" + part)
 
 // RunRank runs a script in the queue's slot. Its KEYS are the queue and RankKey(""),
 // which never exists and so has Cluster refuse the script while the slot migrates.
-func (q *Queue) RunRank(ctx context.Context, script *redis.Script, a ...any) *redis.Cmd {
-	return script.Run(ctx, q.store.client, []string{q.key, q.RankKey("")}, a...)
+func (q *Queue) RunRank(ctx context.Context, s *script.Script, args, result any) error {
+	_, err := s.Run(ctx, q.store.client, []string{q.key, q.RankKey("")}, args, result)
+	return err
 }
 
 // ReadRank reads fields of the hash at RankKey(part).

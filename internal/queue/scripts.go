@@ -20,19 +20,14 @@ const (
 var sources embed.FS
 
 var (
-	admitScript     = load("unique", "admit")
-	exchangeScript  = load("lanes", "turns", "unique", "events", "exchange")
-	heartbeatScript = load("heartbeat")
-	pauseScript     = load("events", "pause")
-	peekScript      = load("digest", "peek")
-	promoteScript   = load("lib/standin", "promote")
-	reapScript      = load("lanes", "reap")
-	revokeScript    = load("revoke")
-	routeScript     = load("digest", "lanes", "route")
-	syncScript      = load("sync")
-	tickScript      = load("unique", "events", "tick")
-	triggerScript   = load("events", "trigger")
-	wakeScript      = load("lanes", "wake")
+	admitScript    = load("unique", "admit")
+	exchangeScript = load("lanes", "turns", "unique", "events", "exchange")
+	pauseScript    = load("events", "pause")
+	peekScript     = load("digest", "peek")
+	reapScript     = load("lanes", "reap")
+	routeScript    = load("digest", "lanes", "route")
+	syncScript     = load("sync")
+	wakeScript     = load("lanes", "wake")
 )
 
 func loadScript(name string) *script.Script { return script.Load(name, sources) }

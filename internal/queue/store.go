@@ -157,7 +157,7 @@ type slot struct {
 func (s *Store) slot(key string) *slot {
 	c := &s.clock
 	if s.names.cluster {
-		c = &clock{fallback: c}
+		c = &clock{fallback: c, report: c.report}
 	}
 	return &slot{store: s, key: key, keys: s.names.scriptKeys(key), clock: c}
 }

@@ -9,7 +9,9 @@ import (
 	"jobd/internal/job"
 )
 
-// Timetable is a sorted set of jobs that wait for their time. One goroutine uses it.
+var promoteScript = loadScript("promote")
+
+// Timetable is a sorted set of jobs that wait for their time. One goroutine at a time uses it.
 type Timetable struct {
 	slot    *slot
 	set     string
@@ -18,6 +20,9 @@ type Timetable struct {
 	// trust is how many more polls assume that the set has entries. Asking costs
 	// a command, and saves two while the set is empty.
 	trust int
+	empty bool
+	// cursor is where Retime goes on.
+	cursor string
 }
 
 // Timetable is the queue's own delayed jobs and retries.
@@ -33,12 +38,45 @@ func (s *Store) Timetable() *Timetable {
 // Now is the time by the clock that the set is measured against.
 func (t *Timetable) Now() time.Time { return t.slot.Now() }
 
+// Steps counts the steps of that clock.
+func (t *Timetable) Steps() int64 { return t.slot.Steps() }
+
+// LastStep is the latest of those steps.
+func (t *Timetable) LastStep() Step { return t.slot.LastStep() }
+
+// Shared reports whether this is scheduled:jobs.
+func (t *Timetable) Shared() bool { return t.shared }
+
+// Empty reports whether the latest DueWithin found no entry at all.
+func (t *Timetable) Empty() bool { return t.empty }
+
+// AllEmpty reports whether the timetables are known to have no entries. One command asks for
+// them all, and another reads the clock, so that a brief step is noticed. No command can
+// do either for a whole Cluster, where the answer is always no.
+func (s *Store) AllEmpty(ctx context.Context, tables []*Timetable) bool {
+	if s.names.cluster {
+		return false
+	}
+	keys := []string{s.shared.keys[1]} // It never exists, and keeps the list from being empty.
+	for _, t := range tables {
+		keys = append(keys, t.set, t.blocked)
+	}
+	pipe, sent := s.client.Pipeline(), time.Now()
+	now, found := pipe.Time(ctx), pipe.Exists(ctx, keys...)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return false
+	}
+	s.clock.measure(sent, now.Val())
+	return found.Val() == 0
+}
+
 // DueWithin reports whether an entry is due within the horizon. It only reads,
 // and fetches no entry.
 func (t *Timetable) DueWithin(ctx context.Context, horizon time.Duration) (bool, error) {
 	client := t.slot.store.client
 	if t.trust == 0 {
-		if n, err := client.Exists(ctx, t.set, t.blocked).Result(); err != nil || n == 0 {
+		n, err := client.Exists(ctx, t.set, t.blocked).Result()
+		if t.empty = err == nil && n == 0; n == 0 {
 			return false, err
 		}
 		t.trust = 10
@@ -70,18 +108,35 @@ type Promotion struct {
 	Wait time.Duration
 }
 
+type promoteArgs struct {
+	Horizon    int64  `msgpack:"horizon_ms"`
+	Token      string `msgpack:"token,omitempty"`
+	Source     string `msgpack:"source"`
+	AllBlocked bool   `msgpack:"all_blocked"`
+}
+
 // Promote moves one batch of due entries.
 func (t *Timetable) Promote(ctx context.Context, horizon time.Duration) (Promotion, error) {
-	token := ""
+	a := promoteArgs{Horizon: horizon.Milliseconds()}
 	if t.shared {
-		token = job.NewRef()
+		a.Token = job.NewRef()
 	}
-	r, err := t.slot.call(ctx, promoteScript, horizon.Milliseconds(), token)
-	if err != nil {
+	return t.promote(ctx, a)
+}
+
+func (t *Timetable) promote(ctx context.Context, a promoteArgs) (Promotion, error) {
+	var r struct {
+		Now   int64 `msgpack:"now_us"`
+		Moved int   `msgpack:"moved"`
+		Next  int64 `msgpack:"next_ms"`
+	}
+	a.Source = t.slot.store.source
+	sent := time.Now()
+	if _, err := promoteScript.Run(ctx, t.slot.store.client, t.slot.keys, a, &r); err != nil {
 		return Promotion{}, err
 	}
-	now := t.slot.clock.observe(r.time(0))
-	return Promotion{Moved: r.int(1), More: r.int(2) != 0, Wait: max(0, r.time(2).Sub(now))}, nil
+	now := t.slot.clock.measure(sent, time.UnixMicro(r.Now))
+	return Promotion{Moved: r.Moved, More: r.Next != 0, Wait: max(0, time.UnixMilli(r.Next).Sub(now))}, nil
 }
 
 // Len is how many entries the set holds.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
-
 )
 
 func (f fixture) zadd(key string, score float64, entry string) {
@@ -100,7 +99,7 @@ func TestARepeatedPromotionLosesNoEntry(t *testing.T) {
 		table := f.store.Timetable()
 		for _, payload := range []string{"1", "2"} {
 			f.zadd(table.set, 1, `{"queue":"work","payload":`+payload+`}`)
-			_, err := table.slot.call(f.Context(), promoteScript, 0, "the same token")
+			_, err := table.promote(f.Context(), promoteArgs{Token: "the same token"})
 			require.NoError(f, err)
 		}
 		require.NoError(f, f.store.Outbox().Relay(f.Context()))

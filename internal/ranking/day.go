@@ -3,6 +3,7 @@ package ranking
 import (
 	"encoding/json"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/DataDog/sketches-go/ddsketch/mapping"
@@ -67,12 +68,20 @@ func (d *daySums) keepSlow(run slowRun) {
 	}
 }
 
-// appendTo adds the day as flush.lua reads it.
-func (d *daySums) appendTo(a []any) []any {
-	totals := []any{"runs", d.runs, "micros", d.micros}
+type dayArgs struct {
+	Date    string           `msgpack:"date"`
+	Expiry  int64            `msgpack:"expiry_ms"`
+	Totals  map[string]int64 `msgpack:"totals"`
+	Slowest []any            `msgpack:"slowest"` // scores and members in turn
+	Room    int              `msgpack:"slowest_room"`
+	Boards  []boardArgs      `msgpack:"boards"`
+}
+
+func (d *daySums) args() *dayArgs {
+	totals := map[string]int64{"runs": d.runs, "micros": d.micros}
 	for bucket, n := range d.histogram {
 		if n > 0 {
-			totals = append(totals, bucket, n)
+			totals[strconv.Itoa(bucket)] = n
 		}
 	}
 	var slowest []any
@@ -81,14 +90,15 @@ func (d *daySums) appendTo(a []any) []any {
 			ID: r.id.String(), Ref: r.ref.String(), Type: r.kind.String(), Key: r.key.String(),
 			Outcome: r.outcome, Seconds: seconds(r.took.Microseconds()), At: r.at.UTC().Truncate(time.Millisecond),
 		})
-		slowest = append(slowest, r.took.Microseconds(), member)
+		slowest = append(slowest, r.took.Microseconds(), string(member))
 	}
-	a = append(a, d.start.Format(time.DateOnly), expiry(d.start).Unix(), MaxSlowest)
-	a = section(section(a, totals), slowest)
-	a = d.keys.appendBoard(a, "keys:jobs", byJobs)
-	a = d.keys.appendBoard(a, "keys:time", byTime)
-	a = d.types.appendBoard(a, "types:jobs", byJobs)
-	return d.types.appendBoard(a, "types:time", byTime)
+	return &dayArgs{
+		Date: d.start.Format(time.DateOnly), Expiry: expiry(d.start).UnixMilli(), Totals: totals, Slowest: slowest, Room: MaxSlowest,
+		Boards: []boardArgs{
+			d.keys.args("keys:jobs", byJobs), d.keys.args("keys:time", byTime),
+			d.types.args("types:jobs", byJobs), d.types.args("types:time", byTime),
+		},
+	}
 }
 
 func (d *daySums) reset() {
@@ -97,8 +107,5 @@ func (d *daySums) reset() {
 	d.keys.reset()
 	d.types.reset()
 }
-
-// section adds a count and that many values.
-func section(a, values []any) []any { return append(append(a, len(values)), values...) }
 
 func seconds(micros int64) float64 { return float64(micros) / 1e6 }

@@ -44,17 +44,28 @@ func (r ring) add(steps []step, unix int64, outcome int) []step {
 	return steps
 }
 
-// appendTo adds the steps as flush.lua reads them.
-func (r ring) appendTo(a []any, steps []step) []any {
-	a = append(a, r.key, r.span().Milliseconds(), len(steps))
+type ringArgs struct {
+	Name  string     `msgpack:"name"`
+	Span  int64      `msgpack:"span_ms"`
+	Steps []stepArgs `msgpack:"steps"`
+}
+
+type stepArgs struct {
+	Field  string                `msgpack:"field"`
+	At     int64                 `msgpack:"at"`
+	Counts map[job.Outcome]int64 `msgpack:"counts"`
+}
+
+func (r ring) args(steps []step) ringArgs {
+	a := ringArgs{Name: r.key, Span: r.span().Milliseconds()}
 	for _, s := range steps {
-		var counts []any
+		counts := map[job.Outcome]int64{}
 		for i, n := range s.counts {
 			if n > 0 {
-				counts = append(counts, string(job.Outcomes[i]), n)
+				counts[job.Outcomes[i]] = n
 			}
 		}
-		a = section(append(a, r.field(s.start), s.start), counts)
+		a.Steps = append(a.Steps, stepArgs{r.field(s.start), s.start, counts})
 	}
 	return a
 }

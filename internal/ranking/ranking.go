@@ -4,10 +4,14 @@
 package ranking
 
 import (
+	"embed"
 	"fmt"
 	"strings"
 	"time"
 )
+
+//go:embed lua
+var sources embed.FS
 
 // What a day has room for. With maxLabel, these keep it under 1 MB in Redis.
 const (

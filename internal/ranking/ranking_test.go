@@ -27,7 +27,7 @@ func recorder(t testing.TB, url string) *Recorder {
 	store := queue.Open(target, "")
 	t.Cleanup(func() { _ = store.Close() })
 	r := NewRecorder(store.Queue("q"), zap.NewNop())
-	r.now = func() time.Time { return began }
+	r.now, r.every = func() time.Time { return began }, time.Hour // The tests flush.
 	return r
 }
 
@@ -204,4 +204,32 @@ func BenchmarkRecorded(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestHistoryGoesOnAfterAStepForwardIsCorrected(t *testing.T) {
+	t.Parallel()
+	r := recorder(t, redistest.Start(t).URL)
+	for _, ahead := range []time.Duration{2 * time.Hour, 0} { // Both steps have one field in the ring.
+		r.now = func() time.Time { return began.Add(ahead) }
+		r.Recorded(&queue.Settlement{Outcome: job.Dead})
+		require.NoError(t, r.flush(t.Context()))
+	}
+	series, err := History(t.Context(), r.queue, time.Hour)
+	require.NoError(t, err)
+	assert.True(t, slices.ContainsFunc(series.Points, func(p Point) bool { return p.Counts[job.Dead] == 1 }))
+}
+
+func TestARecorderFlushesByItselfAndThenRests(t *testing.T) {
+	t.Parallel()
+	r := recorder(t, redistest.Start(t).URL)
+	r.every = time.Millisecond
+	r.Recorded(ran("a", "", time.Second))
+	require.Eventually(t, func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.timer == nil
+	}, 30*time.Second, time.Millisecond)
+	got, err := Read(t.Context(), r.queue, Query{Day: began})
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, got.Jobs)
 }

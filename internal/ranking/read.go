@@ -3,7 +3,6 @@ package ranking
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,16 +11,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"jobd/internal/queue"
+	"jobd/internal/script"
 )
 
-var (
-	//go:embed read.lua
-	readSource string
-	readScript = redis.NewScript(readSource)
-)
+var readScript = script.Load("read", sources)
 
 // Read reports on one day of a queue. A day without jobs gives an empty report.
 func Read(ctx context.Context, q *queue.Queue, query Query) (*Report, error) {
@@ -40,26 +34,32 @@ func Read(ctx context.Context, q *queue.Queue, query Query) (*Report, error) {
 		{&r.Keys.ByJobs, "keys:jobs", query.Key, 1}, {&r.Keys.ByTime, "keys:time", query.Key, 1e6},
 		{&r.Types.ByJobs, "types:jobs", query.Type, 1}, {&r.Types.ByTime, "types:time", query.Type, 1e6},
 	}
-	a := []any{r.Day, min(query.Limit, MaxSlowest)}
+	var names []string
 	for _, b := range boards {
-		a = append(a, b.name)
+		names = append(names, b.name)
 	}
-	reply, err := q.RunRank(ctx, readScript, a...).Slice()
-	if err != nil {
+	var reply struct {
+		Totals  []string   `msgpack:"totals"`
+		Slowest []string   `msgpack:"slowest"`
+		Scores  [][]string `msgpack:"scores"`
+		Seen    [][]string `msgpack:"seen"`
+	}
+	a := map[string]any{"date": r.Day, "slowest": min(query.Limit, MaxSlowest), "boards": names}
+	if err := q.RunRank(ctx, readScript, a, &reply); err != nil {
 		return nil, fmt.Errorf("read %s: %w", q.RankKey(r.Day), err)
 	}
 
-	totals := numbers(reply[0])
+	totals := numbers(reply.Totals)
 	r.Jobs, r.Seconds, r.Percentiles = int64(totals["runs"]), totals["micros"]/1e6, percentiles(totals)
-	for _, member := range reply[1].([]any) {
+	for _, member := range reply.Slowest {
 		var run Run
-		if err := json.Unmarshal([]byte(member.(string)), &run); err != nil {
+		if err := json.Unmarshal([]byte(member), &run); err != nil {
 			return nil, fmt.Errorf("read %s: %w", q.RankKey(r.Day+":slowest"), err)
 		}
 		r.Slowest = append(r.Slowest, run)
 	}
 	for i, b := range boards {
-		scores, seen, forgotten := numbers(reply[2+2*i]), numbers(reply[3+2*i]), totals[b.name+":forgotten"]
+		scores, seen, forgotten := numbers(reply.Scores[i]), numbers(reply.Seen[i]), totals[b.name+":forgotten"]
 		all := make([]Standing, 0, len(scores))
 		for name, score := range scores {
 			all = append(all, Standing{Name: name, Value: seen[name] / b.unit, AtMost: (score + forgotten) / b.unit})
@@ -70,11 +70,10 @@ func Read(ctx context.Context, q *queue.Queue, query Query) (*Report, error) {
 }
 
 // numbers reads a flat list of names and the numbers that flush.lua wrote.
-func numbers(reply any) map[string]float64 {
-	pairs := reply.([]any)
+func numbers(pairs []string) map[string]float64 {
 	m := make(map[string]float64, len(pairs)/2)
 	for pair := range slices.Chunk(pairs, 2) {
-		m[pair[0].(string)], _ = strconv.ParseFloat(pair[1].(string), 64)
+		m[pair[0]], _ = strconv.ParseFloat(pair[1], 64)
 	}
 	return m
 }

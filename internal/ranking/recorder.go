@@ -2,16 +2,15 @@ package ranking
 
 import (
 	"context"
-	_ "embed"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/script"
 )
 
 const (
@@ -23,33 +22,44 @@ const (
 	rememberFor = 2 * repeatFor
 )
 
-var (
-	//go:embed flush.lua
-	flushSource string
-	flushScript = redis.NewScript(flushSource)
-)
+var flushScript = script.Load("flush", sources)
+
+// flushArgs is what flush.lua takes.
+type flushArgs struct {
+	Recorder string     `msgpack:"recorder"`
+	Number   int64      `msgpack:"number"`
+	Remember int64      `msgpack:"remember_ms"`
+	Rings    []ringArgs `msgpack:"rings,omitempty"`
+	Day      *dayArgs   `msgpack:"day,omitempty"`
+}
 
 // Recorder sums one instance's outcomes on one queue, and adds them to the fleet's.
 type Recorder struct {
 	queue *queue.Queue
 	log   *zap.Logger
 	now   func() time.Time
+	every time.Duration
 
 	mu     sync.Mutex
 	days   []*daySums // in the order they were first met
 	spare  *daySums
 	recent [len(rings)][]step
+	// timer is set from an outcome until all sums are sent. An idle recorder has no goroutine and no timer.
+	timer  *time.Timer
+	closed bool
 
-	// The rest belongs to the goroutine that flushes.
+	// flushing guards the rest.
+	flushing sync.Mutex
 	name     string
 	sequence int64
-	unsent   [][]any // calls that may or may not have arrived, and so cannot change
+	unsent   []flushArgs // calls that may or may not have arrived, and so cannot change
 	sealedAt time.Time
+	warned   time.Time
 }
 
-// NewRecorder returns a recorder that sends nothing until it is Run.
+// NewRecorder returns a recorder that sends its sums a second after the first of them.
 func NewRecorder(q *queue.Queue, log *zap.Logger) *Recorder {
-	return &Recorder{queue: q, log: log, now: q.Now, name: job.NewRef()}
+	return &Recorder{queue: q, log: log, now: q.Now, every: flushEvery, name: job.NewRef()}
 }
 
 // Recorded counts an outcome, and ranks its attempt if it ran. It never waits for Redis.
@@ -65,6 +75,9 @@ func (r *Recorder) Recorded(s *queue.Settlement) {
 	}
 	if s.Ran && s.Job != nil {
 		r.sumsFor(now).add(s, now)
+	}
+	if r.timer == nil && !r.closed {
+		r.timer = time.AfterFunc(r.every, r.flushOnTime)
 	}
 }
 
@@ -86,34 +99,45 @@ func (r *Recorder) sumsFor(now time.Time) *daySums {
 	return d
 }
 
-// Run flushes until ctx ends, and once more then.
-func (r *Recorder) Run(ctx context.Context) {
-	ticker := time.NewTicker(flushEvery)
-	defer ticker.Stop()
-	var warned time.Time
-	for last := false; !last; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			last = true
-		}
-		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		err := r.flush(call)
-		cancel()
-		switch {
-		case err != nil && last:
-			r.log.Warn("the latest jobs may be missing from the rankings", zap.Error(err))
-		case err != nil && time.Since(warned) > time.Minute:
-			warned = time.Now()
-			r.log.Warn("cannot update the rankings; will keep trying", zap.Error(err))
-		}
+func (r *Recorder) flushOnTime() {
+	r.flushing.Lock()
+	defer r.flushing.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	err := r.flush(ctx)
+	if err != nil && time.Since(r.warned) > time.Minute {
+		r.warned = time.Now()
+		r.log.Warn("cannot update the rankings; will keep trying", zap.Error(err))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed && (err != nil || len(r.days)+len(r.recent[0]) > 0) {
+		r.timer.Reset(r.every)
+	} else {
+		r.timer = nil
+	}
+}
+
+// Close sends what is left.
+func (r *Recorder) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
+	defer cancel()
+	r.mu.Lock()
+	if r.closed = true; r.timer != nil {
+		r.timer.Stop()
+	}
+	r.mu.Unlock()
+	r.flushing.Lock()
+	defer r.flushing.Unlock()
+	if err := r.flush(ctx); err != nil {
+		r.log.Warn("the latest jobs may be missing from the rankings", zap.Error(err))
 	}
 }
 
 // flush seals new sums only once the earlier calls are through. While Redis is away
 // they therefore keep merging, in bounded memory.
 func (r *Recorder) flush(ctx context.Context) error {
-	if r.now().Sub(r.sealedAt) > repeatFor {
+	if time.Since(r.sealedAt) > repeatFor {
 		r.unsent = nil
 	}
 	if err := r.send(ctx); err != nil {
@@ -125,7 +149,7 @@ func (r *Recorder) flush(ctx context.Context) error {
 
 func (r *Recorder) send(ctx context.Context) error {
 	for len(r.unsent) > 0 {
-		if err := r.queue.RunRank(ctx, flushScript, r.unsent[0]...).Err(); err != nil {
+		if err := r.queue.RunRank(ctx, flushScript, r.unsent[0], nil); err != nil {
 			return err
 		}
 		r.unsent = slices.Delete(r.unsent, 0, 1)
@@ -140,15 +164,17 @@ func (r *Recorder) seal() {
 	r.days, r.recent = nil, [len(rings)][]step{}
 	r.mu.Unlock()
 
-	r.sealedAt = r.now()
+	r.sealedAt = time.Now()
 	for len(days) > 0 || len(recent[0]) > 0 {
 		r.sequence++
-		a := []any{r.name, r.sequence, rememberFor.Milliseconds(), len(rings)}
+		a := flushArgs{Recorder: r.name, Number: r.sequence, Remember: rememberFor.Milliseconds()}
 		for i := range rings {
-			a, recent[i] = rings[i].appendTo(a, recent[i]), nil
+			if len(recent[i]) > 0 {
+				a.Rings, recent[i] = append(a.Rings, rings[i].args(recent[i])), nil
+			}
 		}
 		if len(days) > 0 {
-			a = days[0].appendTo(a)
+			a.Day = days[0].args()
 			days[0].reset()
 			r.mu.Lock()
 			r.spare, days = days[0], days[1:]

@@ -90,16 +90,25 @@ func (t *tally) shrink() {
 	t.counts = kept
 }
 
-// appendBoard adds one leaderboard as flush.lua reads it.
-func (t *tally) appendBoard(a []any, name string, measure int) []any {
+// boardArgs is one leaderboard. Names, Seen and Surplus have an element for each leader.
+type boardArgs struct {
+	Name      string   `msgpack:"name"`
+	Room      int      `msgpack:"room"`
+	Forgotten int64    `msgpack:"forgotten"`
+	Names     []string `msgpack:"names,omitempty"`
+	Seen      []int64  `msgpack:"seen,omitempty"`
+	Surplus   []int64  `msgpack:"surplus,omitempty"`
+}
+
+func (t *tally) args(name string, measure int) boardArgs {
 	leads := t.leaders(measure)
-	var rows []any
+	a := boardArgs{Name: name, Room: t.room, Forgotten: t.floor[measure]}
 	for i, c := range t.counts {
 		if leads[i] {
-			rows = append(rows, c.name.String(), c.seen[measure], c.surplus[measure])
+			a.Names, a.Seen, a.Surplus = append(a.Names, c.name.String()), append(a.Seen, c.seen[measure]), append(a.Surplus, c.surplus[measure])
 		}
 	}
-	return section(append(a, name, t.room, t.floor[measure]), rows)
+	return a
 }
 
 func (t *tally) reset() {

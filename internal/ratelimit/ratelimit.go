@@ -4,7 +4,7 @@ package ratelimit
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
+	"jobd/internal/script"
 )
 
 // Bounds on a rate. Redis keeps a member for each admission in the window.
@@ -53,10 +54,10 @@ func ParseRate(text string) (Rate, error) {
 
 func (r Rate) String() string { return fmt.Sprintf("%d/%s", r.Limit, job.FormatDuration(r.Window)) }
 
-//go:embed take.lua
-var source string
+//go:embed lua
+var sources embed.FS
 
-var script = redis.NewScript(source)
+var takeScript = script.Load("take", sources)
 
 // Limiter is a rate on one name.
 type Limiter struct {
@@ -82,16 +83,20 @@ type Decision struct {
 // Take admits as many of up to 1,000 unique tokens as the window has room for.
 // Refusals use no budget, a repeat uses no more, and without tokens it only looks.
 func (l *Limiter) Take(ctx context.Context, tokens ...string) (Decision, error) {
-	args := make([]any, 0, 2+len(tokens))
-	args = append(args, l.rate.Limit, l.rate.Window.Microseconds())
-	for _, token := range tokens {
-		args = append(args, token)
+	a := struct {
+		Limit  int      `msgpack:"limit"`
+		Window int64    `msgpack:"window_us"`
+		Tokens []string `msgpack:"tokens,omitempty"`
+	}{l.rate.Limit, l.rate.Window.Microseconds(), tokens}
+	var r struct {
+		Admitted   int   `msgpack:"admitted"`
+		Remaining  int   `msgpack:"remaining"`
+		RetryAfter int64 `msgpack:"retry_after_us"`
 	}
-	r, err := script.Run(ctx, l.client, []string{l.key}, args...).Int64Slice()
-	if err != nil {
+	if _, err := takeScript.Run(ctx, l.client, []string{l.key}, a, &r); err != nil {
 		return Decision{}, fmt.Errorf("%s: %w", l.key, err)
 	}
-	return Decision{int(r[0]), int(r[1]), time.Duration(r[2]) * time.Microsecond}, nil
+	return Decision{r.Admitted, r.Remaining, time.Duration(r.RetryAfter) * time.Microsecond}, nil
 }
 
 // Refund returns admissions that were not used.

@@ -49,3 +49,34 @@ func TestTheWindowSlidesOverEveryonesAdmissions(t *testing.T) {
 	require.NoError(t, l.Reset(ctx))
 	require.Equal(t, 3, take().Remaining)
 }
+
+func TestAdmissionsFromBeforeAStepBackLastOneWindow(t *testing.T) {
+	t.Parallel()
+	server, clock := redistest.StartWithClock(t)
+	l := ratelimit.New(server.Client, "", "x", ratelimit.Rate{Limit: 2, Window: time.Minute})
+	take := func(ahead time.Duration, tokens ...string) ratelimit.Decision {
+		clock.Set(ahead)
+		d, err := l.Take(t.Context(), tokens...)
+		require.NoError(t, err)
+		return d
+	}
+	take(2*time.Hour, "during the step")
+	d := take(0, "a", "b")
+	require.Equal(t, 1, d.Admitted)
+	require.InDelta(t, 60, d.RetryAfter.Seconds(), 1)
+	require.Equal(t, 2, take(61*time.Second, "b", "c").Admitted)
+}
+
+func TestALargeWindowForgetsInBatches(t *testing.T) {
+	t.Parallel()
+	client := redistest.Start(t).Client
+	old := make([]redis.Z, 7000)
+	for i := range old {
+		old[i] = redis.Z{Score: 1, Member: i}
+	}
+	require.NoError(t, client.ZAdd(t.Context(), "ratelimit:x", old...).Err())
+	d, err := ratelimit.New(client, "", "x", ratelimit.Rate{Limit: 7000, Window: time.Hour}).Take(t.Context(), "a")
+	require.NoError(t, err)
+	require.Equal(t, ratelimit.Decision{Admitted: 1, Remaining: 6999}, d)
+	require.EqualValues(t, 2001, client.ZCard(t.Context(), "ratelimit:x").Val())
+}

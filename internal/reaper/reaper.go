@@ -3,7 +3,6 @@
 package reaper
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,18 @@ type Reaper struct {
 	Log    *zap.Logger
 
 	// unlisted has when a sweep first found a live instance owning in a queue that its lease omits.
+	// That is by Redis's clock, so it starts over if the clock has stepped since the sweep before.
 	unlisted map[holding]time.Time
+	swept    time.Time
+	// records has when each instance's record was first seen with its present deadline.
+	records map[string]sighting
+}
+
+// sighting is a lease's deadline, and since when it has been known. That is by the host's
+// clock, which measures time rightly even when Redis's steps.
+type sighting struct {
+	deadline time.Time
+	since    time.Time
 }
 
 type holding struct{ queue, owner string }
@@ -57,30 +67,52 @@ func (r *Reaper) Run(ctx context.Context) {
 func (r *Reaper) ReapLapsed(ctx context.Context) (time.Duration, error) {
 	wait := r.Lease / 3
 	instances, err := r.Store.Instances(ctx)
+	if err != nil {
+		return wait, err
+	}
+	records := map[string]sighting{}
 	for _, in := range instances {
-		// An instance cannot renew while Redis is away, so it gets a whole lease
-		// after Redis is back. Steady is read after the registry, which an outage may have delayed.
-		due := max(in.Deadline.Sub(r.Store.Now()), in.Lease()-r.Steady())
-		if !in.Revoked && due > 0 {
+		seen := r.records[in.Name]
+		if !seen.deadline.Equal(in.Deadline) {
+			seen = sighting{in.Deadline, time.Now()}
+		}
+		records[in.Name] = seen
+		unchanged := time.Since(seen.since)
+		if due := r.untilLapse(in, unchanged); !in.Revoked && due > 0 {
 			wait = min(wait, max(due, 10*time.Millisecond))
 			continue
 		}
-		if failure := r.reap(ctx, in); failure != nil {
+		if failure := r.reap(ctx, in, unchanged); failure != nil {
 			err = errors.Join(err, fmt.Errorf("instance %s: %w", in.Name, failure))
 		}
 	}
+	r.records = records
 	return wait, err
 }
 
-func (r *Reaper) reap(ctx context.Context, in queue.Instance) error {
+// untilLapse is how long a lease has left, given for how long its record has not changed.
+func (r *Reaper) untilLapse(in queue.Instance, unchanged time.Duration) time.Duration {
+	left := in.Deadline.Sub(r.Store.Now())
+	// A step forward makes every deadline look past, so each instance gets a lease to write a new one.
+	if step := r.Store.LastStep(); step.By > 0 {
+		left = max(left, in.Lease()-time.Since(step.Seen))
+	}
+	// A step back makes deadlines look far off, but no lease outlasts its length.
+	left = min(left, in.Lease()-unchanged)
+	// An instance cannot renew while Redis is away, so it gets a whole lease after Redis
+	// is back. Steady is read after the registry, which an outage may have delayed.
+	return max(left, in.Lease()-r.Steady())
+}
+
+func (r *Reaper) reap(ctx context.Context, in queue.Instance, unchanged time.Duration) error {
 	if !in.Revoked {
-		if revoked, err := r.Store.Revoke(ctx, in.Name); err != nil || !revoked {
+		if revoked, err := r.revoke(ctx, in, unchanged); err != nil || !revoked {
 			return err
 		}
 		r.Log.Warn("an instance's lease has lapsed", zap.String("instance", in.Name))
 	}
 	// Its last BLMOVE may still take an entry, so the record stays until that has ended.
-	quiet := in.Revoked && r.Store.Now().Sub(in.Deadline) > queue.MaxBlock
+	quiet := in.Revoked && (unchanged > queue.MaxBlock || r.Store.LastStep().By <= 0 && r.Store.Now().Sub(in.Deadline) > queue.MaxBlock)
 	var err error
 	for _, name := range in.Queues {
 		q := r.Store.Queue(name)
@@ -98,6 +130,13 @@ func (r *Reaper) reap(ctx context.Context, in queue.Instance) error {
 		err = errors.Join(err, r.Store.Forget(ctx, in.Name))
 	}
 	return err
+}
+
+func (r *Reaper) revoke(ctx context.Context, in queue.Instance, unchanged time.Duration) (bool, error) {
+	if unchanged >= in.Lease() {
+		return r.Store.RevokeUnrenewed(ctx, in)
+	}
+	return r.Store.Revoke(ctx, in.Name)
 }
 
 func (r *Reaper) recover(ctx context.Context, q *queue.Queue, owner string) error {
@@ -125,7 +164,7 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 	if failure != nil {
 		return failure
 	}
-	unlisted := map[holding]time.Time{}
+	unlisted, began := map[holding]time.Time{}, time.Now()
 	for _, name := range served {
 		q := r.Store.Queue(name)
 		for _, owner := range lists[name] {
@@ -140,7 +179,7 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 			err = errors.Join(err, q.Retire(ctx))
 		}
 	}
-	r.unlisted = unlisted
+	r.unlisted, r.swept = unlisted, began
 	return errors.Join(err, r.Store.Outbox().Relay(ctx))
 }
 
@@ -156,7 +195,11 @@ func (r *Reaper) abandoned(h holding, instances []queue.Instance, unlisted map[h
 	if slices.Contains(in.Queues, h.queue) {
 		return false
 	}
-	unlisted[h] = cmp.Or(r.unlisted[h], r.Store.Now())
+	since, now := r.unlisted[h], r.Store.Now()
+	if since.IsZero() || r.Store.LastStep().Seen.After(r.swept) {
+		since = now
+	}
+	unlisted[h] = since
 	renewed := in.Deadline.Add(-in.Lease())
 	return renewed.Sub(unlisted[h]) > in.Lease()
 }

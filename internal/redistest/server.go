@@ -28,6 +28,7 @@ type Server struct {
 	t      TB
 	binary string
 	args   []string
+	env    []string // in addition to the test's
 	log    string
 	group  int
 	proc   *os.Process
@@ -49,8 +50,13 @@ func Start(t TB, args ...string) *Server {
 // What the server writes back to the file outlasts a restart.
 func StartFrom(t TB, configuration string, args ...string) *Server {
 	t.Helper()
+	return start(t, configuration, nil, args)
+}
+
+func start(t TB, configuration string, env, args []string) *Server {
+	t.Helper()
 	port, dir := FreePort(t), t.TempDir()
-	s := &Server{Addr: loopback(port), t: t, binary: findBinary(t), log: filepath.Join(dir, "redis.log"), group: guardedGroup(t)}
+	s := &Server{Addr: loopback(port), t: t, env: env, binary: findBinary(t), log: filepath.Join(dir, "redis.log"), group: guardedGroup(t)}
 	s.args = append([]string{
 		"--bind", host, "--port", strconv.Itoa(port), "--dir", dir,
 		"--save", "", "--appendonly", "yes", "--appendfsync", "no",
@@ -124,7 +130,7 @@ func (s *Server) launch() {
 	}
 	defer log.Close()
 	cmd := exec.Command(s.binary, s.args...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(os.Environ(), s.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: s.group}
 	if err := cmd.Start(); err != nil {
 		s.fail("start", err)

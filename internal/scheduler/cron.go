@@ -7,15 +7,14 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/cron"
-	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
 const (
 	cronRetry = 500 * time.Millisecond
-	// maxNap bounds a wait, since the host's timers and Redis's clock drift apart.
+	// maxSleep bounds a wait, since the host's timers and Redis's clock drift apart.
 	// Waking costs no call: heartbeats keep the reading of that clock fresh.
-	maxNap = 5 * time.Second
+	maxSleep = 5 * time.Second
 )
 
 // Cron enqueues the ticks of one entry. Every instance that has the entry offers
@@ -27,11 +26,14 @@ type Cron struct {
 
 	announced bool
 	through   time.Time // ticks up to here are dealt with
+	// furthest is where through was before the clock stepped back, at rewound by the host's clock.
+	furthest, rewound time.Time
 }
 
 // Run enqueues ticks until ctx ends.
 func (c *Cron) Run(ctx context.Context) error {
 	for logged := false; ctx.Err() == nil; {
+		stepped := c.Queue.Stepped()
 		wait, err := c.pass(ctx)
 		if err == nil {
 			logged = false
@@ -39,28 +41,36 @@ func (c *Cron) Run(ctx context.Context) error {
 			logged = true
 			c.Log.Error("cannot enqueue a cron job; will keep trying", zap.Error(err))
 		}
-		nap.For(ctx, wait)
+		select {
+		case <-ctx.Done():
+		case <-stepped:
+		case <-time.After(wait):
+		}
 	}
 	return nil
 }
 
 // pass makes the call that is due, if any, and returns how long to wait for the next pass.
 func (c *Cron) pass(ctx context.Context) (time.Duration, error) {
-	if !c.announced {
+	if !c.announced || c.through.Sub(c.Queue.Now()) > queue.StepThreshold {
 		t, err := c.Queue.AnnounceCron(ctx, c.Entry)
 		if err != nil {
 			return cronRetry, err
 		}
-		c.announced, c.through = true, t.Through
+		c.announced = true
+		c.follow(t)
 	}
-	if tick := c.Entry.Schedule.Latest(c.through, c.Queue.Now()); !tick.IsZero() {
+	now := c.Queue.Now()
+	// If the step back was the mistake, the ticks from before it must not run again.
+	if step := c.Queue.LastStep(); step.By > 0 && step.Seen.After(c.rewound) && c.furthest.After(c.through) && !c.furthest.After(now) {
+		c.through = c.furthest
+	}
+	if tick := c.Entry.Schedule.Latest(c.through, now); !tick.IsZero() {
 		t, err := c.Queue.Tick(ctx, c.Entry, tick)
 		if err != nil {
 			return cronRetry, err
 		}
-		if t.Through.After(c.through) { // it is not if Redis has lost the record
-			c.through = t.Through
-		}
+		c.follow(t)
 		if t.Skipped {
 			c.Log.Warn("skipped a cron tick: an earlier job is unfinished, or within its unique_for", zap.Time("tick", tick))
 		} else if t.Enqueued {
@@ -69,7 +79,21 @@ func (c *Cron) pass(ctx context.Context) (time.Duration, error) {
 	}
 	next := c.Entry.Schedule.Next(c.through)
 	if next.IsZero() {
-		return maxNap, nil
+		return maxSleep, nil
 	}
-	return min(next.Sub(c.Queue.Now()), maxNap), nil
+	return min(next.Sub(c.Queue.Now()), maxSleep), nil
+}
+
+// follow takes over how far the fleet has got. That is behind through if Redis has
+// lost the record, which changes nothing, or if its clock has stepped back.
+func (c *Cron) follow(t queue.Ticked) {
+	if t.Rewound > 0 {
+		c.Log.Warn("Redis's clock has stepped back: the cron entry goes on from the present time", zap.Duration("by", t.Rewound))
+	}
+	switch {
+	case c.through.Sub(t.Now) > queue.StepThreshold:
+		c.furthest, c.rewound, c.through = c.through, time.Now(), t.Through
+	case t.Through.After(c.through):
+		c.through = t.Through
+	}
 }

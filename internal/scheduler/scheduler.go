@@ -4,11 +4,14 @@ package scheduler
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
 
@@ -16,110 +19,78 @@ const (
 	// A job that is added a second ahead is seen by a poll before it is due.
 	pollInterval = 950 * time.Millisecond
 	horizon      = time.Second
-	// minPause gathers jobs that fall due close together into one call.
-	minPause = 5 * time.Millisecond
 )
 
-// Scheduler promotes the entries of one timetable.
+// Scheduler promotes the due jobs of an instance's queues and of scheduled:jobs, and
+// empties their outboxes. One goroutine polls for all of them, and a few more do the work.
 type Scheduler struct {
-	table *queue.Timetable
-	// relay, if set, takes promoted entries the rest of their way.
-	relay *Relay
+	store *queue.Store
 	log   *zap.Logger
+	pool  pool
+	// ctx ends the calls to Redis once Run is over.
+	ctx    context.Context
+	cancel context.CancelFunc
 
-	mu    sync.Mutex
-	due   time.Time // when an entry is known to be due, by the host's clock
-	moved chan struct{}
+	mu     sync.Mutex
+	movers map[*Mover]bool
 }
 
-// ForQueue returns the scheduler of a queue's delayed jobs and retries.
-func ForQueue(q *queue.Queue, log *zap.Logger) *Scheduler {
-	return &Scheduler{table: q.Timetable(), log: log, moved: make(chan struct{}, 1)}
+// New returns a scheduler that has no queues yet.
+func New(store *queue.Store, log *zap.Logger) *Scheduler {
+	s := &Scheduler{store: store, log: log, movers: map[*Mover]bool{}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
 }
 
-// Shared returns the scheduler of scheduled:jobs.
-func Shared(store *queue.Store, log *zap.Logger) *Scheduler {
-	return &Scheduler{table: store.Timetable(), relay: NewRelay(store.Outbox(), log), log: log, moved: make(chan struct{}, 1)}
+// Add looks after a queue until the mover is closed.
+func (s *Scheduler) Add(q *queue.Queue, log *zap.Logger) *Mover {
+	return s.start(s.newMover(q.Timetable(), q.Outbox(), log))
 }
 
-// Expect says that an entry is due after the wait, which may be sooner than a poll would notice.
-func (s *Scheduler) Expect(wait time.Duration) {
-	at := time.Now().Add(wait)
+func (s *Scheduler) start(m *Mover) *Mover {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if wait > horizon || !s.due.IsZero() && !at.Before(s.due) {
-		return
-	}
-	s.due = at
-	select {
-	case s.moved <- struct{}{}:
-	default:
-	}
+	s.movers[m] = true
+	m.Expect(0)
+	m.Forward() // An instance that crashed may have left a batch.
+	return m
 }
 
-// untilDue is the time to the expected entry. When that has passed, it forgets the entry.
-func (s *Scheduler) untilDue() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.due.IsZero() {
-		return pollInterval
-	}
-	wait := time.Until(s.due)
-	if wait <= 0 {
-		s.due = time.Time{}
-	}
-	return wait
-}
-
-// Run promotes entries until ctx ends.
+// Run polls until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
-	var relaying sync.WaitGroup
-	defer relaying.Wait()
-	if s.relay != nil {
-		relaying.Go(func() { s.relay.Run(ctx) })
+	shared := s.start(s.newMover(s.store.Timetable(), s.store.Outbox(), s.log))
+	for next := time.Now().Add(pollInterval); nap.For(ctx, time.Until(next)); {
+		next = time.Now().Add(pollInterval)
+		s.poll(ctx)
 	}
-	var nextPoll time.Time
-	var failure error
-	// An outbox may hold what a call staged before its reply was lost, or before a crash.
-	unsure := true
-	for ctx.Err() == nil {
-		wait := s.untilDue()
-		if wait > 0 && time.Now().Before(nextPoll) {
-			select {
-			case <-ctx.Done():
-			case <-s.moved:
-			case <-time.After(min(wait, time.Until(nextPoll))):
-			}
-			continue
-		}
-		nextPoll = time.Now().Add(pollInterval)
-		err := s.pass(ctx, wait <= 0 || unsure)
-		if err != nil && failure == nil && ctx.Err() == nil && !queue.Transient(err) {
-			s.log.Error("cannot move due jobs; will keep trying", zap.Error(err))
-		}
-		failure, unsure = err, err != nil
-	}
+	s.cancel()
+	shared.Close()
 	return nil
 }
 
-// pass promotes one batch. Unless something is known to be due, it first asks with a plain read.
-func (s *Scheduler) pass(ctx context.Context, known bool) error {
-	if !known {
-		if due, err := s.table.DueWithin(ctx, horizon); err != nil || !due {
-			return err
+// poll wakes every mover that may have work.
+func (s *Scheduler) poll(ctx context.Context) {
+	s.mu.Lock()
+	movers := slices.Collect(maps.Keys(s.movers))
+	s.mu.Unlock()
+
+	var idle []*Mover
+	var tables []*queue.Timetable
+	for _, m := range movers {
+		if m.relayFailed.Load() {
+			m.Forward()
+		}
+		if m.idle.Load() && m.table.Steps() == m.steps.Load() {
+			idle, tables = append(idle, m), append(tables, m.table)
+		} else {
+			m.promoting.wake()
 		}
 	}
-	p, err := s.table.Promote(ctx, horizon)
-	if err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, pollInterval)
+	defer cancel()
+	if !s.store.AllEmpty(ctx, tables) {
+		for _, m := range idle {
+			m.promoting.wake()
+		}
 	}
-	if p.More && p.Wait > 0 {
-		s.Expect(max(p.Wait, minPause))
-	} else if p.More {
-		s.Expect(0)
-	}
-	if s.relay != nil {
-		s.relay.Wake()
-	}
-	return nil
 }

@@ -60,6 +60,12 @@ func fromStream(stream, id string, fields []string) queue.Message {
 	return m
 }
 
+// fromOversized stands for an entry that is too large to fetch. head is its first bytes.
+func fromOversized(stream, id string, size int, head string) queue.Message {
+	what := fmt.Sprintf("entry %s of the stream %s, which has %d bytes and stays there,", id, stream, size)
+	return queue.Message{EntryID: id, JobID: stream + "@" + id, Body: []byte(head), Fault: fmt.Errorf(tooLarge, what, maxPayload)}
+}
+
 // original is an entry's fields as Redis sent them, which any bytes survive.
 func original(fields []string) []byte {
 	raw := fmt.Appendf(nil, "*%d\r\n", len(fields))

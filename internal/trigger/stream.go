@@ -3,7 +3,6 @@ package trigger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,7 +10,7 @@ import (
 
 	"jobd/internal/lock"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/script"
 )
 
 const (
@@ -20,72 +19,65 @@ const (
 	consumer = "jobd"
 	// maxBlock is within the client's read timeout.
 	maxBlock = 8 * time.Second
-	maxCount = 256
-
-	pendingEntries, newEntries = "0", ">"
 )
+
+var adoptScript = script.Load("adopt", sources)
 
 // stream reads through the queue's consumer group.
 type stream struct {
 	*Trigger
 	key, group string
 	// count is how many entries to ask for. Redis bounds a read by nothing else, so it follows their size.
-	count int
+	count  int
+	losses losses
+}
+
+func newStream(t *Trigger) *stream {
+	return &stream{Trigger: t, key: t.address(), group: "jobd:" + t.Queue.Name(), count: 1}
 }
 
 // read makes jobs until ctx ends or a call fails. A failure leaves entries pending,
 // and the next read begins with those.
 func (s *stream) read(ctx context.Context, _ *lock.Lock) error {
-	client := s.Store.Dedicated()
+	client := limitReplies(s.Store.Dedicated())
 	defer client.Close()
-	defer context.AfterFunc(ctx, func() { _ = client.Close() })() // nothing else interrupts a blocked read
-	s.count = 1
-	block := min(s.ttl(), maxBlock)
+	defer context.AfterFunc(ctx, func() { _ = client.Close() })() // Nothing else interrupts a blocked read.
+	s.count, s.losses = 1, losses{}
 	for ctx.Err() == nil {
-		// This repeats because a frozen instance's blocked read still takes entries.
-		err := s.catchUp(ctx, client)
-		for next := time.Now().Add(block); err == nil && time.Until(next) > time.Millisecond; {
-			s.Observer.Active(true)
-			_, err = s.move(ctx, client, newEntries, time.Until(next))
-		}
-		if groupMissing(err) {
-			err = s.createGroup(ctx)
-		}
-		if err != nil {
+		if err := s.pass(ctx, client, min(s.ttl(), maxBlock)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func groupMissing(err error) bool {
-	return redis.HasErrorPrefix(err, "NOGROUP") || redis.HasErrorPrefix(err, "no such key") || redis.HasErrorPrefix(err, "UNBLOCKED the stream")
-}
-
-func (s *stream) createGroup(ctx context.Context) error {
-	client, lastID := s.Store.Client(), "0-0"
-	switch info, err := client.XInfoStream(ctx, s.key).Result(); {
-	case err == nil:
-		lastID = info.LastGeneratedID
-	case !groupMissing(err):
-		return err
+// pass makes jobs of the pending entries, and then of those that come within the wait.
+// Entries can be pending at any time, because a frozen instance's blocked read still takes some.
+func (s *stream) pass(ctx context.Context, client redis.UniversalClient, wait time.Duration) error {
+	err := s.catchUp(ctx)
+	if err == nil {
+		err = s.countLosses(ctx)
 	}
-	start, err := s.Queue.Intake(s.Source).Resume(ctx, lastID)
-	if err != nil {
-		return err
+	for end := time.Now().Add(wait); err == nil && time.Until(end) > time.Millisecond; {
+		s.Observer.Active(true)
+		var b batch
+		if b, err = s.fetchNew(ctx, client, time.Until(end)); err == nil {
+			err = s.deliver(ctx, b)
+		}
 	}
-	switch err := client.XGroupCreateMkStream(ctx, s.key, s.group, start).Err(); {
-	case err == nil:
-		s.Log.Info("created the consumer group", zap.String("group", s.group), zap.Bool("from_beginning", start == "0"))
-	case !redis.HasErrorPrefix(err, "BUSYGROUP"):
-		return fmt.Errorf("create the consumer group %s: %w", s.group, err)
+	switch {
+	case errors.Is(err, errReplyTooLarge): // Its entries are pending now.
+		s.count = 1
+		return nil
+	case groupMissing(err):
+		return s.createGroup(ctx)
 	}
-	return nil
+	return err
 }
 
 // catchUp makes jobs of the group's pending entries, whoever read them.
-func (s *stream) catchUp(ctx context.Context, client redis.UniversalClient) error {
-	consumers, err := client.XInfoConsumers(ctx, s.key, s.group).Result()
+func (s *stream) catchUp(ctx context.Context) error {
+	consumers, err := s.Store.Client().XInfoConsumers(ctx, s.key, s.group).Result()
 	if err != nil {
 		return err
 	}
@@ -93,80 +85,77 @@ func (s *stream) catchUp(ctx context.Context, client redis.UniversalClient) erro
 	for _, c := range consumers {
 		more = more || c.Pending > 0
 		if c.Name != consumer {
-			if err := s.Store.AdoptPending(ctx, s.key, s.group, c.Name, consumer); err != nil {
+			if err := s.adopt(ctx, c.Name); err != nil {
 				return err
 			}
 		}
 	}
-	for more && err == nil {
-		more, err = s.move(ctx, client, pendingEntries, time.Millisecond)
+	for more {
+		b, err := s.fetchPending(ctx)
+		if err == nil {
+			err = s.deliver(ctx, b)
+		}
+		if err != nil {
+			return err
+		}
+		more = b.size() > 0
 	}
+	return nil
+}
+
+// adopt takes over another consumer's pending entries, and removes it.
+func (s *stream) adopt(ctx context.Context, from string) error {
+	for {
+		var r struct {
+			Found int `msgpack:"found"`
+		}
+		if err := s.run(ctx, adoptScript, map[string]any{"group": s.group, "from": from, "to": consumer}, &r); err != nil || r.Found == 0 {
+			return err
+		}
+	}
+}
+
+func (s *stream) run(ctx context.Context, lua *script.Script, args, result any) error {
+	_, err := lua.Run(ctx, s.Store.Client(), []string{s.key}, args, result)
 	return err
 }
 
-// move reads once, makes jobs of what it gets, and acknowledges them.
-func (s *stream) move(ctx context.Context, client redis.UniversalClient, which string, block time.Duration) (found bool, err error) {
-	seen := time.Now()
-	entries, trimmed, err := s.fetch(ctx, client, which, block)
-	if found = len(entries)+len(trimmed) > 0; !found {
-		return false, err
+// batch is what one read got.
+type batch struct {
+	asked   time.Time
+	entries []queue.Message
+	trimmed []string // the ids of pending entries that have left the stream
+}
+
+func (b batch) size() int { return len(b.entries) + len(b.trimmed) }
+
+// deliver makes jobs of a batch, and acknowledges it.
+func (s *stream) deliver(ctx context.Context, b batch) error {
+	if b.size() == 0 {
+		return nil
 	}
+	s.losses.got += int64(b.size())
 	ctx, cancel := linger(ctx)
 	defer cancel()
 	ack := func(ids []string) error { return s.Store.Client().XAck(ctx, s.key, s.group, ids...).Err() }
-	if len(trimmed) > 0 {
-		if err := ack(trimmed); err != nil {
-			return true, err
+	if len(b.trimmed) > 0 {
+		if err := ack(b.trimmed); err != nil {
+			return err
 		}
-		s.Observer.Dropped(len(trimmed))
+		s.Observer.Dropped(len(b.trimmed))
 		s.Log.Warn("entries left the stream while pending, and may have made no job: trim it less eagerly",
-			zap.Int("entries", len(trimmed)), zap.String("first", trimmed[0]))
+			zap.Int("entries", len(b.trimmed)), zap.String("first", b.trimmed[0]))
 	}
-	for len(entries) > 0 {
+	for entries := b.entries; len(entries) > 0; {
 		ids := make([]string, batchLen(entries))
 		for i := range ids {
 			ids[i] = entries[i].EntryID
 		}
-		if err := s.Queue.Intake(s.Source).Take(ctx, entries[:len(ids)], seen, func() error { return ack(ids) }); err != nil {
-			return true, err
+		if err := s.Queue.Intake(s.Source).Take(ctx, entries[:len(ids)], b.asked, func() error { return ack(ids) }); err != nil {
+			return err
 		}
 		s.Observer.Delivered(len(ids))
 		entries = entries[len(ids):]
 	}
-	return true, nil
-}
-
-// fetch reads the raw reply, since go-redis would put an entry's fields in a map and lose their order.
-func (s *stream) fetch(ctx context.Context, client redis.UniversalClient, which string, block time.Duration) (entries []queue.Message, trimmed []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, block+maxBlock)
-	defer cancel()
-	const keyPosition = 9
-	cmd := redis.NewSliceCmd(ctx, "xreadgroup", "group", s.group, consumer, "count", s.count, "block", max(1, block.Milliseconds()), "streams", s.key, which)
-	cmd.SetFirstKeyPos(keyPosition)
-	// A hidden second read would let later entries overtake those of a lost reply.
-	if err := client.Process(ctx, redisconn.Once{Cmder: cmd}); errors.Is(err, redis.Nil) {
-		return nil, nil, nil
-	} else if err != nil {
-		return nil, nil, err
-	}
-	largest := 1
-	for _, item := range cmd.Val()[0].([]any)[1].([]any) {
-		id := item.([]any)[0].(string)
-		values, _ := item.([]any)[1].([]any)
-		if len(values) == 0 {
-			trimmed = append(trimmed, id)
-			continue
-		}
-		fields := make([]string, len(values))
-		for i, value := range values {
-			fields[i] = value.(string)
-		}
-		m := fromStream(s.Source, id, fields)
-		entries, largest = append(entries, m), max(largest, len(m.Body))
-	}
-	if len(entries)+len(trimmed) == s.count {
-		s.count *= 2
-	}
-	s.count = max(1, min(s.count, maxCount, queue.MaxBatchBytes/largest))
-	return entries, trimmed, nil
+	return nil
 }

@@ -7,9 +7,11 @@ package trigger
 
 import (
 	"context"
+	"embed"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
 	"jobd/internal/nap"
@@ -22,6 +24,9 @@ const (
 	// callTimeout bounds a call that moves no message.
 	callTimeout = 2 * time.Second
 )
+
+//go:embed lua
+var sources embed.FS
 
 // Observer counts what happens to one trigger's messages.
 type Observer interface {
@@ -37,6 +42,8 @@ type Trigger struct {
 	// Source is the name, without prefix, of a stream if Stream is set and else of a channel.
 	Source string
 	Stream bool
+	// FromNow has a stream that the queue has never read start at its end.
+	FromNow bool
 	// Lease is how long the fleet waits for a reader that has died.
 	Lease    time.Duration
 	Observer Observer
@@ -46,7 +53,7 @@ type Trigger struct {
 // Run takes its turns at reading until ctx ends.
 func (t *Trigger) Run(ctx context.Context) {
 	if t.Stream {
-		t.takeTurns(ctx, "stream", (&stream{Trigger: t, key: t.address(), group: "jobd:" + t.Queue.Name()}).read)
+		t.takeTurns(ctx, "stream", newStream(t).read)
 		return
 	}
 	c := &channel{Trigger: t, buffer: newBuffer()}
@@ -73,25 +80,22 @@ func (t *Trigger) ttl() time.Duration { return min(t.Lease, maxTenure) }
 
 // persist calls try until it succeeds or ctx ends, and logs a failure twice a minute at most.
 func (t *Trigger) persist(ctx context.Context, complaint string, try func() error) (ok bool) {
-	const shortest, longest = 50 * time.Millisecond, 2 * time.Second
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2}
 	var logged time.Time
-	for pause := shortest; ; pause = min(2*pause, longest) {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		began := time.Now()
 		err := try()
-		if err == nil || ctx.Err() != nil {
-			return err == nil
+		if time.Since(began) > pauses.MaxInterval { // It worked for a while, so this is a new failure.
+			pauses.Reset()
 		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0), backoff.WithNotify(func(err error, _ time.Duration) {
 		if time.Since(logged) > 30*time.Second {
 			logged = time.Now()
 			t.Log.Warn(complaint+"; will keep trying", zap.Error(err))
 		}
-		if time.Since(began) > longest {
-			pause = shortest
-		}
-		if !nap.For(ctx, pause) {
-			return false
-		}
-	}
+	}))
+	return err == nil
 }
 
 // linger returns a context that ends a while after ctx does, so that work in hand can finish.

@@ -9,13 +9,14 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/lock"
+	"jobd/internal/queue"
 )
 
 // takeTurns calls read whenever this instance holds the lock, and again if it fails.
 func (t *Trigger) takeTurns(ctx context.Context, kind string, read func(context.Context, *lock.Lock) error) {
 	name := "jobd:trigger:" + t.Queue.Name() + ":" + kind + ":" + t.Source
 	l := lock.New(t.Store.Client(), t.Store.Prefix(), name, job.NewRef(), t.ttl())
-	for t.persist(ctx, "cannot take the trigger's lock", func() error { return t.await(ctx, l) }) {
+	for t.persist(ctx, "cannot take the trigger's lock", func() error { return t.await(ctx, l, name) }) {
 		held, end := context.WithCancel(ctx)
 		var keeping sync.WaitGroup
 		keeping.Go(func() {
@@ -43,7 +44,7 @@ func (t *Trigger) takeTurns(ctx context.Context, kind string, read func(context.
 
 // await takes the lock. It sleeps until the lock could lapse or its holder gives it up,
 // which is announced on the channel that is named like the lock.
-func (t *Trigger) await(ctx context.Context, l *lock.Lock) error {
+func (t *Trigger) await(ctx context.Context, l *lock.Lock, name string) error {
 	acquire := func() (bool, error) {
 		call, cancel := context.WithTimeout(ctx, t.ttl()/4)
 		defer cancel()
@@ -68,6 +69,12 @@ func (t *Trigger) await(ctx context.Context, l *lock.Lock) error {
 			}
 			left = t.ttl() / 2
 		}
+		if left > maxTenure+queue.StepThreshold {
+			// Redis's clock has stepped back, and a holder that died meanwhile would keep the lock for that long.
+			if err := t.shorten(ctx, l, name); err != nil {
+				return err
+			}
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -78,4 +85,13 @@ func (t *Trigger) await(ctx context.Context, l *lock.Lock) error {
 		case <-time.After(min(left, t.ttl()) + time.Millisecond):
 		}
 	}
+}
+
+// shorten gives the lock the longest TTL that any holder may have asked for.
+func (t *Trigger) shorten(ctx context.Context, l *lock.Lock, name string) error {
+	holder, err := l.Holder(ctx)
+	if err == nil {
+		_, err = lock.New(t.Store.Client(), t.Store.Prefix(), name, holder, maxTenure).Extend(ctx)
+	}
+	return err
 }

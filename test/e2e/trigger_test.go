@@ -73,7 +73,9 @@ func TestStreamSurvivesLostAndLateCalls(t *testing.T) {
 	in := w.serve(onStream)
 	want := w.addEntries(0, 1)
 	in.waitMetric(`jobd_trigger_messages_total{kind="stream",queue="q",source="s"}`, 1)
-	isPush := func(args []string) bool { return slices.Contains(args, "stream:s") }
+	isPush := func(args []string) bool {
+		return strings.HasPrefix(args[0], "eval") && strings.Contains(args[len(args)-1], "stream:s")
+	}
 	isCommand := func(name string) func([]string) bool { return func(args []string) bool { return args[0] == name } }
 	for _, match := range []func([]string) bool{isPush, isCommand("xack"), isCommand("xreadgroup")} {
 		fired := proxy.DropReply(match)

@@ -1,14 +1,14 @@
--- Revokes an instance's lease if it has lapsed, or if its owner gives it up.
--- Returns 1 if the instance is now without a lease.
-local name, willingly = arg(), arg() == '1'
-local now = now_ms()
+-- Revokes an instance's lease if it has lapsed, if its owner resigns, or if it still has
+-- the deadline that the caller has watched for a whole lease.
+--
+-- In:  name, resigning, deadline_ms
+-- Out: revoked (the instance is now without a lease)
+-- include: registry
+local deadline, about = read_lease(args.name)
+if not deadline or deadline < 0 then return reply({revoked = true}) end
 
-local record = call('HGET', KEYS[1], name)
-if not record then return 1 end
-local deadline, about = string.match(record, '^(%S+) (.*)$')
-deadline = tonumber(deadline) or 0
-if deadline < 0 then return 1 end
-if deadline > now and not willingly then return 0 end
-call('HDEL', KEYS[1], '') -- ignores maxmemory, on the one key
-call('HSET', KEYS[1], name, format('-%d ', now) .. (about or '{}'))
-return 1
+local over = deadline <= now_ms()
+if args.deadline_ms then over = deadline == args.deadline_ms end
+if not over and not args.resigning then return reply({revoked = false}) end
+write_lease(args.name, -now_ms(), about)
+return reply({revoked = true})

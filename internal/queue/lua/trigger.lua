@@ -2,34 +2,22 @@
 --
 -- As in push.lua, an entry's marker outlives the deadline of any call that carries
 -- the entry, and a full Redis refuses the call before it has written anything.
--- The section has each entry's token, its bytes and, if it is dead, its event.
 --
--- Returns {'ok' or 'late', now, the last token that was new or ''}.
-local deadline, ttl, source = tonumber(arg()), arg(), arg()
-local bookmark, position = key(arg()), arg()
-local now = now_ms()
-if now > deadline then return {'late', now} end
-expect(queue, 'list')
-expect(key('dead'), 'list')
-expect(key('state'), 'hash')
-expect(bookmark, 'string')
-local furthest = call('GET', bookmark)
+-- In:  deadline_ms, ttl_ms, source, items, tokens (one for each item),
+--      bookmark (a companion's name), position (the last entry's id, padded)
+-- Out: now_us, late, newest (the last token that was new)
+-- include: enqueue
+if now_ms() > args.deadline_ms then return reply({now_us = now_us(), late = true}) end
 
-local newest, events = '', {}
-local first, last = section()
-for i = first, last, 3 do
-  local token, entry, event = unpack(ARGV, i, i + 2)
-  local marker = key('sent:' .. token)
-  if call('EXISTS', marker) == 0 then
-    call('LPUSH', event == '' and queue or key('dead'), entry)
-    call('SET', marker, '', 'PX', ttl)
-    newest = token
-    if event ~= '' then
-      events[#events + 1] = 'dead'
-      events[#events + 1] = event
-    end
-  end
+local bookmark, items, tokens = key(args.bookmark), {}, {}
+local furthest = call_on('string', 'GET', bookmark)
+for i, token in ipairs(args.tokens) do
+  if call('EXISTS', key('sent:' .. token)) == 0 then items[#items + 1], tokens[#tokens + 1] = args.items[i], token end
 end
-if newest ~= '' and (not furthest or position > furthest) then call('SET', bookmark, position, 'PX', ttl) end
-announce(source, now, events, 1, #events)
-return {'ok', now, newest}
+check_enqueue(items)
+
+local events, ttl = enqueue(items), whole(args.ttl_ms)
+for _, token in ipairs(tokens) do call('SET', key('sent:' .. token), '', 'PX', ttl) end
+if #items > 0 and (not furthest or args.position > furthest) then call('SET', bookmark, args.position, 'PX', ttl) end
+if #events > 0 then announce(events) end
+return reply({now_us = now_us(), newest = tokens[#tokens]})

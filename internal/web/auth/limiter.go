@@ -99,7 +99,7 @@ func (l *limiter) judge(a attempt, now time.Time) (wait time.Duration, spent boo
 	id := a.identity()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	own, shared := l.clients.get(a.client, now), l.peers.get(a.client.peer, now)
+	own, shared := l.clients.failures(a.client, now), l.peers.failures(a.client.peer, now)
 	if own.count >= clientFailures {
 		wait = own.until.Sub(now)
 	}
@@ -138,6 +138,17 @@ func (t table[K]) get(key K, now time.Time) entry {
 		return e
 	}
 	return entry{until: now.Add(window)}
+}
+
+// failures is get for a table of windows. One that ends too far ahead began before
+// Redis's clock stepped back, and starts again now.
+func (t table[K]) failures(key K, now time.Time) entry {
+	e := t.get(key, now)
+	if e.until.Sub(now) > window {
+		e.until = now.Add(window)
+		t.put(key, e)
+	}
+	return e
 }
 
 func (t table[K]) put(key K, e entry) {

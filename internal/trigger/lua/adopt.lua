@@ -1,9 +1,8 @@
--- Moves a stream consumer's pending entries to another, and removes it once it has
--- none. This is one step because removing a consumer forgets what it has pending.
--- KEYS[1] is the stream.
+-- Moves a consumer's pending entries in a stream (KEYS[1]) to another, and removes it once it
+-- has none. This is one step because removing a consumer forgets what it has pending.
 --
 -- In:  group, from, to
--- Out: found (how many entries were pending)
+-- Out: found (how many entries)
 local stream, ids = KEYS[1], {}
 for i, pending in ipairs(call_on('stream', 'XPENDING', stream, args.group, '-', '+', MAX_ENTRIES, args.from)) do
   ids[i] = pending[1]

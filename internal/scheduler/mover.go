@@ -1,0 +1,136 @@
+package scheduler
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/queue"
+)
+
+const (
+	// minPause gathers jobs that fall due close together into one call.
+	minPause = 5 * time.Millisecond
+	// lastRelay is how long a mover that closes tries to empty its outbox.
+	lastRelay = time.Second
+)
+
+// Mover promotes the entries of one timetable, and empties one outbox whenever this
+// instance has added to it. What a dead instance left in an outbox is the reaper's.
+type Mover struct {
+	scheduler *Scheduler
+	table     *queue.Timetable
+	outbox    queue.Outbox
+	log       *zap.Logger
+
+	promoting, relaying task
+	// idle says that the timetable was empty, and that nothing is left to do for it.
+	idle        atomic.Bool
+	relayFailed atomic.Bool
+	steps       atomic.Int64 // of Redis's clock, as far as they have been dealt with
+
+	mu    sync.Mutex
+	due   time.Time // when an entry is known to be due, by the host's clock; zero if none is
+	timer *time.Timer
+
+	// These belong to the task that promotes.
+	failed  bool
+	repairs []time.Time // when the repairs after a step back are due
+	retimed int
+}
+
+func (s *Scheduler) newMover(table *queue.Timetable, outbox queue.Outbox, log *zap.Logger) *Mover {
+	m := &Mover{scheduler: s, table: table, outbox: outbox, log: log}
+	m.promoting = task{pool: &s.pool, run: func() {
+		err := m.pass(s.ctx)
+		m.complain("cannot move due jobs; will keep trying", err, m.failed)
+		m.failed = err != nil
+		m.idle.Store(err == nil && table.Empty() && len(m.repairs) == 0)
+	}}
+	m.relaying = task{pool: &s.pool, run: func() {
+		err := outbox.Relay(s.ctx)
+		m.complain("cannot pass jobs on to their queue; will keep trying", err, m.relayFailed.Swap(err != nil))
+	}}
+	return m
+}
+
+// complain logs the first of a run of failures. The lease reports outages for everyone.
+func (m *Mover) complain(message string, err error, failedBefore bool) {
+	if err != nil && !failedBefore && m.scheduler.ctx.Err() == nil && !queue.Transient(err) {
+		m.log.Error(message, zap.Error(err))
+	}
+}
+
+// Forward says that the outbox has a new batch.
+func (m *Mover) Forward() { m.relaying.wake() }
+
+// Expect says that an entry is due after the wait, which may be sooner than a poll would notice.
+func (m *Mover) Expect(wait time.Duration) {
+	at := time.Now().Add(wait)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if wait > horizon || !m.due.IsZero() && !at.Before(m.due) {
+		return
+	}
+	m.due = at
+	if m.timer == nil {
+		m.timer = time.AfterFunc(wait, m.promoting.wake)
+	} else {
+		m.timer.Reset(wait)
+	}
+}
+
+// takeDue reports whether the expected entry's time has come, and then forgets it.
+func (m *Mover) takeDue() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.due.IsZero() || time.Now().Before(m.due) {
+		return false
+	}
+	m.due = time.Time{}
+	return true
+}
+
+// pass promotes one batch. Unless something is known to be due, it first asks with a plain read.
+func (m *Mover) pass(ctx context.Context) error {
+	// A call that failed may have filled the outbox before its reply was lost.
+	due := m.takeDue() || m.failed
+	if err := m.repair(ctx); err != nil {
+		return err
+	}
+	if !due {
+		if due, err := m.table.DueWithin(ctx, horizon); err != nil || !due {
+			return err
+		}
+	}
+	p, err := m.table.Promote(ctx, horizon)
+	if err != nil {
+		return err
+	}
+	if p.More && p.Wait > 0 {
+		m.Expect(max(p.Wait, minPause))
+	} else if p.More {
+		m.Expect(0)
+	}
+	if m.table.Shared() {
+		m.Forward()
+	}
+	return nil
+}
+
+// Close stops the mover, and delivers the batches that came last.
+func (m *Mover) Close() {
+	s := m.scheduler
+	s.mu.Lock()
+	delete(s.movers, m)
+	s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), lastRelay)
+	defer cancel()
+	_ = m.outbox.Relay(ctx) // Otherwise the reaper does.
+	// A call that Redis leaves unanswered must not hold up a shutdown. It is safe to let it run.
+	m.promoting.stop(ctx)
+	m.relaying.stop(ctx)
+}
