@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"jobd/internal/admin"
 	"jobd/internal/job"
 )
 
@@ -79,6 +80,13 @@ func TestActions(t *testing.T) {
 	assert.Equal(t, "q", s.do(200, "GET /queues/q/rankings?day=today&key=a", "").Get("queue").Str)
 	assert.Len(t, s.do(200, "GET /queues/q/history?window=1m", "").Get("points").Array(), 6)
 	assert.Equal(t, "[]", s.do(200, "GET /cron", "").Get("cron").Raw)
+}
+
+func TestAPurgeThatMayHaveLeftJobsIsAConflict(t *testing.T) {
+	var f *failure
+	require.ErrorAs(t, new(call).counted(7, admin.ErrLeft), &f)
+	assert.Equal(t, "incomplete", f.Code)
+	assert.Equal(t, 7, f.Count)
 }
 
 func TestTheLimiter(t *testing.T) {

@@ -227,6 +227,17 @@ func TestMalformedAndHugeEntriesCanBeSeenAndDeleted(t *testing.T) {
 	assert.Zero(t, s.redis.Client.Exists(t.Context(), "queue:q", "queue:q:dead", "queue:q:scheduled").Val())
 }
 
+func TestAnOversizedEntryIsShownAndDeletedWithoutBeingFetched(t *testing.T) {
+	s := newSite(t)
+	s.push("queue:q:dead", `{"payload":"`+strings.Repeat("x", 18<<20)+`"}`)
+	page := s.get("queue?name=q&state=dead")
+	details := s.follow(page, `job\?`)
+	assert.Contains(t, details, "the entry has 18874382 bytes")
+	assert.NotContains(t, details, "Download")
+	assert.Contains(t, s.confirm(s.follow(page, `confirm[^"]*job=`)), "Deleted 1 job.")
+	assert.Regexp(t, `^\d{1,6}$`, s.redis.Client.InfoMap(t.Context(), "stats").Item("Stats", "total_net_output_bytes"))
+}
+
 func TestPayloadsAreShownAsWritten(t *testing.T) {
 	s := newSite(t)
 	exact, huge := `{"z":9007199254740993,"a":"\ud800","l":[]}`, `"`+strings.Repeat("x", 2*shownBytes)+`"`
