@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"jobd/internal/job"
 	"jobd/internal/nap"
 	"jobd/internal/queue"
 )
@@ -18,6 +19,8 @@ var ErrLeft = errors.New("matching jobs may be left")
 const (
 	// followPatience is how long a removal follows jobs that have moved, after its first pass.
 	followPatience = 10 * time.Second
+	// followPause is how long it waits for such jobs to come within reach.
+	followPause = 20 * time.Millisecond
 	// clockSlack allows for times that are rounded up, and for readings of Redis's clock that lag.
 	clockSlack = 20 * time.Millisecond
 )
@@ -44,7 +47,7 @@ func (r removal) run(ctx context.Context) (total int, err error) {
 		f.spare = rescheduledSince(r.q, began)
 		return r.pass(f)
 	}
-	runningBefore, err := r.running(ctx)
+	claimsBefore, err := r.running(ctx, ticketOf)
 	if err != nil {
 		return 0, err
 	}
@@ -56,7 +59,7 @@ func (r removal) run(ctx context.Context) (total int, err error) {
 	}
 
 	// A running job's entry has yet to be given its date, so those of this moment are noted.
-	runningAfter, err := r.running(ctx)
+	runningAfter, err := r.running(ctx, func(j Job) string { return j.Job.Ref })
 	if err != nil {
 		return total, err
 	}
@@ -70,60 +73,80 @@ func (r removal) run(ctx context.Context) (total int, err error) {
 		}
 		return j.Job.Ref == "" || j.State == queue.StateProcessing && j.Job.EnqueuedAt.IsZero() || datedSince(r.q, j.Job.EnqueuedAt, passed)
 	}
-	n, err := r.follow(ctx, f, runningBefore)
+	n, err := r.follow(ctx, f, claimsBefore)
 	return total + n, err
 }
 
-// follow repeats the pass until it has found nothing several times in a row, and none of
-// the jobs is running. The filter has what is left of its caps.
-func (r removal) follow(ctx context.Context, f Filter, runningBefore map[string]bool) (total int, err error) {
+// follow repeats the pass until no job is left, apart from the claims that were running
+// at the start. The filter has what is left of its caps.
+func (r removal) follow(ctx context.Context, f Filter, claimsBefore map[string]bool) (total int, err error) {
 	deadline := time.Now().Add(r.patience)
-	for passes := 1; ; passes++ {
+	for rounds := 1; ; rounds++ {
 		if r.filter.Most > 0 && f.Most <= 0 {
 			return total, r.checkNoneBeyond(ctx, f)
 		}
-		var removed, running int
+		var last round
 		err = insist(func() (bool, error) {
-			if removed, err = r.pass(f); err == nil {
-				running, err = r.startedMeanwhile(ctx, f, runningBefore)
-			}
-			return removed+running > 0, err
+			last, err = r.round(ctx, f, claimsBefore)
+			return last != round{}, err
 		})
-		total += removed
+		total += last.removed
 		switch late := time.Now().After(deadline); {
-		case err != nil || removed+running == 0 || f.spend(removed) && r.filter.Limit > 0:
+		case err != nil || last == round{} || f.spend(last.removed) && r.filter.Limit > 0:
 			return total, err
-		case late && running > 0:
-			return total, fmt.Errorf("%w: %d that started meanwhile are still running, and will be retried if they fail; cancel them to stop them", ErrLeft, running)
-		case late && passes > 2:
+		case late && last.running > 0:
+			return total, fmt.Errorf("%w: %d that started meanwhile are still running, and will be retried if they fail; cancel them to stop them", ErrLeft, last.running)
+		case late && rounds > 2:
 			return total, fmt.Errorf("%w: they keep moving; pause the queue and try again", ErrLeft)
-		case removed == 0 && !nap.For(ctx, retryPause):
+		case last.removed == 0 && !nap.For(ctx, followPause):
 			return total, context.Cause(ctx)
 		}
 	}
 }
 
-// running returns the refs of the jobs that are running and match.
-func (r removal) running(ctx context.Context) (map[string]bool, error) {
-	refs, f := map[string]bool{}, r.filter
-	f.Limit = 0
-	err := List(ctx, r.q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
-		refs[j.Job.Ref] = j.Job.Ref != ""
-		return nil
-	})
-	return refs, err
-}
+// round counts the selected jobs that were in a snapshot, that the pass after it removed,
+// and that were running after that.
+type round struct{ seen, removed, running int }
 
-// startedMeanwhile counts the selected jobs that are running, and were not at the start.
-func (r removal) startedMeanwhile(ctx context.Context, f Filter, runningBefore map[string]bool) (n int, err error) {
+// A job with a short backoff can stay ahead of any number of passes, but not of a snapshot.
+// A job that is too far back for the snapshot is slow enough for the pass.
+func (r removal) round(ctx context.Context, f Filter, claimsBefore map[string]bool) (n round, err error) {
+	items, err := r.q.Snapshot(ctx)
+	if err != nil {
+		return n, err
+	}
+	selects := f.selector()
+	for _, item := range items {
+		if j, selected := selects(item); selected && !claimsBefore[ticketOf(j)] {
+			n.seen++
+		}
+	}
+	if n.removed, err = r.pass(f); err != nil {
+		return n, err
+	}
 	f.Limit = 0
 	err = List(ctx, r.q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
-		if !runningBefore[j.Job.Ref] {
-			n++
+		if !claimsBefore[ticketOf(j)] {
+			n.running++
 		}
 		return nil
 	})
 	return n, err
+}
+
+func ticketOf(j Job) string { return job.Ticket(j.Entry) }
+
+// running returns the names of the jobs that are running and match.
+func (r removal) running(ctx context.Context, nameOf func(Job) string) (map[string]bool, error) {
+	names, f := map[string]bool{}, r.filter
+	f.Limit = 0
+	err := List(ctx, r.q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
+		if name := nameOf(j); name != "" {
+			names[name] = true
+		}
+		return nil
+	})
+	return names, err
 }
 
 // checkNoneBeyond fails if jobs still match although as many as were confirmed have been removed.

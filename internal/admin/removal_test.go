@@ -46,6 +46,19 @@ func TestAPurgeReportsAJobThatStartedMeanwhile(t *testing.T) {
 	require.Equal(t, 1, n)
 }
 
+func TestAPurgeReportsAJobThatStaysAheadOfEveryPass(t *testing.T) {
+	f := start(t)
+	const entry = `{"attempts":1,"enqueued_at":1000000000,"jobd":{"ref":"t_1"}}`
+	f.do("ZADD", "queue:q:scheduled", 1, entry)
+	pass := func(filter Filter) (int, error) { // The job is running during the pass, and has failed by its end.
+		f.do("DEL", "queue:q:scheduled")
+		defer f.do("ZADD", "queue:q:scheduled", 1, entry)
+		return actOnce(t.Context(), f.q, Pending, filter, queue.Purge(), nil)
+	}
+	_, err := removal{f.q, Pending, Filter{}, pass, 0}.run(t.Context())
+	require.ErrorIs(t, err, ErrLeft)
+}
+
 func TestAPurgeLeavesAJobThatWasAlreadyRunning(t *testing.T) {
 	f := start(t)
 	f.fillPending()
