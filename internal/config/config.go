@@ -78,6 +78,7 @@ type Queue struct {
 	MaxAttempts  int
 	Timeout      time.Duration
 	Backoff      job.Backoff
+	Breaker      bool
 
 	Rate       ratelimit.Rate
 	RateName   string // set whenever Rate is

@@ -51,6 +51,7 @@ queues:
     concurrency: 64
     processes: 2
     recycle_after: 100
+    breaker: false
     max_attempts: 3
     timeout: 2d
     backoff: {base: 2h}
@@ -66,9 +67,9 @@ func TestEverySetting(t *testing.T) {
 		Lease: 3 * time.Second, ReapInterval: 90 * time.Minute, LogLevel: "debug",
 		Queues: map[string]Queue{
 			"documents": {Command: []string{"sh", "-c", "echo café\necho ${HOME}\n"},
-				Concurrency: 10, MaxAttempts: 20, Timeout: 30 * time.Minute, LockTTL: 30 * time.Second, History: 10_000, CacheTTL: 5 * time.Minute, Backoff: job.Backoff{Base: 2 * time.Second, Max: time.Hour}},
+				Concurrency: 10, MaxAttempts: 20, Breaker: true, Timeout: 30 * time.Minute, LockTTL: 30 * time.Second, History: 10_000, CacheTTL: 5 * time.Minute, Backoff: job.Backoff{Base: 2 * time.Second, Max: time.Hour}},
 			"emails": {URL: "http://127.0.0.1:3000/jobs", Headers: map[string]string{"Authorization": "Bearer abc"}, Secrets: []string{"whsec_YWJj"},
-				Concurrency: 10, MaxAttempts: 20, Timeout: 30 * time.Minute, LockTTL: 30 * time.Second, History: 10_000, CacheTTL: 5 * time.Minute, Backoff: job.Backoff{Base: time.Second, Max: time.Second}},
+				Concurrency: 10, MaxAttempts: 20, Breaker: true, Timeout: 30 * time.Minute, LockTTL: 30 * time.Second, History: 10_000, CacheTTL: 5 * time.Minute, Backoff: job.Backoff{Base: time.Second, Max: time.Second}},
 			"thumbnails": {Process: []string{"python3", "worker.py"}, Env: map[string]string{"MODE": "fast"}, Processes: 2, RecycleAfter: 100,
 				Concurrency: 64, MaxAttempts: 3, Timeout: 48 * time.Hour, LockTTL: 30 * time.Second, History: 10_000, CacheTTL: 5 * time.Minute, Backoff: job.Backoff{Base: 2 * time.Hour, Max: 2 * time.Hour}},
 		},

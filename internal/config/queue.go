@@ -24,6 +24,7 @@ var defaultQueue = Queue{
 	MaxAttempts: 20,
 	Timeout:     30 * time.Minute,
 	Backoff:     job.Backoff{Base: 2 * time.Second, Max: time.Hour},
+	Breaker:     true,
 	LockTTL:     30 * time.Second,
 	History:     10_000,
 	CacheTTL:    5 * time.Minute,
@@ -44,6 +45,7 @@ var queueSettings = section[Queue]{
 	"max_attempts":  {read: func(q *Queue, v value) error { return v.integer(&q.MaxAttempts, 1, 1e6) }},
 	"timeout":       {read: func(q *Queue, v value) error { return v.duration(&q.Timeout, time.Millisecond, year) }},
 	"backoff":       {read: readBackoff},
+	"breaker":       {read: func(q *Queue, v value) error { return v.boolean(&q.Breaker) }},
 
 	"rate":        {read: func(q *Queue, v value) error { return v.rate(&q.Rate) }},
 	"rate_name":   {read: readRateName},

@@ -26,6 +26,7 @@ import (
 	"jobd/internal/scheduler"
 	"jobd/internal/web"
 	"jobd/internal/web/auth"
+	"jobd/internal/worker"
 )
 
 // settleTime is how long a shutdown waits for Redis once the last job was stopped.
@@ -105,6 +106,8 @@ func Run(ctx context.Context, o Options) error {
 		o.Log.Warn("Redis's clock has stepped; schedules follow it", zap.Duration("by", step.By.Round(time.Second)))
 	})
 	defer d.store.Close()
+	d.queues.shared = worker.NewShared(d.store)
+	defer d.queues.shared.Close()
 	d.current.Store(c)
 	d.token = auth.NewKeeper(d.store, c.Token)
 

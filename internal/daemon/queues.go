@@ -18,6 +18,7 @@ import (
 
 // queues is the queues that this instance serves, and those that it is still draining.
 type queues struct {
+	shared  *worker.Shared
 	running sync.WaitGroup
 
 	mu     sync.Mutex
@@ -71,7 +72,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
 	mover, rankings := d.scheduler.Add(q, log), ranking.NewRecorder(q, log)
 	w, err := worker.New(worker.Options{
-		Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
+		Shared: d.queues.shared, Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
 		Scheduled: mover.Expect, Forward: mover.Forward, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
 	})
 	if err != nil {
@@ -104,7 +105,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 func (d *daemon) policy(name string, q config.Queue) worker.Policy {
 	return worker.Policy{
 		Queue: name, History: q.History,
-		Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff,
+		Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff, Breaker: q.Breaker,
 		Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey,
 		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.queueKillGrace(q) * 3 / 2,
 	}

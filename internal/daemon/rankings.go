@@ -12,7 +12,7 @@ type ranked struct {
 	rankings *ranking.Recorder
 }
 
-func (r ranked) Recorded(s *queue.Settlement) {
+func (r ranked) Recorded(s *queue.Report) {
 	r.Observer.Recorded(s)
 	r.rankings.Recorded(s)
 }

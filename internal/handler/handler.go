@@ -72,6 +72,9 @@ const (
 	// Unavailable means that the handler answered that it cannot work now. The
 	// worker's breaker decides whether that costs an attempt.
 	Unavailable
+	// Crashed means that a worker process with room for several jobs died before it
+	// answered this one. Only if Sharers is 1 is that known to be the job's doing.
+	Crashed
 )
 
 // Result is what came of a task.
@@ -88,4 +91,9 @@ type Result struct {
 	// Abandoned says that Stop only closed the connection, so that the work may go on
 	// until the task's Deadline.
 	Abandoned bool
+	// Sharers is how many unanswered jobs a crashed worker had read, this one included.
+	Sharers int
+	// Behind says that an older job was still unanswered in the same worker when this one
+	// crashed or was stopped. A worker that runs its jobs in turn never began this one.
+	Behind bool
 }

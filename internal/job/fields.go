@@ -45,17 +45,7 @@ var jobFields = schema{
 	bind("last_error", readMessage, appendMessage, func(j *Job) *string { return &j.LastError }),
 	bind("last_error_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.LastErrorAt }),
 	bind("dead_lettered_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.DeadLetteredAt }),
-	{"jobd", readBooks, appendBooks}, // last, so that it is never taken for a stamp
-}
-
-var bookFields = schema{
-	bind("ref", readRef, appendText, func(j *Job) *string { return &j.Ref }),
-	bind("turn", readName, appendText, func(j *Job) *string { return &j.Turn }),
-	bind("started", readFlag, appendFlag, func(j *Job) *bool { return &j.Started }),
-	bind("crashes", readCount, appendCount, func(j *Job) *int { return &j.Crashes }),
-	bind("reply", readFlag, appendFlag, func(j *Job) *bool { return &j.Reply }),
-	bind("cron", readName, appendText, func(j *Job) *string { return &j.Cron }),
-	bind("delayed", readFlag, appendFlag, func(j *Job) *bool { return &j.Delayed }),
+	{"jobd", readBookkeeping, appendBookkeeping}, // last, so that it is never taken for a stamp
 }
 
 // A stage is read by the schema that names it, which Go allows only once both exist.
@@ -134,40 +124,4 @@ func readPayload(j *Job, value []byte) error {
 	}
 	j.Payload = oneLine(value)
 	return nil
-}
-
-func readBooks(j *Job, object []byte) error {
-	if isEmptyList(object) {
-		return nil
-	}
-	if object[0] != '{' {
-		return fmt.Errorf("%s is not jobd's bookkeeping: leave this field out", show(object))
-	}
-	var seen uint64
-	return eachMember(object, func(name, value []byte) error {
-		if known, err := bookFields.set(j, &seen, name, value); known {
-			return err
-		}
-		// Kept, these could come out of Encode in the shape of a stamp.
-		if word := string(unquote(name)); word == "claim" || word == "lost" {
-			return fmt.Errorf("%q marks an entry that an instance has taken: remove it", word)
-		}
-		if len(j.unknown) > 0 {
-			j.unknown = append(j.unknown, ',')
-		}
-		j.unknown = append(append(append(j.unknown, name...), ':'), oneLine(value)...)
-		if len(j.unknown) > maxBooks {
-			return fmt.Errorf(`it holds over %d KiB: put job data under "payload"`, maxBooks>>10)
-		}
-		return nil
-	})
-}
-
-func appendBooks(dst []byte, j *Job) []byte {
-	start := len(dst)
-	dst = append(bookFields.appendMembers(append(dst, '{'), j), j.unknown...)
-	if len(dst) == start+1 {
-		return dst[:start]
-	}
-	return closeObject(dst)
 }

@@ -40,35 +40,13 @@ type Job struct {
 	LastErrorAt    time.Time
 	DeadLetteredAt time.Time
 
-	Books
+	Bookkeeping
 
 	// DuplicateOf is the ref of the job for which an enqueue dropped this one. It is never stored.
 	DuplicateOf string
 
 	stage int    // how many stages are around this one while it is parsed
 	next  []*Job // the stages in Then, until checkStages has seen them
-}
-
-// Books is the entry's "jobd" member.
-type Books struct {
-	// Ref ("ref") identifies the job for its whole life.
-	Ref string
-	// Turn ("turn") is the claim that last wrote the entry. It keeps two copies
-	// of one job apart in a sorted set, which would merge equal members.
-	Turn string
-	// Started ("started") records that a handler has had the job, which ends its expiry.
-	Started bool
-	// Crashes ("crashes") counts the latest attempts in a row that ended with a lost instance.
-	Crashes int
-	// Reply ("reply") asks for the outcome to be stored under the ref, for a caller that waits.
-	Reply bool
-	// Cron ("cron") is the name of the cron entry that made the job.
-	Cron string
-	// Delayed ("delayed") records that RunAt was counted from EnqueuedAt, and not given by the producer.
-	Delayed bool
-
-	// unknown holds the members that another release wrote, as `"name":value` pairs.
-	unknown []byte
 }
 
 // Name is what people and handlers know the job by: its id, or else its ref.
@@ -115,7 +93,8 @@ func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != ""
 
 // Revive gives a dead job fresh attempts. It keeps its ref and its last error.
 func (j *Job) Revive() {
-	j.Attempts, j.Crashes = 0, 0
+	j.ClearSuspicion()
+	j.Attempts, j.Refusals, j.Revived = 0, 0, true
 	j.RetryAfter, j.DeadLetteredAt = time.Time{}, time.Time{}
 }
 

@@ -26,7 +26,7 @@ func TestMalformedKeepsTheBytesThroughRetries(t *testing.T) {
 		require.Equal(t, start, string(dead[:len(start)]))
 		sum := Describe(dead)
 		assert.True(t, sum.Malformed && string(sum.Raw) == raw, start)
-		assert.Equal(t, &Job{LastError: "bad", LastErrorAt: instant, DeadLetteredAt: instant, Books: Books{Ref: "r"}}, sum.Job)
+		assert.Equal(t, &Job{LastError: "bad", LastErrorAt: instant, DeadLetteredAt: instant, Bookkeeping: Bookkeeping{Ref: "r"}}, sum.Job)
 
 		claimed := []byte(stamp("claim", "t", string(dead)))
 		_, first := Parse([]byte(raw))
@@ -42,14 +42,14 @@ func TestAWrappedEntryThatIsNowValidRuns(t *testing.T) {
 	dead := Malformed([]byte(`{"payload":1}`), "r", errBad, instant)
 	j, _, err := Read([]byte(stamp("claim", "t", string(dead))))
 	require.NoError(t, err)
-	assert.Equal(t, &Job{Payload: []byte("1"), Books: Books{Ref: "r"}}, j)
+	assert.Equal(t, &Job{Payload: []byte("1"), Bookkeeping: Bookkeeping{Ref: "r"}}, j)
 }
 
 func TestDescribe(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, Summary{Job: &Job{ID: "1", Books: Books{Ref: "t"}}}, Describe([]byte(stamp("claim", "t", `{"id":1}`))))
+	assert.Equal(t, Summary{Job: &Job{ID: "1", Bookkeeping: Bookkeeping{Ref: "t"}}}, Describe([]byte(stamp("claim", "t", `{"id":1}`))))
 	assert.Equal(t, Summary{
-		Job:       &Job{LastError: `unknown field "raw": put job data under "payload"`, Books: Books{Ref: "t"}},
+		Job:       &Job{LastError: `unknown field "raw": put job data under "payload"`, Bookkeeping: Bookkeeping{Ref: "t"}},
 		Malformed: true,
 		Raw:       []byte(`{"raw":"mine"}`),
 	}, Describe([]byte(stamp("lost", "t", `{"raw":"mine"}`))))

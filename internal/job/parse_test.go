@@ -131,7 +131,7 @@ func TestTheLargestJobSurvivesItsBookkeeping(t *testing.T) {
 	worst := strings.Repeat("\x01", 1<<20)
 	j.ID, j.Type, j.Key, j.LastError = worst[:maxName], worst[:maxName], worst[:maxName], worst+"cause"
 	j.Meta = map[string]string{"": worst[:maxMeta-6]}
-	j.unknown = []byte(`"a":` + strings.Repeat("1", maxBooks-4))
+	j.unknown = []byte(`"a":` + strings.Repeat("1", maxUnknown-4))
 	again, err := Parse(j.Encode())
 	require.NoError(t, err)
 	assert.True(t, bytes.Equal(j.Payload, again.Payload))
@@ -158,8 +158,8 @@ func TestRoundTrip(t *testing.T) {
 			Meta:  maybe(r, map[string]string{text(): text(), text(): text()}),
 			RunAt: at(), Delay: span(), ExpiresAt: at(), ExpiresIn: span(), MaxAttempts: number(), Timeout: span(), Keep: span(),
 			EnqueuedAt: at(), Attempts: number(), RetryAfter: at(), LastError: text(), LastErrorAt: at(), DeadLetteredAt: at(),
-			Books: Books{
-				Ref: maybe(r, "r-1"), Turn: text(), Started: maybe(r, true), Crashes: number(), Reply: maybe(r, true),
+			Bookkeeping: Bookkeeping{
+				Ref: maybe(r, "r-1"), Turn: text(), Started: maybe(r, true), Instances: Suspicion{Crashes: number()}, Reply: maybe(r, true),
 				unknown: maybe(r, []byte(`"a":{"b":[]},"c":null`)),
 			},
 		}

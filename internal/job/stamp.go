@@ -23,6 +23,8 @@ type Stamps struct {
 	Ticket string // of the outermost stamp
 	First  string // of the innermost stamp
 	Lost   int    // how many claims ended with a lost instance
+	// FirstLost is the ticket of the first of those claims, the only one that can have run.
+	FirstLost string
 }
 
 // source is an entry without its stamps. A stamp parts an object from its
@@ -67,7 +69,7 @@ func peel(entry []byte) (source, Stamps) {
 			stamps.Ticket = stamps.First
 		}
 		if lost {
-			stamps.Lost++
+			stamps.Lost, stamps.FirstLost = stamps.Lost+1, stamps.First
 		}
 	}
 }

@@ -29,8 +29,8 @@ func TestStampsComeOffExactly(t *testing.T) {
 		for entry, want := range map[string]Stamps{
 			raw:                      {},
 			stamp("claim", "a", raw): {Ticket: "a", First: "a"},
-			lost:                     {Ticket: "a", First: "a", Lost: 1},
-			stamp("claim", "d", stamp("lost", "c", stamp("claim", "b", lost))): {Ticket: "d", First: "a", Lost: 2},
+			lost:                     {Ticket: "a", First: "a", Lost: 1, FirstLost: "a"},
+			stamp("claim", "d", stamp("lost", "c", stamp("claim", "b", lost))): {Ticket: "d", First: "a", Lost: 2, FirstLost: "a"},
 		} {
 			got, stamps := Unstamp([]byte(entry))
 			assert.Equal(t, raw, string(got))
@@ -48,7 +48,7 @@ func TestReadKeepsOneRef(t *testing.T) {
 		j, stamps, err := Read([]byte(stamp("claim", "b", stamp("lost", "a", raw))))
 		require.NoError(t, err)
 		assert.Equal(t, ref, j.Ref)
-		assert.Equal(t, Stamps{Ticket: "b", First: "a", Lost: 1}, stamps)
+		assert.Equal(t, Stamps{Ticket: "b", First: "a", Lost: 1, FirstLost: "a"}, stamps)
 	}
 	_, stamps, err := Read([]byte(stamp("claim", "a", "junk")))
 	require.Error(t, err)

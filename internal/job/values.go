@@ -17,7 +17,7 @@ const (
 	maxName    = 1 << 10
 	maxMeta    = 16 << 10
 	maxMessage = 16 << 10
-	maxBooks   = 16 << 10 // unknown members of "jobd"
+	maxUnknown = 16 << 10 // unknown members of "jobd"
 	slack      = 256 << 10
 )
 

@@ -4,46 +4,42 @@ package lock
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"jobd/internal/nap"
 )
-
-//go:embed lock.lua
-var source string
-
-var script = redis.NewScript(source)
 
 // Lock is one holder's view of a named lock.
 type Lock struct {
-	client redis.Cmdable
-	key    string
-	token  string
-	ttl    time.Duration
-	until  atomic.Pointer[time.Time]
+	client  redis.Cmdable
+	key     string
+	token   string
+	ttl     time.Duration
+	created time.Time
+	until   atomic.Pointer[time.Time]
 }
 
 // New names a lock, the token that will own it, and how long it lasts unless extended.
 func New(client redis.Cmdable, prefix, name, token string, ttl time.Duration) *Lock {
-	return &Lock{client: client, key: prefix + "lock:" + name, token: token, ttl: ttl}
+	return &Lock{client: client, key: prefix + "lock:" + name, token: token, ttl: ttl, created: time.Now()}
 }
 
 // Acquire takes the lock if it is free or already this token's.
-func (l *Lock) Acquire(ctx context.Context) (bool, error) { return l.run(ctx, "acquire") }
+func (l *Lock) Acquire(ctx context.Context) (bool, error) {
+	err := Acquire(ctx, l)
+	return err == nil && l.Left() > 0, err
+}
 
 // Extend renews the lock if it is still this token's.
-func (l *Lock) Extend(ctx context.Context) (bool, error) { return l.run(ctx, "extend") }
+func (l *Lock) Extend(ctx context.Context) (bool, error) {
+	err := Extend(ctx, l)
+	return err == nil && l.Left() > 0, err
+}
 
 // Release frees the lock if it is still this token's.
-func (l *Lock) Release(ctx context.Context) error {
-	_, err := l.run(ctx, "release")
-	return err
-}
+func (l *Lock) Release(ctx context.Context) error { return Releases(Release{Lock: l}).Run(ctx) }
 
 // Holder is the token that has the lock, or "" if it is free.
 func (l *Lock) Holder(ctx context.Context) (string, error) {
@@ -64,33 +60,4 @@ func (l *Lock) Left() time.Duration {
 		return time.Until(*until)
 	}
 	return 0
-}
-
-func (l *Lock) run(ctx context.Context, verb string) (bool, error) {
-	until := time.Now().Add(l.ttl)
-	held, err := script.Run(ctx, l.client, []string{l.key}, verb, l.token, l.ttl.Milliseconds()).Bool()
-	if err == nil {
-		if !held || verb == "release" {
-			until = time.Time{}
-		}
-		l.until.Store(&until)
-	}
-	return held, err
-}
-
-// Keep extends an acquired lock until ctx ends. It returns false as soon as the
-// lock is lost, or margin before it could lapse unrenewed.
-func (l *Lock) Keep(ctx context.Context, margin time.Duration) bool {
-	for pause := l.ttl / 3; l.Left() > margin; {
-		if !nap.For(ctx, min(pause, l.Left()-margin)) {
-			return true
-		}
-		call, cancel := context.WithTimeout(ctx, min(l.ttl/4, l.Left()-margin))
-		_, err := l.Extend(call)
-		cancel()
-		if pause = l.ttl / 3; err != nil {
-			pause = min(l.ttl/10, 250*time.Millisecond)
-		}
-	}
-	return false
 }

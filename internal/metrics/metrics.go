@@ -97,7 +97,7 @@ func (m *Metrics) Queue(name string) *Queue {
 func (q *Queue) Started(wait time.Duration) { q.wait.Observe(max(0, wait).Seconds()) }
 
 // Recorded counts an outcome, and how long its attempt took.
-func (q *Queue) Recorded(s *queue.Settlement) {
+func (q *Queue) Recorded(s *queue.Report) {
 	q.jobs[s.Outcome].Inc()
 	if s.Ran {
 		q.duration.Observe(s.Took.Seconds())

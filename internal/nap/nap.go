@@ -1,4 +1,4 @@
-// Package nap is a sleep that a context can end.
+// Package nap has pauses: a sleep that a context can end, and a backoff.
 package nap
 
 import (

@@ -80,7 +80,7 @@ func TestAKeyOfAnotherTypeStopsAScriptBeforeItWrites(t *testing.T) {
 		{"blocked", func(f fixture) error { _, err := f.q.Stats(f.Context()); return err }},
 	} {
 		f := connect(t, server.URL)
-		entry := (&job.Job{Unique: "u", Books: job.Books{Ref: "r"}}).Encode()
+		entry := (&job.Job{Unique: "u", Bookkeeping: job.Bookkeeping{Ref: "r"}}).Encode()
 		f.store.client.LPush(t.Context(), f.q.companion("dead"), entry)
 		f.fillLane(waitLaneMark+"lock:x", 9e15, entry)
 		f.zadd(f.q.companion("scheduled"), 1, string(entry))

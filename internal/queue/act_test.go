@@ -85,7 +85,7 @@ func TestASearchMissesNothingWhileTheQueueDrains(t *testing.T) {
 func TestCancellingReleasesTheUniqueValueWhereverTheJobIs(t *testing.T) {
 	everywhere(t, func(f fixture) {
 		for state, delay := range map[State]time.Duration{StateWaiting: 0, StateHeld: 0, StateScheduled: time.Hour} {
-			j := &job.Job{Key: "k", Unique: "u", Delay: delay, Books: job.Books{Reply: true}}
+			j := &job.Job{Key: "k", Unique: "u", Delay: delay, Bookkeeping: job.Bookkeeping{Reply: true}}
 			require.NoError(f, f.q.Enqueue(f.Context(), j))
 			require.Empty(f, j.DuplicateOf)
 			if state == StateHeld {

@@ -2,28 +2,33 @@ package queue
 
 import (
 	"context"
-	"encoding/json"
-	"net/url"
-	"strings"
 	"time"
 
 	"jobd/internal/job"
 )
 
-// uniqueTTL is how long past its due time an unfinished job keeps its value
-// without being claimed. It matters only if the job was deleted by hand.
-const uniqueTTL = 30 * 24 * time.Hour
+const (
+	// uniqueTTL is how long past its due time an unfinished job keeps its value
+	// without being claimed. It matters only if the job was deleted by hand.
+	uniqueTTL = 30 * 24 * time.Hour
+	// trialTTL is how long the mark of a trial outlasts an instance that it crashed.
+	trialTTL = 7 * 24 * time.Hour
+)
+
+var admitScript = loadScript("admit")
 
 // Answer is what Admit says of a job.
-type Answer uint8
+type Answer string
 
 // The answers.
 const (
-	Run Answer = iota + 1
-	Duplicate
-	// Wait means that another job is computing the same result.
-	Wait
-	Cached
+	Run       Answer = "run"
+	Duplicate Answer = "duplicate"
+	// Computing means that another job is computing the same result.
+	Computing Answer = "computing"
+	Cached    Answer = "cached"
+	// Behind means that an earlier job waits for the same lock.
+	Behind Answer = "behind"
 )
 
 // Admission is a claimed job to check, and then the answer.
@@ -32,105 +37,92 @@ type Admission struct {
 	Job   *job.Job
 	// RunFor is the longest that the job is about to run. If it is zero, the cache is left alone.
 	RunFor time.Duration
+	// Place, unless it is zero, is compared with those of the jobs that wait for the job's lock.
+	Place int64
+	// Trial asks for a mark in Redis, which ReadCrash finds if the instance is lost before EndTrial.
+	Trial bool
 
-	Answer Answer // zero until it is known
+	Answer Answer // empty until it is known
 	Result []byte // if Cached
 }
 
-// Admit checks up to MaxBatch jobs against their unique values and the cache.
-// What it reserves, a job's settlement releases, also after an error here.
+// uniqueValue is the argument of accept_unique.
+type uniqueValue struct {
+	Value  string `msgpack:"value"`
+	Ref    string `msgpack:"ref"`
+	Window int64  `msgpack:"window"`
+	TTL    int64  `msgpack:"ttl"`
+}
+
+// uniqueOf describes a job's unique value. A revived job has been accepted before, so
+// only a twin that has not ended stands in its way.
+func uniqueOf(j *job.Job, now time.Time) *uniqueValue {
+	ttl := uniqueTTL + j.UniqueFor + max(0, j.NotBefore().Sub(now))
+	u := &uniqueValue{Value: j.Unique, Ref: j.Ref, TTL: max(ttl, uniqueTTL).Milliseconds()}
+	if !j.Revived {
+		u.Window = j.UniqueFor.Milliseconds()
+	}
+	return u
+}
+
+type admitJob struct {
+	Unique   *uniqueValue `msgpack:"unique,omitempty"`
+	Cache    *marker      `msgpack:"cache,omitempty"`
+	Trial    *marker      `msgpack:"trial,omitempty"`
+	LockList WaitList     `msgpack:"lock_list,omitempty"`
+	Place    int64        `msgpack:"place,omitempty"`
+}
+
+type marker struct {
+	Name  string `msgpack:"name"`
+	Claim string `msgpack:"claim,omitempty"`
+	TTL   int64  `msgpack:"ttl"`
+}
+
+// Admit checks up to MaxBatch jobs against their unique values, the cache and the wait lists
+// of their locks. What it reserves, a job's settlement releases, also after an error here.
 func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
-	for len(admissions) > 0 {
-		var rows []any
-		for _, a := range admissions {
-			rows = appendUnique(rows, a.Job, o.queue.Now())
-			if a.Job.Cache == "" || a.RunFor == 0 {
-				rows = append(rows, "", "", "")
-				continue
-			}
-			a.Claim.computing = true
-			rows = append(rows, cacheName(a.Job.Key, a.Job.Cache), o.computing(a.Claim), (a.RunFor + time.Hour).Milliseconds())
-		}
-		r, err := o.call(o.queue.call(ctx, admitScript, args{o.name, o.confirmed}.section(rows)...))
-		if err != nil {
+	jobs := make([]admitJob, len(admissions))
+	for i, a := range admissions {
+		jobs[i] = o.describe(a)
+	}
+	for len(jobs) > 0 {
+		var out replyStatus
+		args := map[string]any{"owner": o.name, "number": o.confirmed, "jobs": jobs}
+		sent := time.Now()
+		answers, err := admitScript.Run(ctx, o.queue.store.client, o.queue.keys, args, &out)
+		if _, err := o.check(sent, out, err); err != nil {
 			return err
 		}
-		answers := r.list(2)
-		for i := range answers {
-			switch a := admissions[i]; answers.text(i) {
-			case "run":
-				a.Answer = Run
-			case "duplicate":
-				a.Answer = Duplicate
-			case "wait":
-				a.Answer = Wait
-			default:
-				a.Answer, a.Result = Cached, answers.bytes(i)[1:]
+		for i, answer := range answers {
+			if answer[0] == '=' {
+				admissions[i].Answer, admissions[i].Result = Cached, answer[1:]
+			} else {
+				admissions[i].Answer = Answer(answer)
 			}
 		}
-		admissions = admissions[len(answers):]
+		jobs, admissions = jobs[len(answers):], admissions[len(answers):]
 	}
 	return nil
 }
 
-// appendUnique adds the four arguments of accept_unique.
-func appendUnique(rows []any, j *job.Job, now time.Time) []any {
-	ttl := uniqueTTL + j.UniqueFor + max(0, j.NotBefore().Sub(now))
-	return append(rows, j.Unique, j.Ref, j.UniqueFor.Milliseconds(), max(ttl, uniqueTTL).Milliseconds())
+func (o *Owner) describe(a *Admission) (d admitJob) {
+	j := a.Job
+	if j.Unique != "" {
+		d.Unique = uniqueOf(j, o.queue.Now())
+	}
+	if j.Cache != "" && a.RunFor > 0 {
+		a.Claim.computing = true
+		d.Cache = &marker{cacheName(j.Key, j.Cache), o.computing(a.Claim), (a.RunFor + time.Hour).Milliseconds()}
+	}
+	if a.Place != 0 {
+		d.LockList, d.Place = LockList(j), a.Place
+	}
+	if a.Trial {
+		d.Trial = &marker{Name: trialName(a.Claim.Ticket()), TTL: trialTTL.Milliseconds()}
+	}
+	return d
 }
 
 // computing is what a cache key holds while this claim computes it.
 func (o *Owner) computing(c *Claim) string { return ">" + o.name + " " + c.Ticket() }
-
-// cacheName escapes its parts, so that they hold no colon and nothing that a pattern would read.
-func cacheName(key, value string) string {
-	return "cache:" + url.QueryEscape(key) + ":" + url.QueryEscape(value)
-}
-
-// DropCache forgets cached results, and voids runs that are computing them. It
-// takes one key or every key (nil), and one value or every value (""). It returns how many.
-func (q *Queue) DropCache(ctx context.Context, key *string, value string) (int, error) {
-	data, err := json.Marshal(struct {
-		Key   *string `json:"key,omitempty"`
-		Cache string  `json:"cache,omitempty"`
-	}{key, value})
-	if err != nil {
-		return 0, err
-	}
-	drop := func(keys []string, last bool) (int, error) {
-		if last {
-			return q.announce(ctx, keys, announcement{"cache_dropped", string(data)})
-		}
-		return q.announce(ctx, keys)
-	}
-	if key != nil && value != "" {
-		return drop([]string{q.companion(cacheName(*key, value))}, true)
-	}
-	parts := []string{globQuoter.Replace(q.companion("cache")), "*", "*"}
-	if key != nil {
-		parts[1] = url.QueryEscape(*key)
-	}
-	if value != "" {
-		parts[2] = url.QueryEscape(value)
-	}
-	node, err := q.primary(ctx)
-	if err != nil {
-		return 0, err
-	}
-	total := 0
-	for cursor := uint64(0); ; {
-		var keys []string
-		if keys, cursor, err = node.Scan(ctx, cursor, strings.Join(parts, ":"), MaxBatch).Result(); err != nil {
-			return total, err
-		}
-		if len(keys) > 0 || cursor == 0 {
-			n, err := drop(keys, cursor == 0)
-			if total += n; err != nil {
-				return total, err
-			}
-		}
-		if cursor == 0 {
-			return total, nil
-		}
-	}
-}

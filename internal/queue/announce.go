@@ -4,12 +4,6 @@ import "context"
 
 var announceScript = loadScript("announce")
 
-// announcement is an event's type, and its data as JSON.
-type announcement struct {
-	Type string `msgpack:"type"`
-	Data string `msgpack:"data"`
-}
-
 // announce deletes some of the queue's keys and announces events, in one step. It
 // returns how many of the keys existed.
 func (q *Queue) announce(ctx context.Context, drop []string, events ...announcement) (int, error) {

@@ -22,31 +22,22 @@ var ErrInDoubt = errors.New("no answer from Redis, so the job may or may not be 
 
 // enqueueItem is one job on its way into a queue. lua/lib/enqueue.lua describes the fields.
 type enqueueItem struct {
-	Entry  string         `msgpack:"entry"`
-	Score  string         `msgpack:"score,omitempty"`
-	Unique *enqueueUnique `msgpack:"unique,omitempty"`
-	Dead   bool           `msgpack:"dead,omitempty"`
-	Event  string         `msgpack:"event,omitempty"`
-}
-
-type enqueueUnique struct {
-	Value    string `msgpack:"value"`
-	Ref      string `msgpack:"ref"`
-	WindowMS int64  `msgpack:"window"`
-	TTLMS    int64  `msgpack:"ttl"`
+	Entry  string       `msgpack:"entry"`
+	Score  string       `msgpack:"score,omitempty"`
+	Unique *uniqueValue `msgpack:"unique,omitempty"`
+	Dead   bool         `msgpack:"dead,omitempty"`
+	Event  string       `msgpack:"event,omitempty"`
 }
 
 // jobItem is the item for a job that has its ref, and whose times are anchored.
 func jobItem(j *job.Job, now time.Time) enqueueItem {
 	item := enqueueItem{Entry: script.Text(j.Encode())}
-	wait := max(0, j.NotBefore().Sub(now))
-	if wait > 0 {
+	if j.NotBefore().After(now) {
 		item.Score = script.Text(job.AppendTime(nil, j.NotBefore()))
 	}
 	if j.Unique != "" {
-		ttl := max(uniqueTTL, uniqueTTL+j.UniqueFor+wait) // The sum can overflow.
-		item.Unique = &enqueueUnique{j.Unique, j.Ref, j.UniqueFor.Milliseconds(), ttl.Milliseconds()}
-		item.Event = script.Text(appendEventData(nil, &Settlement{Job: j, Outcome: job.Duplicate}))
+		item.Unique = uniqueOf(j, now)
+		item.Event = script.Text(appendEventData(nil, &Report{Job: j, Outcome: job.Duplicate}))
 	}
 	return item
 }
@@ -56,7 +47,7 @@ func entryItem(entry []byte) enqueueItem { return enqueueItem{Entry: script.Text
 
 // deadItem is the item for an entry that goes to the dead list. Its event describes j.
 func deadItem(entry []byte, j *job.Job) enqueueItem {
-	event := appendEventData(nil, &Settlement{Job: j, Outcome: job.Dead})
+	event := appendEventData(nil, &Report{Job: j, Outcome: job.Dead})
 	return enqueueItem{Entry: script.Text(entry), Dead: true, Event: script.Text(event)}
 }
 

@@ -40,7 +40,7 @@ func ProcessName() string {
 }
 
 // appendEventData describes an outcome. It never holds the payload or the result.
-func appendEventData(b []byte, s *Settlement) []byte {
+func appendEventData(b []byte, s *Report) []byte {
 	j := s.Job
 	b = job.AppendString(append(b, `{"id":`...), j.Name())
 	b = job.AppendString(append(b, `,"ref":`...), j.Ref)

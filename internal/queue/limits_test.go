@@ -30,9 +30,9 @@ func (f fixture) route(ids ...string) {
 	for _, id := range ids {
 		f.lpush(fmt.Sprintf(`{"id":%q,"key":%q}`, id, id[:len(id)-1]))
 	}
-	more, err := f.q.Route(f.Context())
+	routing, err := f.q.Route(f.Context())
 	require.NoError(f, err)
-	require.False(f, more)
+	require.False(f, routing.More)
 }
 
 // claims expects an exchange to yield the jobs with these ids.
@@ -49,13 +49,12 @@ func (f fixture) claims(o *Owner, want int, ids ...string) []*Claim {
 
 func (f fixture) succeed(o *Owner, claims ...*Claim) {
 	for _, c := range claims {
-		o.Settle(c, &Settlement{Job: f.read(c), Outcome: job.Succeeded, Ran: true, Result: []byte("42"), CacheFor: time.Hour})
+		o.Settle(c, &Settlement{Report: Report{Job: f.read(c), Outcome: job.Succeeded, Ran: true, Result: []byte("42"), CacheFor: time.Hour}})
 	}
 }
 
-func (f fixture) giveUp(o *Owner, c *Claim, to Place) {
-	j := f.read(c)
-	o.Settle(c, &Settlement{Delivery: Delivery{To: to, Entry: j.Encode(), At: f.q.Now().Add(time.Hour)}, Job: j})
+func (f fixture) giveUp(o *Owner, c *Claim, to sendTo) {
+	o.Settle(c, send(f.read(c), to, f.q.Now().Add(time.Hour)))
 }
 
 func (f fixture) admit(o *Owner, c *Claim) *Admission {
@@ -89,7 +88,7 @@ func TestAKeysJobsStartInOrderAndLeaveNothingBehind(t *testing.T) {
 
 		f.succeed(a, first...)
 		f.claims(a, 0)
-		f.giveUp(b, f.claims(b, 9, "x2")[0], Waiting)
+		f.giveUp(b, f.claims(b, 9, "x2")[0], requeued)
 		f.succeed(b, f.claims(b, 9, "x2")...)
 		f.succeed(b, f.claims(b, 9, "x3")...)
 		require.Zero(f, f.exchange(b, 9).Turn)
@@ -124,9 +123,9 @@ func TestOnlyAJobThatRanUsesItsKeysRate(t *testing.T) {
 	everywhere(t, func(f fixture) {
 		o := f.joinKeyed("a", &PerKey{KeyRule: hourly(1)})
 		f.route("x1", "x2", "x3", "x4")
-		f.giveUp(o, f.claims(o, 9, "x1")[0], Waiting)
-		f.giveUp(o, f.claims(o, 9, "x1")[0], Scheduled)
-		f.giveUp(o, f.claims(o, 9, "x2")[0], Held)
+		f.giveUp(o, f.claims(o, 9, "x1")[0], requeued)
+		f.giveUp(o, f.claims(o, 9, "x1")[0], scheduled)
+		f.giveUp(o, f.claims(o, 9, "x2")[0], postponed)
 		f.succeed(o, f.claims(o, 9, "x3")...)
 		x := f.exchange(o, 9)
 		require.Empty(f, x.Claimed)
@@ -135,13 +134,13 @@ func TestOnlyAJobThatRanUsesItsKeysRate(t *testing.T) {
 	})
 }
 
-func TestAHeldJobHoldsUpAnOrderedKey(t *testing.T) {
+func TestAPostponedJobHoldsUpAnOrderedKey(t *testing.T) {
 	everywhere(t, func(f fixture) {
 		o := f.joinKeyed("a", oneAtATime)
 		f.route("x1", "x2")
-		f.giveUp(o, f.claims(o, 9, "x1")[0], Held)
+		f.giveUp(o, f.claims(o, 9, "x1")[0], postponed)
 		f.claims(o, 9)
-		require.NoError(f, f.q.WakeLanes(f.Context()))
+		require.NoError(f, f.q.ReopenLanes(f.Context()))
 		f.claims(o, 9, "x1")
 	})
 }
@@ -157,7 +156,7 @@ func TestADelayedJobThatFallsDueInALaneObeysItsKey(t *testing.T) {
 	})
 }
 
-func TestReapingFreesSlots(t *testing.T) {
+func TestReapingFreesSlotsAndKeepsAKeysOrder(t *testing.T) {
 	everywhere(t, func(f fixture) {
 		a, b := f.join("a"), f.join("b")
 		a.Limit(2, oneAtATime)
@@ -167,9 +166,8 @@ func TestReapingFreesSlots(t *testing.T) {
 		require.True(f, f.exchange(b, 9).Full)
 		_, err := f.q.Reap(f.Context(), "a")
 		require.NoError(f, err)
-		f.succeed(b, f.claims(b, 9, "z1", "x2")...)
-		f.route()
-		f.succeed(b, f.claims(b, 9, "x1", "y1")...)
+		f.succeed(b, f.claims(b, 9, "z1", "x1")...)
+		f.succeed(b, f.claims(b, 9, "y1", "x2")...)
 		f.claims(b, 9)
 		require.Subset(f, []string{"state", "events"}, f.lasting())
 	})
@@ -180,7 +178,7 @@ func TestHeldJobsFollowAChangedOrRemovedLimit(t *testing.T) {
 		o := f.joinKeyed("a", &PerKey{KeyRule: hourly(1)})
 		change := func(limits *PerKey) {
 			o.Limit(0, limits)
-			require.NoError(f, f.q.WakeLanes(f.Context()))
+			require.NoError(f, f.q.ReopenLanes(f.Context()))
 		}
 		f.route("x1", "x2", "x3")
 		f.succeed(o, f.claims(o, 9, "x1")...)
@@ -188,9 +186,8 @@ func TestHeldJobsFollowAChangedOrRemovedLimit(t *testing.T) {
 		f.succeed(o, f.claims(o, 9, "x2")...)
 		change(nil)
 		f.lpush(`{"id":"x4","key":"x"}`)
-		f.giveUp(o, f.claims(o, 9, "x3")[0], Waiting)
-		f.succeed(o, f.claims(o, 9, "x3")...)
-		f.succeed(o, f.claims(o, 9, "x4")...)
+		f.giveUp(o, f.claims(o, 9, "x3")[0], requeued)
+		f.succeed(o, f.claims(o, 9, "x3", "x4")...)
 		f.claims(o, 9)
 		require.Subset(f, []string{"state", "events"}, f.lasting())
 	})
@@ -230,7 +227,7 @@ func TestAUniqueValueIsTakenUntilItsJobEnds(t *testing.T) {
 		c := f.claims(o, 9, "first", "bare")
 		require.Equal(f, Run, f.admit(o, c[0]).Answer)
 		require.Equal(f, Duplicate, f.admit(o, c[1]).Answer)
-		o.Settle(c[1], &Settlement{Job: f.read(c[1]), Outcome: job.Duplicate})
+		o.Settle(c[1], &Settlement{Report: Report{Job: f.read(c[1]), Outcome: job.Duplicate}})
 		f.claims(o, 9)
 		require.Equal(f, first.Ref, enqueue("third", 0).DuplicateOf)
 
@@ -262,8 +259,8 @@ func TestTheCacheSharesOnlyASuccessThatWasNotDropped(t *testing.T) {
 			return n
 		}
 		failing := next(o, "k", Run)
-		next(o, "k", Wait)
-		f.giveUp(o, failing.Claim, Scheduled)
+		next(o, "k", Computing)
+		f.giveUp(o, failing.Claim, scheduled)
 
 		voided, key := next(o, "k", Run), "k"
 		require.Equal(f, 1, drop(&key, "c*"))
@@ -286,8 +283,8 @@ func TestAFoundClaimReleasesItsCacheKey(t *testing.T) {
 		o := f.join("a")
 		f.lpush(`{"id":"j","cache":"c"}`)
 		require.Equal(f, Run, f.admit(o, f.claims(o, 1, "j")[0]).Answer)
-		o.held, o.confirmed = nil, 0
-		f.giveUp(o, f.exchange(o, 0).Found[0], Waiting)
+		o.claims, o.confirmed = nil, 0
+		f.giveUp(o, f.exchange(o, 0).Found[0], requeued)
 		require.Equal(f, Run, f.admit(o, f.claims(o, 1, "j")[0]).Answer)
 	})
 }
@@ -298,7 +295,7 @@ func TestATurnIsNeverAnnouncedEarly(t *testing.T) {
 	f := connect(t, redistest.Start(t).URL)
 	o := f.joinKeyed("a", &PerKey{KeyRule: KeyRule{Rate: ratelimit.Rate{Limit: 1, Window: 3 * time.Millisecond}}})
 	f.route(slices.Repeat([]string{"x1"}, 30)...)
-	for announced := false; o.Held() < 30; {
+	for announced := false; o.Claims() < 30; {
 		x := f.exchange(o, 1)
 		require.False(t, announced && len(x.Claimed) == 0, "a claim at the announced time was in vain")
 		announced = !x.Turn.After(x.Now)

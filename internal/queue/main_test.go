@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -77,9 +78,28 @@ func (f fixture) join(name string) *Owner {
 
 func (f fixture) exchange(o *Owner, want int) Exchange {
 	f.Helper()
-	x, err := o.Exchange(f.Context(), want)
+	x, err := o.Exchange(f.Context(), Request{Want: want})
 	require.NoError(f, err)
 	return x
+}
+
+// sendTo is where a test sends a claimed job.
+type sendTo int
+
+const (
+	ended sendTo = iota
+	requeued
+	scheduled
+	buried
+	postponed
+)
+
+// send is the settlement that moves a job. The time is for a job that has to wait.
+func send(j *job.Job, to sendTo, at time.Time) *Settlement {
+	effects := map[sendTo][]Effect{
+		requeued: {RequeueJob(j)}, scheduled: {ScheduleJob(j, at)}, buried: {Bury{string(j.Encode())}}, postponed: {PostponeJob(j, at)},
+	}
+	return &Settlement{Report: Report{Job: j}, Effects: effects[to]}
 }
 
 func (f fixture) stats() Stats {

@@ -82,7 +82,7 @@ func (m *model) exchange(i int) {
 	if o.Limit(0, m.perKey); m.perKey != nil && m.rng.IntN(2) == 0 {
 		_, _ = m.q.Route(m.Context())
 	}
-	x, err := o.Exchange(m.Context(), m.rng.IntN(5))
+	x, err := o.Exchange(m.Context(), Request{Want: m.rng.IntN(5)})
 	if errors.Is(err, ErrFenced) {
 		_, _ = m.q.Reap(m.Context(), o.name)
 		m.owners[i] = m.q.Owner(fmt.Sprint("owner", m.rng.Uint32()))
@@ -90,7 +90,7 @@ func (m *model) exchange(i int) {
 	m.running[o] = slices.Concat(m.running[o], x.Claimed, x.Found)
 }
 
-func (m *model) finish(o *Owner, to Place) {
+func (m *model) finish(o *Owner, to sendTo) {
 	if len(m.running[o]) == 0 {
 		return
 	}
@@ -98,10 +98,10 @@ func (m *model) finish(o *Owner, to Place) {
 	c := m.running[o][i]
 	m.running[o] = slices.Delete(m.running[o], i, i+1)
 	j := m.read(c)
-	s := &Settlement{Delivery: Delivery{To: to, Entry: j.Encode(), At: time.Unix(1, 0)}}
-	if to == Nowhere && m.faulty && m.rng.IntN(2) == 0 {
-		s.Job, s.Outcome, s.Next = j, job.Succeeded, [][]byte{s.Entry} // the next stage carries the ref on
-	} else if to == Nowhere {
+	s := send(j, to, time.Unix(1, 0))
+	if to == ended && m.faulty && m.rng.IntN(2) == 0 {
+		s.Outcome, s.Effects = job.Succeeded, []Effect{Forward{string(j.Encode())}} // the next stage carries the ref on
+	} else if to == ended {
 		j.Keep = time.Hour // so that success is a place in Redis too
 		s.Job, s.Outcome = j, job.Succeeded
 	}
@@ -138,7 +138,7 @@ func (m *model) step() {
 	case n < 45:
 		m.exchange(i)
 	case n < 70:
-		m.finish(m.owners[i], Place(m.rng.IntN(int(Held)+1)))
+		m.finish(m.owners[i], sendTo(m.rng.IntN(int(postponed)+1)))
 	case n < 75:
 		m.direct.LMove(ctx, m.q.key, m.q.companion("processing:"+m.owners[i].name), "RIGHT", "LEFT")
 	case n < 79:
@@ -268,7 +268,7 @@ func (m *model) drain() {
 		require.NoError(m, err)
 		for i, o := range m.owners {
 			for len(m.running[o]) > 0 {
-				m.finish(o, Nowhere)
+				m.finish(o, ended)
 			}
 			m.exchange(i)
 		}

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,28 +101,28 @@ func sortBatch(body []byte, now time.Time) (map[string]*push, error) {
 		if !ok {
 			return nil, errors.New("a batch in the outbox is damaged")
 		}
-		d := Delivery{To: Waiting, Entry: entry}
 		body = rest
-
-		name := job.DefaultQueue
-		if s, ok := readStandIn(entry); ok {
-			name = queueOf(entry)
-			reason := errors.New(s.reason() + ". The entry stays in scheduled:jobs, never due, until it is cancelled")
-			d = Delivery{To: Dead, Entry: job.Malformed(s.head, job.NewRef(), reason, now)}
-		} else if j, err := job.Parse(d.Entry); err != nil {
-			name = job.QueueOf(d.Entry)
-			d = Delivery{To: Dead, Entry: job.Malformed(d.Entry, job.NewRef(), err, now)}
-		} else if j.Queue != "" {
-			name = j.Queue
-		}
+		name, item := addressed(entry, now)
 		if byQueue[name] == nil {
 			byQueue[name] = &push{}
-		}
-		item := entryItem(d.Entry)
-		if d.To == Dead {
-			item = deadItem(d.Entry, job.Describe(d.Entry).Job)
 		}
 		byQueue[name].items = append(byQueue[name].items, item)
 	}
 	return byQueue, nil
+}
+
+// addressed is the queue that an entry names, and the item that takes it there or to its dead list.
+func addressed(entry []byte, now time.Time) (string, enqueueItem) {
+	dead := func(raw []byte, reason error) enqueueItem {
+		wrapper := job.Malformed(raw, job.NewRef(), reason, now)
+		return deadItem(wrapper, job.Describe(wrapper).Job)
+	}
+	if s, ok := readStandIn(entry); ok {
+		return queueOf(entry), dead(s.head, errors.New(s.reason()+". The entry stays in scheduled:jobs, never due, until it is cancelled"))
+	}
+	j, err := job.Parse(entry)
+	if err != nil {
+		return job.QueueOf(entry), dead(entry, err)
+	}
+	return cmp.Or(j.Queue, job.DefaultQueue), entryItem(entry)
 }

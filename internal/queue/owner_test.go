@@ -15,14 +15,14 @@ func TestSettlingInAnyOrderRemovesTheRightEntries(t *testing.T) {
 		f.lpushNumbers(8)
 		o := f.join("a")
 		c := f.exchange(o, 7).Claimed
-		to := func(i int, place Place) {
-			o.Settle(c[i], &Settlement{Delivery: Delivery{To: place, Entry: f.read(c[i]).Encode(), At: time.Unix(2e9, 5e8)}})
+		to := func(i int, place sendTo) {
+			o.Settle(c[i], send(f.read(c[i]), place, time.Unix(2e9, 5e8)))
 		}
-		to(5, Waiting)
-		to(0, Nowhere)
-		to(3, Waiting)
-		to(1, Dead)
-		to(6, Scheduled)
+		to(5, requeued)
+		to(0, ended)
+		to(3, requeued)
+		to(1, buried)
+		to(6, scheduled)
 		require.Len(f, f.exchange(o, 0).Settled, 5)
 
 		require.Equal(f, []string{"2", "4"}, f.payloads(f.q.companion("processing:a")))
@@ -58,7 +58,7 @@ func TestAClaimIsBoundedInBytes(t *testing.T) {
 
 func TestWhatBLMOVETookIsClaimedOrGivenBack(t *testing.T) {
 	everywhere(t, func(f fixture) {
-		o, w := f.join("a"), f.q.Waiter("a")
+		o, w := f.join("a"), f.q.Blocker("a")
 		defer w.Close()
 		f.lpushNumbers(2)
 		for want := range 2 {
@@ -77,9 +77,9 @@ func TestALostReplyIsWorkedOut(t *testing.T) {
 	f.lpush(`{"payload":1}`, `{"payload":1}`, `{"payload":1}`)
 	o := f.join("a")
 	c := f.exchange(o, 2).Claimed
-	o.Settle(c[0], &Settlement{Delivery: Delivery{To: Dead, Entry: c[0].Entry}})
+	o.Settle(c[0], send(f.read(c[0]), buried, time.Time{}))
 	proxy.DropReply(isScript)
-	_, err := o.Exchange(t.Context(), 1)
+	_, err := o.Exchange(t.Context(), Request{Want: 1})
 	require.Error(t, err)
 
 	x := f.exchange(o, 1)
@@ -96,7 +96,7 @@ func TestALateCallChangesNothing(t *testing.T) {
 	c := f.exchange(o, 2).Claimed
 	o.Settle(c[0], &Settlement{})
 	_, release := proxy.Hold(isScript)
-	_, err := o.Exchange(t.Context(), 1)
+	_, err := o.Exchange(t.Context(), Request{Want: 1})
 	require.Error(t, err)
 	require.Empty(t, f.exchange(o, 0).Settled)
 	require.Equal(t, c[:1], f.exchange(o, 0).Settled)
@@ -126,10 +126,10 @@ func TestAKeyOfTheWrongTypeLosesNothing(t *testing.T) {
 		f.lpushNumbers(2)
 		o := f.join("a")
 		c := f.exchange(o, 2).Claimed
-		o.Settle(c[0], &Settlement{Delivery: Delivery{To: Waiting, Entry: c[0].Entry}})
-		o.Settle(c[1], &Settlement{Delivery: Delivery{To: Dead, Entry: c[1].Entry}})
+		o.Settle(c[0], send(f.read(c[0]), requeued, time.Time{}))
+		o.Settle(c[1], send(f.read(c[1]), buried, time.Time{}))
 		f.store.client.Set(f.Context(), f.q.companion("dead"), "x", 0)
-		_, err := o.Exchange(f.Context(), 0)
+		_, err := o.Exchange(f.Context(), Request{})
 		require.ErrorContains(f, err, "dead is a string")
 		require.False(f, Transient(err))
 
@@ -144,7 +144,7 @@ func TestAKeyOfTheWrongTypeLosesNothing(t *testing.T) {
 func TestAReapedOwnerIsFenced(t *testing.T) {
 	everywhere(t, func(f fixture) {
 		f.lpushNumbers(4)
-		a, w := f.join("a"), f.q.Waiter("a")
+		a, w := f.join("a"), f.q.Blocker("a")
 		defer w.Close()
 		before := f.exchange(a, 2).Claimed
 		_, err := w.Wait(false)
@@ -158,7 +158,7 @@ func TestAReapedOwnerIsFenced(t *testing.T) {
 		require.Equal(f, 3, n)
 		a.Settle(before[0], &Settlement{})
 		for range 2 {
-			_, err = a.Exchange(f.Context(), 1)
+			_, err = a.Exchange(f.Context(), Request{Want: 1})
 			require.ErrorIs(f, err, ErrFenced)
 		}
 
@@ -178,12 +178,12 @@ func TestAReapedOwnerIsFenced(t *testing.T) {
 
 func TestAResultIsKeptUntouched(t *testing.T) {
 	everywhere(t, func(f fixture) {
-		j := &job.Job{ID: "{a}", Keep: time.Minute, Books: job.Books{Reply: true}}
+		j := &job.Job{ID: "{a}", Keep: time.Minute, Bookkeeping: job.Bookkeeping{Reply: true}}
 		require.NoError(f, f.q.Enqueue(f.Context(), j))
 		o := f.join("a")
 		c := f.exchange(o, 1).Claimed[0]
 		result := `[123456789012345678901234567890,"<\ud800>"]`
-		o.Settle(c, &Settlement{Job: f.read(c), Outcome: job.Succeeded, Result: []byte(result)})
+		o.Settle(c, &Settlement{Report: Report{Job: f.read(c), Outcome: job.Succeeded, Result: []byte(result)}})
 		f.exchange(o, 0)
 
 		reply, err := f.q.Await(f.Context(), j.Ref)

@@ -4,23 +4,56 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
+// lostTTL is how long a queue remembers how many claims its last lost instance had.
+const lostTTL = 24 * time.Hour
+
+var reapScript = loadScript("reap")
+
 // Reap fences an owner and hands its entries back to the queue. It returns how many.
 func (q *Queue) Reap(ctx context.Context, owner string) (int, error) {
-	total := 0
-	for {
-		r, err := q.call(ctx, reapScript, owner)
-		if err != nil {
+	args := map[string]any{"owner": owner, "lost_ttl": lostTTL.Milliseconds()}
+	for total := 0; ; {
+		var out struct {
+			Moved int `msgpack:"moved"`
+			Left  int `msgpack:"left"`
+		}
+		_, err := reapScript.Run(ctx, q.store.client, q.keys, args, &out)
+		if total += out.Moved; err != nil || out.Left == 0 {
 			return total, err
 		}
-		total += r.int(0)
-		if r.int(1) == 0 {
-			return total, nil
-		}
 	}
+}
+
+// Crash is what Redis knows about the loss of an instance.
+type Crash struct {
+	// Claims is how many claims were lost together, or 0 if that is unknown.
+	Claims int
+	// OnTrial has the tickets of the claims that were on trial at the time.
+	OnTrial map[string]bool
+}
+
+// ReadCrash reads the evidence about the lost claims with these tickets.
+func (q *Queue) ReadCrash(ctx context.Context, tickets []string) (Crash, error) {
+	pipe := q.store.client.Pipeline()
+	lost, marks := pipe.Get(ctx, q.companion("lost")), make([]*redis.IntCmd, len(tickets))
+	for i, ticket := range tickets {
+		marks[i] = pipe.Exists(ctx, q.companion(trialName(ticket)))
+	}
+	_, _ = pipe.Exec(ctx) // Each command has its own error.
+	crash := Crash{OnTrial: map[string]bool{}}
+	crash.Claims, _ = lost.Int() // The key may have expired.
+	for i, mark := range marks {
+		if mark.Err() != nil {
+			return Crash{}, mark.Err()
+		}
+		crash.OnTrial[tickets[i]] = mark.Val() == 1
+	}
+	return crash, nil
 }
 
 // Owners lists the instances that have joined the queue and are not fenced.

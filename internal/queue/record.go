@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
+	"jobd/internal/script"
 )
 
 // replyTTL is how long an outcome waits for the caller that asked for it.
@@ -47,32 +48,32 @@ func (r *Record) Encode() []byte {
 	return append(b, '}')
 }
 
-// appendRecords adds a companion's name, a value and a lifetime for each record of a job's end.
-func appendRecords(writes []any, s *Settlement, now time.Time) []any {
-	j := s.Job
-	if j.Cron != "" && s.Outcome == job.Succeeded {
-		writes = append(writes, cronSuccess(j.Cron), now.UnixMilli(), cronTTL.Milliseconds())
+// records lists what is stored about a job's end.
+func (r *Report) records(now time.Time) (records []storeRecord) {
+	j := r.Job
+	if j.Cron != "" && r.Outcome == job.Succeeded {
+		records = append(records, storeRecord{Name: cronSuccess(j.Cron), Value: strconv.FormatInt(now.UnixMilli(), 10), TTL: cronTTL.Milliseconds()})
 	}
 	// A duplicate often has the id of the job that it duplicates, whose outcome is the one to keep.
-	keep := j.Keep > 0 && s.Outcome != job.Duplicate
+	keep := j.Keep > 0 && r.Outcome != job.Duplicate
 	if !keep && !j.Reply {
-		return writes
+		return records
 	}
-	r := Record{
-		ID: j.Name(), Ref: j.Ref, Outcome: s.Outcome, Attempts: j.Attempts,
-		FinishedAt: json.Number(job.AppendTime(nil, now)), Result: s.Result, Cut: s.Cut,
+	record := Record{
+		ID: j.Name(), Ref: j.Ref, Outcome: r.Outcome, Attempts: j.Attempts,
+		FinishedAt: json.Number(job.AppendTime(nil, now)), Result: r.Result, Cut: r.Cut,
 	}
-	if s.Outcome == job.Dead {
-		r.Error = j.LastError
+	if r.Outcome == job.Dead {
+		record.Error = j.LastError
 	}
-	value := r.Encode()
+	value := script.Text(record.Encode())
 	if keep {
-		writes = append(writes, "result:"+r.ID, value, max(1, j.Keep.Milliseconds()))
+		records = append(records, storeRecord{Name: "result:" + record.ID, Value: value, TTL: max(1, j.Keep.Milliseconds())})
 	}
 	if j.Reply {
-		writes = append(writes, "reply:"+r.Ref, value, replyTTL.Milliseconds())
+		records = append(records, storeRecord{Name: "reply:" + j.Ref, Value: value, TTL: replyTTL.Milliseconds(), Awaited: true})
 	}
-	return writes
+	return records
 }
 
 // Kept returns the latest outcome kept under an id, or nil.

@@ -166,12 +166,3 @@ func (s *Store) slot(key string) *slot {
 func (s *slot) Now() time.Time { return s.clock.now() }
 
 func (s *slot) companion(part string) string { return s.store.names.companion(s.key, part) }
-
-func (s *slot) run(ctx context.Context, script *redis.Script, a ...any) *redis.Cmd {
-	return script.Run(ctx, s.store.client, s.keys, a...)
-}
-
-// call runs a script that returns an array.
-func (s *slot) call(ctx context.Context, script *redis.Script, a ...any) (reply, error) {
-	return s.run(ctx, script, a...).Slice()
-}

@@ -20,14 +20,14 @@ var (
 
 // takeArgs is described in take.lua.
 type takeArgs struct {
-	Name       string           `msgpack:"name"`
-	Sorted     bool             `msgpack:"sorted"`
-	Source     string           `msgpack:"source"`
-	Jobs       []takeJob        `msgpack:"jobs"`
-	Effects    map[string][]any `msgpack:"effects"`
-	EffectJobs map[string][]int `msgpack:"effect_jobs"`
-	Tally      string           `msgpack:"tally,omitempty"`
-	TallyTTL   int64            `msgpack:"tally_ttl"`
+	Name       string              `msgpack:"name"`
+	Sorted     bool                `msgpack:"sorted"`
+	Source     string              `msgpack:"source"`
+	Jobs       []takeJob           `msgpack:"jobs"`
+	Effects    map[string][]Effect `msgpack:"effects"`
+	EffectJobs map[string][]int    `msgpack:"effect_jobs"`
+	Tally      string              `msgpack:"tally,omitempty"`
+	TallyTTL   int64               `msgpack:"tally_ttl"`
 }
 
 type takeJob struct {
@@ -47,22 +47,19 @@ func (a *takeArgs) addJob(item Item, m move) {
 }
 
 // addEffect adds an effect that applies only if the job that was added last is still there.
-func (a *takeArgs) addEffect(kind string, effect any) {
+func (a *takeArgs) addEffect(effect Effect) {
+	kind := effect.kind()
 	a.Effects[kind] = append(a.Effects[kind], effect)
 	a.EffectJobs[kind] = append(a.EffectJobs[kind], len(a.Jobs))
 }
 
 // addCancellation adds what the end of a cancelled job stores and releases. It returns the job's event.
 func (a *takeArgs) addCancellation(j *job.Job, now time.Time) announcement {
-	var e endings
-	e.add(&Settlement{Job: j, Outcome: job.Cancelled}, now)
-	for r := range slices.Chunk(e.stored, 3) {
-		a.addEffect("store_record", map[string]any{"name": r[0], "value": fmt.Sprintf("%s", r[1]), "ttl": r[2], "awaited": r[0] == "reply:"+j.Ref})
+	r := &Report{Job: j, Outcome: job.Cancelled}
+	for _, effect := range r.endEffects(now) {
+		a.addEffect(effect)
 	}
-	if j.Unique != "" {
-		a.addEffect("release_unique", map[string]any{"value": j.Unique, "ref": j.Ref, "window": j.UniqueFor.Milliseconds()})
-	}
-	return announcement{string(job.Cancelled), fmt.Sprintf("%s", e.events[1])}
+	return announcement{string(job.Cancelled), script.Text(appendEventData(nil, r))}
 }
 
 // take applies an action to the chosen items of a page, and returns the places in the
@@ -73,7 +70,7 @@ func (q *Queue) take(ctx context.Context, c container, action Action, page []Ite
 	apart := shared && q.store.names.cluster
 	a := takeArgs{
 		Name: c.name, Sorted: c.sorted, Source: q.store.source, TallyTTL: tallyTTL.Milliseconds(),
-		Effects: map[string][]any{}, EffectJobs: map[string][]int{},
+		Effects: map[string][]Effect{}, EffectJobs: map[string][]int{},
 	}
 	var sent []int
 	cancellations := map[int]announcement{}
@@ -91,7 +88,7 @@ func (q *Queue) take(ctx context.Context, c container, action Action, page []Ite
 			continue
 		}
 		if event := a.addCancellation(m.ended, now); action.event == "" {
-			a.addEffect("announce", event)
+			a.addEffect(event)
 			cancellations[i] = event
 		}
 	}

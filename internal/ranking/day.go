@@ -39,7 +39,7 @@ func newDaySums() *daySums {
 	return &daySums{histogram: make([]int64, buckets.Index(math.MaxInt64)+1), keys: newTally(MaxKeys), types: newTally(MaxTypes)}
 }
 
-func (d *daySums) add(s *queue.Settlement, now time.Time) {
+func (d *daySums) add(s *queue.Report, now time.Time) {
 	took := max(s.Took, time.Microsecond)
 	micros := int64((took + time.Microsecond/2) / time.Microsecond)
 	d.runs++

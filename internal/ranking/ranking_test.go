@@ -33,8 +33,8 @@ func recorder(t testing.TB, url string) *Recorder {
 
 var began = time.Now()
 
-func ran(key, kind string, took time.Duration) *queue.Settlement {
-	return &queue.Settlement{Job: &job.Job{ID: key, Key: key, Type: kind}, Outcome: job.Succeeded, Ran: true, Took: took}
+func ran(key, kind string, took time.Duration) *queue.Report {
+	return &queue.Report{Job: &job.Job{ID: key, Key: key, Type: kind}, Outcome: job.Succeeded, Ran: true, Took: took}
 }
 
 func report(t *testing.T, r *Recorder, query Query) *Report {
@@ -56,7 +56,7 @@ func TestAFleetsFewNamesAreExact(t *testing.T) {
 		a.Recorded(ran(long+"1", "", 5*time.Second))
 		b.Recorded(ran("{a}", "mail", 2*time.Second))
 		b.Recorded(ran(long+"2", "", 4*time.Second))
-		b.Recorded(&queue.Settlement{Outcome: job.Dead})
+		b.Recorded(&queue.Report{Outcome: job.Dead})
 		require.NoError(t, a.flush(t.Context()))
 		got := report(t, b, Query{Limit: 1, Key: long + "2", Type: "none"})
 		assert.EqualValues(t, 4, got.Jobs)
@@ -165,7 +165,7 @@ func TestDaysAndStepsStayApartThroughAnOutage(t *testing.T) {
 		r.now = func() time.Time { return began.Add(-ago) }
 		r.Recorded(ran("a", "", time.Second))
 	}
-	r.Recorded(&queue.Settlement{Outcome: job.Dead})
+	r.Recorded(&queue.Report{Outcome: job.Dead})
 	assert.Len(t, r.days, 1+KeptDays)
 	assert.Len(t, r.recent[0], int(rings[0].size))
 	assert.EqualValues(t, 24*60, report(t, r, Query{Day: began.Add(-KeptDays * day)}).Jobs)
@@ -195,7 +195,7 @@ func BenchmarkRecorded(b *testing.B) {
 		b.Run(fmt.Sprint(keys, " keys"), func(b *testing.B) {
 			r := recorder(b, redistest.Start(b).URL)
 			r.now = r.queue.Now
-			var runs []*queue.Settlement
+			var runs []*queue.Report
 			for i := range keys {
 				runs = append(runs, ran("tenant-"+strconv.Itoa(i), "mail", rand.N(time.Second)))
 			}
@@ -211,7 +211,7 @@ func TestHistoryGoesOnAfterAStepForwardIsCorrected(t *testing.T) {
 	r := recorder(t, redistest.Start(t).URL)
 	for _, ahead := range []time.Duration{2 * time.Hour, 0} { // Both steps have one field in the ring.
 		r.now = func() time.Time { return began.Add(ahead) }
-		r.Recorded(&queue.Settlement{Outcome: job.Dead})
+		r.Recorded(&queue.Report{Outcome: job.Dead})
 		require.NoError(t, r.flush(t.Context()))
 	}
 	series, err := History(t.Context(), r.queue, time.Hour)

@@ -63,7 +63,7 @@ func NewRecorder(q *queue.Queue, log *zap.Logger) *Recorder {
 }
 
 // Recorded counts an outcome, and ranks its attempt if it ran. It never waits for Redis.
-func (r *Recorder) Recorded(s *queue.Settlement) {
+func (r *Recorder) Recorded(s *queue.Report) {
 	now := r.now()
 	unix := now.Unix()
 	r.mu.Lock()

@@ -34,8 +34,8 @@ func TestSweepRecoversFromAQueueThatALiveInstanceHasLeft(t *testing.T) {
 	for _, name := range []string{"kept", "left"} {
 		require.NoError(t, store.Queue(name).Enqueue(ctx, &job.Job{}))
 		owner := store.Queue(name).Owner("a")
-		for owner.Held() == 0 {
-			_, err := owner.Exchange(ctx, 1)
+		for owner.Claims() == 0 {
+			_, err := owner.Exchange(ctx, queue.Request{Want: 1})
 			require.NoError(t, err)
 		}
 	}

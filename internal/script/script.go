@@ -147,14 +147,17 @@ func (c *Call) read(command *redis.Cmd) error {
 // as a msgpack.RawMessage. A value that cannot be encoded is a mistake in the program.
 func Pack(args any) []byte {
 	var packed bytes.Buffer
-	encoder := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(encoder)
-	encoder.Reset(&packed)
-	encoder.UseCompactInts(true)
-	if err := encoder.Encode(args); err != nil {
+	if err := NewEncoder(&packed).Encode(args); err != nil {
 		panic(err)
 	}
 	return packed.Bytes()
+}
+
+// NewEncoder returns the encoder that Pack uses.
+func NewEncoder(to *bytes.Buffer) *msgpack.Encoder {
+	encoder := msgpack.NewEncoder(to)
+	encoder.UseCompactInts(true)
+	return encoder
 }
 
 // Text passes bytes as a string without copying them. They must not change afterwards.

@@ -1,183 +1,152 @@
 package worker
 
 import (
-	"math"
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
-	"jobd/internal/handler"
 	"jobd/internal/job"
 	"jobd/internal/queue"
 )
 
-const (
-	// headStart is how long a suspect job keeps other suspects from starting.
-	// A job that crashes its instance then takes no other with it to the dead list.
-	headStart    = 2 * time.Second
-	suspectPause = 250 * time.Millisecond
-	// maxLoggedError keeps a log line short. The entry has the rest.
-	maxLoggedError = 500
-)
+// suspectPause is how long a suspect steps aside when it may not run beside the other suspects.
+const suspectPause = 250 * time.Millisecond
 
 // dispatch starts the newly claimed jobs that are fit to run, and settles the others.
-func (s *shift) dispatch(x queue.Exchange) {
-	for _, claim := range x.Found {
-		a, run := s.triage(claim, x.Now)
-		if run {
-			a.settlement = putBack(a.Job)
+func (l *loop) dispatch(x *queue.Exchange, probe bool) {
+	l.slots.take(len(x.Found) + len(x.Claimed))
+	starting := l.starting[:0]
+	var lost []lostClaim
+	for i, claim := range slices.Concat(x.Found, x.Claimed) {
+		a := &attempt{claim: claim, probe: probe}
+		claim.Data = a
+		settlement, stamps, ok := read(claim.Entry, x.Now)
+		if a.Job, a.wasParked = settlement.Job, settlement.Job.Place != 0; !ok {
+			l.settle(a, settlement)
+			continue
 		}
-		s.settle(a, a.settlement)
-	}
-	s.starting = s.starting[:0]
-	for _, claim := range x.Claimed {
-		switch a, run := s.triage(claim, x.Now); {
-		case run && s.Policy.suspect(a.Job) && !s.takeSuspect(a):
-			s.settle(a, move(a.Job, queue.Held, x.Now.Add(suspectPause)))
-		case run, a.Job.Unique != "" && a.settlement.To == queue.Scheduled && a.settlement.Outcome == "":
-			s.starting = append(s.starting, a)
-		default:
-			s.settle(a, a.settlement)
+		if stamps.Lost > 0 {
+			lost = append(lost, lostClaim{a, stamps})
+			continue
+		}
+		// A found claim may be old, and a woken job has yet to pass its key's limits.
+		if i < len(x.Found) || claim.Woken && l.plan.keyed && a.Job.Key != "" {
+			l.settle(a, move(a.Job, queue.RequeueJob(a.Job)))
+		} else if l.triage(a, x.Now) {
+			starting = append(starting, a)
 		}
 	}
-	s.start(s.takeRate(s.takeLocks(s.admit(s.starting, x.Now), x.Now)), x.Now)
-	clear(s.starting)
+	l.recover(lost, x.Now)
+	l.launch(starting, x.Now)
+	clear(starting)
+	l.starting = starting
 }
 
-func (s *shift) start(attempts []*attempt, now time.Time) {
+// triage reports whether a job goes on to the gates. Otherwise it is settled, or lined up.
+func (l *loop) triage(a *attempt, now time.Time) bool {
+	j := a.Job
+	if j.Refusals > 0 && l.breakers.excuses(j, now.Sub(j.LastErrorAt), time.Now()) {
+		j.Attempts, j.Refusals = max(0, j.Attempts-j.Refusals), 0
+	}
+	a.limited = l.Policy.MaxRunning > 0 || l.guard.keysLimited && j.Key != ""
+	settlement, run := l.Policy.triage(j, now)
+	switch {
+	case run && j.Workers.Group > 0:
+		l.lineup.add(a, time.Now())
+		return false
+	case run:
+		return true
+	case settlement.Outcome == "" && j.Unique != "":
+		a.deferred, a.settlement = true, settlement
+		return true
+	}
+	l.settle(a, settlement)
+	return false
+}
+
+// lostClaim is a job that a lost instance had claimed.
+type lostClaim struct {
+	attempt *attempt
+	stamps  job.Stamps
+}
+
+// recover settles the jobs of a lost instance, in the light of what Redis knows about the crash.
+func (l *loop) recover(lost []lostClaim, now time.Time) {
+	if len(lost) == 0 {
+		return
+	}
+	tickets := make([]string, len(lost))
+	for i, c := range lost {
+		tickets[i] = c.stamps.FirstLost
+	}
+	crash, _ := l.Queue.ReadCrash(l.Quit, tickets) // Without evidence, nobody is blamed.
+	for _, c := range lost {
+		l.settle(c.attempt, l.Policy.recover(c.attempt.Job, c.stamps, crash, now))
+	}
+}
+
+// isolate ends a trial whose time is up and starts the lineup's next group. It returns when
+// it should be called again.
+func (l *loop) isolate(now time.Time) time.Time {
+	if due(l.trialEnds, now) {
+		l.owner.Apply(queue.EndTrial(l.trial.claim.Ticket()))
+		l.trial, l.trialEnds = nil, never
+	}
+	if l.plan.draining {
+		for _, a := range l.lineup.takeAll() {
+			l.settle(a, l.gates.putBack(a))
+		}
+	}
+	for len(l.lineup.waiting) > 0 {
+		group := l.lineup.next(l.executor.running, l.executor.handler.Room(), now)
+		if len(group) == 0 {
+			break
+		}
+		l.launch(group, l.Queue.Now())
+	}
+	return earlier(l.trialEnds, l.lineup.wakeAt(now))
+}
+
+// launch takes jobs through the gates, and starts those that pass.
+func (l *loop) launch(attempts []*attempt, now time.Time) {
+	attempts = slices.DeleteFunc(attempts, func(a *attempt) bool { return !l.admitSuspect(a, now) })
+	attempts = l.gates.pass(attempts, now)
+
 	// The replies may be old, if this process was frozen or began to shut down meanwhile.
-	stale := len(attempts) > 0 && (!s.leaseHolds() || s.Abort.Err() != nil)
+	stale := len(attempts) > 0 && (!l.guard.holds() || l.Abort.Err() != nil)
 	attempts = slices.DeleteFunc(attempts, func(a *attempt) bool {
-		if !stale && (a.lock == nil || a.lock.Left() > s.Policy.StopTime) {
+		if !stale && (a.lock == nil || a.lock.Left() > l.Policy.StopTime) {
 			return false
 		}
-		s.refund(a.claim.Ticket())
-		s.settle(a, putBack(a.Job))
+		l.gates.refund(a)
+		l.settle(a, l.gates.putBack(a))
 		return true
 	})
 	if len(attempts) == 0 {
 		return
 	}
 	for _, a := range attempts {
-		a.slotted = s.Policy.MaxRunning > 0 || s.keySlots && a.Job.Key != ""
-		s.Observer.Started(now.Sub(a.Job.ReadyAt()))
+		l.Observer.Started(now.Sub(a.Job.ReadyAt()))
 	}
-	if s.reach.probing {
-		s.reach.probed()
+	if attempts[0].probe {
+		l.breakers.queue.probeStarted(time.Now())
 	}
-	s.busy += len(attempts)
-	s.running.start(attempts, &s.Policy)
-	if s.Abort.Err() != nil {
-		s.running.withdrawAll()
+	l.executor.start(attempts, &l.Policy)
+	if l.Abort.Err() != nil {
+		l.executor.withdrawAll()
 	}
 }
 
-func (s *shift) triage(claim *queue.Claim, now time.Time) (a *attempt, run bool) {
-	a = &attempt{claim: claim}
-	a.settlement, run = s.Policy.triage(claim.Entry, now)
-	a.Job, claim.Note = a.settlement.Job, a
-	return a, run
-}
-
-func (s *shift) takeSuspect(a *attempt) bool {
-	if s.suspect != nil && time.Since(s.suspect.started) < headStart {
+// admitSuspect holds back a job that may crash instances while too many others like it run.
+func (l *loop) admitSuspect(a *attempt, now time.Time) bool {
+	if a.Job.Instances.Crashes < suspectAfter || a.deferred {
+		return true
+	}
+	if a.cohort = l.Shared.probation.enter(l.Policy.Queue, a.Job.Instances, time.Now()); a.cohort == nil {
+		l.settle(a, move(a.Job, queue.PostponeJob(a.Job, now.Add(suspectPause))))
 		return false
 	}
-	s.suspect, a.started = a, time.Now()
+	if a.onTrial = a.cohort.trial; a.onTrial {
+		l.trial, l.trialEnds = a, a.cohort.until
+	}
 	return true
-}
-
-// collect judges the attempts that the handler has finished.
-func (s *shift) collect() {
-	s.finished = s.running.collect(s.finished)
-	if len(s.finished) == 0 {
-		return
-	}
-	s.busy -= len(s.finished)
-	now := s.Queue.Now()
-	for _, a := range s.finished {
-		s.noteReach(&a.Result)
-		s.settle(a, s.Policy.conclude(a.Job, a.Result, a.stopped, now))
-		a.settlement.Took = a.took
-		if !a.settlement.Ran {
-			s.refund(a.claim.Ticket())
-		}
-	}
-}
-
-func (s *shift) noteReach(result *handler.Result) {
-	switch {
-	case result.Status == handler.Unreachable:
-		if s.reach.worthLogging() {
-			s.Log.Error("cannot reach the handler; jobs wait and spend no attempts", zap.String("error", result.Error))
-		}
-		s.reach.fail()
-	case s.reach.failing() && !s.reach.probing:
-		s.reach.succeed()
-	}
-}
-
-func (s *shift) settle(a *attempt, settlement queue.Settlement) {
-	a.settlement = settlement
-	s.owner.Settle(a.claim, &a.settlement)
-	if a == s.suspect {
-		s.suspect = nil
-	}
-	if a.lock != nil {
-		a.stopKeeping()
-		s.chores, s.callAt = append(s.chores, a.lock.Release), time.Time{}
-	}
-}
-
-// account reports the settlements that Redis has now carried out.
-func (s *shift) account(x queue.Exchange) {
-	soonest := time.Duration(math.MaxInt64)
-	for _, claim := range x.Settled {
-		a := claim.Note.(*attempt)
-		if to := a.settlement.To; to == queue.Scheduled || to == queue.Held {
-			soonest = min(soonest, a.settlement.At.Sub(x.Now))
-		}
-		if a.settlement.Next != nil {
-			s.Forward()
-		}
-		if a.settlement.Outcome != "" {
-			s.Observer.Recorded(&a.settlement)
-			s.logOutcome(a)
-		}
-	}
-	if soonest != math.MaxInt64 {
-		s.Scheduled(soonest)
-	}
-	for _, claim := range x.Lost {
-		if a := claim.Note.(*attempt); a.slotted {
-			s.running.withdraw(a)
-		}
-	}
-	if len(x.Lost) > 0 {
-		s.Log.Warn("Redis has lost the record of running jobs, so they may run again", zap.Int("jobs", len(x.Lost)))
-	}
-}
-
-func (s *shift) logOutcome(a *attempt) {
-	j := a.Job
-	level := zap.WarnLevel
-	var message string
-	switch a.settlement.Outcome {
-	case job.Failed, job.Recovered:
-		message = "job failed and will be retried"
-	case job.Dead:
-		level, message = zap.ErrorLevel, "job is dead"
-	case job.Expired:
-		level, message = zap.InfoLevel, "job expired before it could start"
-	default:
-		return
-	}
-	if entry := s.Log.Check(level, message); entry != nil {
-		fields := []zap.Field{zap.String("id", j.Name()), zap.String("ref", j.Ref), zap.Int("attempts", j.Attempts)}
-		if j.LastError != "" {
-			fields = append(fields, zap.String("error", j.LastError[max(0, len(j.LastError)-maxLoggedError):]))
-		}
-		entry.Write(fields...)
-	}
 }

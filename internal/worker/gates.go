@@ -5,173 +5,174 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
 	"jobd/internal/lock"
-	"jobd/internal/nap"
 	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
 )
 
-// A claimed job passes three gates before it starts: unique and cache, its lock,
-// and the queue's rate, which is last so that only jobs that start use it. Each
-// gate settles the jobs that it turns away, and returns the others.
+// gatePause is how long a job steps aside when Redis could not say whether it may run.
+const gatePause = 500 * time.Millisecond
 
-// admit also takes jobs that are not due yet, which have their unique value checked and no more.
-func (s *shift) admit(attempts []*attempt, now time.Time) []*attempt {
+// gates stand between a claim and its start. There are three: unique values and the cache,
+// the job's lock, and the queue's rate, which is last so that only jobs that start use it.
+// Each takes a whole batch in one round trip, and none costs a job that has no need of it.
+type gates struct {
+	ctx    context.Context
+	store  *queue.Store
+	owner  *queue.Owner
+	policy *Policy
+	loop   gatekeeper
+
+	// waiters says that the queue may have parked jobs, which a newcomer must not overtake.
+	waiters   bool
+	lastPlace int64
+
+	keeper   *lock.Keeper
+	locked   map[string]bool // the locks that this queue's jobs hold
+	releases []lock.Release
+	// passedSince is when each lock that has waiters was last left free.
+	passedSince *simplelru.LRU[string, time.Time]
+
+	rate rateGate
+}
+
+// gatekeeper is what the gates need of their loop.
+type gatekeeper interface {
+	// settle takes a job that a gate has turned away.
+	settle(*attempt, queue.Settlement)
+	// lockLost is called on another goroutine.
+	lockLost(*attempt)
+	later(func(context.Context) error)
+	refused(message string, err error)
+}
+
+func newGates(ctx context.Context, store *queue.Store, owner *queue.Owner, policy *Policy, loop gatekeeper) *gates {
+	g := &gates{ctx: ctx, store: store, owner: owner, policy: policy, loop: loop, keeper: lock.NewKeeper(ctx), locked: map[string]bool{}}
+	g.passedSince, _ = simplelru.NewLRU[string, time.Time](trackedLocks, nil) // It fails only for a size below 1.
+	return g
+}
+
+func (g *gates) close() { g.keeper.Close() }
+
+// pass returns the jobs that may start, and settles the others.
+func (g *gates) pass(attempts []*attempt, now time.Time) []*attempt {
+	for _, a := range attempts {
+		if j := a.Job; j.Place == 0 && !a.deferred && (j.Lock != "" || j.Cache != "" || j.Revived && j.Unique != "") {
+			g.lastPlace = max(g.lastPlace+1, now.UnixMicro())
+			j.Place = g.lastPlace
+		}
+	}
+	return g.takeRate(g.takeLocks(g.admit(attempts, now)))
+}
+
+func (g *gates) admit(attempts []*attempt, now time.Time) []*attempt {
 	var asked []*queue.Admission
 	for _, a := range attempts {
-		if a.Job.Unique != "" || a.Job.Cache != "" {
-			a.admission = &queue.Admission{Claim: a.claim, Job: a.Job}
-			if a.settlement.To != queue.Scheduled {
-				a.admission.RunFor = s.Policy.timeout(a.Job)
-			}
-			asked = append(asked, a.admission)
+		j := a.Job
+		queued := j.Lock != "" && g.waiters && !a.claim.Woken && !a.deferred && !g.locked[j.Lock]
+		if j.Unique == "" && j.Cache == "" && !queued && !a.onTrial {
+			continue
 		}
+		a.admission = &queue.Admission{Claim: a.claim, Job: j, Trial: a.onTrial}
+		if !a.deferred {
+			a.admission.RunFor = g.policy.timeout(j)
+		}
+		// A job that was woken for a result has yet to queue up for its lock.
+		if queued || j.Lock != "" && j.Cache != "" && !a.deferred {
+			a.admission.Place = j.Place
+		}
+		asked = append(asked, a.admission)
 	}
 	if len(asked) == 0 {
 		return attempts
 	}
-	s.gateFailed(s.owner.Admit(s.Quit, asked))
+	g.failed(g.owner.Admit(g.ctx, asked))
 
 	return slices.DeleteFunc(attempts, func(a *attempt) bool {
-		switch {
-		case a.admission == nil:
-			return false
-		case a.admission.Answer == queue.Duplicate:
-			s.settle(a, queue.Settlement{Job: a.Job, Outcome: job.Duplicate})
-		case a.admission.Answer == queue.Cached:
-			s.settle(a, s.Policy.succeed(a.Job, handler.Result{Output: a.admission.Result}, now))
-		case a.admission.Answer != queue.Run:
-			s.settle(a, hold(a.Job, now))
-		case a.settlement.To == queue.Scheduled:
-			s.settle(a, a.settlement)
-		default:
+		if a.admission == nil || a.admission.Answer == queue.Run && !a.deferred {
 			return false
 		}
+		g.loop.settle(a, g.turnAway(a, now))
 		return true
 	})
 }
 
-// takeLocks uses the claim's ticket as the token, so an attempt never frees the lock of a later one.
-func (s *shift) takeLocks(attempts []*attempt, now time.Time) []*attempt {
-	var refused map[string]bool
-	var away bool
-	return slices.DeleteFunc(attempts, func(a *attempt) bool {
-		name := a.Job.Lock
-		if name == "" {
-			return false
-		}
-		if !refused[name] && !away {
-			l := lock.New(s.Store.Client(), s.Store.Prefix(), name, a.claim.Ticket(), s.Policy.LockTTL)
-			won, err := l.Acquire(s.Quit)
-			if away = s.gateFailed(err); away {
-				s.chores = append(s.chores, l.Release)
-			}
-			if won {
-				s.keepLock(a, l)
-			}
-		}
-		if refused == nil {
-			refused = map[string]bool{}
-		}
-		refused[name] = true
-		if a.lock == nil {
-			s.settle(a, hold(a.Job, now))
-		}
-		return a.lock == nil
-	})
+// turnAway is what becomes of a job that Admit has not let start.
+func (g *gates) turnAway(a *attempt, now time.Time) queue.Settlement {
+	j := a.Job
+	switch answer := a.admission.Answer; {
+	case answer == queue.Duplicate && !j.Revived:
+		return end(j, job.Duplicate)
+	case a.deferred && answer != "":
+		return a.settlement
+	case answer == queue.Duplicate:
+		// An operator has asked for this run, so it waits for its twin to end.
+		park := queue.ParkJob(j, queue.UniqueList(j), a.wasParked)
+		park.LeavesLane = true
+		return move(j, park)
+	case answer == queue.Cached:
+		return g.policy.succeed(j, handler.Result{Output: a.admission.Result}, now)
+	case answer == queue.Computing:
+		return g.park(a, queue.CacheList(j))
+	case answer == queue.Behind:
+		return g.park(a, queue.LockList(j))
+	}
+	return move(j, queue.PostponeJob(j, now.Add(gatePause)))
 }
 
-func (s *shift) keepLock(a *attempt, l *lock.Lock) {
-	ctx, stop := context.WithCancel(s.Quit)
-	margin, log := s.Policy.StopTime, s.Log.With(zap.String("id", a.Job.Name()), zap.String("lock", a.Job.Lock))
-	s.helpers.Go(func() {
-		if !l.Keep(ctx, margin) && ctx.Err() == nil {
-			log.Warn("stopping a job whose lock cannot be kept")
-			s.running.withdraw(a)
-		}
-	})
-	a.lock, a.stopKeeping = l, stop
+func (g *gates) park(a *attempt, list queue.WaitList) queue.Settlement {
+	g.waiters = true
+	return move(a.Job, queue.ParkJob(a.Job, list, a.wasParked))
 }
 
-// budget is what the worker knows of the queue's rate.
-type budget struct {
-	limiter *ratelimit.Limiter // nil without a rate
-	left    int
-	at      time.Time // when to look again, if none is left
+// putBack returns a job that has not had its run to the place that it came from.
+func (g *gates) putBack(a *attempt) queue.Settlement {
+	j := a.Job
+	if j.Lock != "" && j.Place != 0 && (a.wasParked || g.waiters) && a.claim.Probe == nil {
+		a.wasParked = true // From the front of the queue, it would be overtaken by the next waiter.
+		return g.park(a, queue.LockList(j))
+	}
+	if !a.wasParked {
+		j.Place = 0
+	}
+	requeue := queue.RequeueJob(j)
+	if probe := a.claim.Probe; probe != nil {
+		requeue.Index = &probe.Index
+	}
+	return move(j, requeue)
 }
 
-func (s *shift) takeRate(attempts []*attempt) []*attempt {
-	if s.budget.limiter == nil || len(attempts) == 0 {
-		return attempts
+// release gives up what a settled attempt holds, and wakes the jobs that wait behind it.
+func (g *gates) release(a *attempt) {
+	j, s := a.Job, &a.settlement
+	if a.lock != nil {
+		g.releaseLock(a)
 	}
-	tokens := make([]string, len(attempts))
-	for i, a := range attempts {
-		tokens[i] = a.claim.Ticket()
+	if !a.wasParked || len(s.Effects) > 0 && keepsPlace(s.Effects[0]) {
+		return
 	}
-	admitted, known := s.askRate(tokens...)
-	if !known {
-		s.refund(tokens...)
+	// The job was woken, and has left without taking what it waited for.
+	if j.Lock != "" && a.lock == nil && !g.locked[j.Lock] {
+		s.Add(queue.Wake{List: queue.LockList(j)})
 	}
-	for _, a := range attempts[admitted:] {
-		s.settle(a, putBack(a.Job))
-	}
-	return attempts[:admitted]
-}
-
-func (s *shift) askRate(tokens ...string) (admitted int, known bool) {
-	d, err := s.budget.limiter.Take(s.Quit, tokens...)
-	if s.gateFailed(err); err != nil {
-		d.RetryAfter = time.Second
-	}
-	// Someone may reset the limiter, so a long wait is taken in steps.
-	s.budget.left, s.budget.at = d.Remaining, time.Now().Add(min(d.RetryAfter, 5*time.Second))
-	return d.Admitted, err == nil
-}
-
-func (s *shift) refund(tokens ...string) {
-	if limiter := s.budget.limiter; limiter != nil {
-		s.chores = append(s.chores, func(ctx context.Context) error { return limiter.Refund(ctx, tokens...) })
+	if j.Cache != "" {
+		s.Add(queue.Wake{List: queue.CacheList(j)})
 	}
 }
 
-// gateFailed logs a refusal by Redis, and reports whether Redis is away instead.
-func (s *shift) gateFailed(err error) (away bool) {
-	if err == nil || s.Quit.Err() != nil {
-		return false
+func keepsPlace(effect queue.Effect) bool {
+	switch effect.(type) {
+	case queue.Park, queue.Requeue, queue.Postpone:
+		return true
 	}
-	if away = queue.Transient(err); !away && s.redis.worthLogging() {
-		s.Log.Error("cannot check a limit, a lock or a marker; the jobs that need it wait", zap.Error(err))
-	}
-	return away
+	return false
 }
 
-// doChores makes the calls that were put off: releases and refunds. They are kept
-// while Redis is away, and come before the next claim, which may want the same lock.
-func (s *shift) doChores(ctx context.Context) {
-	var failed []func(context.Context) error
-	for i, chore := range s.chores {
-		if err := chore(ctx); s.gateFailed(err) || ctx.Err() != nil {
-			failed = s.chores[i:]
-			break
-		}
-	}
-	s.chores = failed
-}
-
-// guardSlots stops the jobs that hold a slot before the lease, and with it the slot, can lapse.
-func (s *shift) guardSlots(ctx context.Context) {
-	for {
-		wait := s.term.Left() - time.Duration(s.stopTime.Load())
-		if wait <= 0 {
-			s.running.stopIf(withdrawn, func(a *attempt) bool { return a.slotted })
-			wait = 50 * time.Millisecond
-		}
-		if !nap.For(ctx, wait) {
-			return
-		}
+func (g *gates) failed(err error) {
+	if err != nil {
+		g.loop.refused("cannot check a limit, a lock or a marker; the jobs that need it wait", err)
 	}
 }

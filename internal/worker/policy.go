@@ -10,6 +10,7 @@ import (
 	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/ratelimit"
+	"jobd/internal/script"
 )
 
 // Policy is how a queue runs its jobs. Its methods decide what becomes of a job, and do no I/O.
@@ -19,6 +20,7 @@ type Policy struct {
 	MaxAttempts int
 	Timeout     time.Duration
 	Backoff     job.Backoff
+	Breaker     bool
 
 	// These limits are for the whole fleet. Zero is none.
 	Rate       ratelimit.Rate
@@ -29,22 +31,23 @@ type Policy struct {
 	LockTTL  time.Duration
 	CacheTTL time.Duration
 	History  int
-	// StopTime is the longest that stopping a job takes. One that holds a lock or
-	// a slot is stopped this long before that could lapse.
+	// StopTime is the longest that stopping a job takes. One that holds a lock or a share
+	// of a max_running is stopped this long before that could lapse.
 	StopTime time.Duration
 }
 
 func (p *Policy) maxAttempts(j *job.Job) int       { return cmp.Or(j.MaxAttempts, p.MaxAttempts) }
 func (p *Policy) timeout(j *job.Job) time.Duration { return cmp.Or(j.Timeout, p.Timeout) }
 
-// triage reads a claimed entry, and says whether the job is fit to run now. If
-// not, the settlement is what becomes of it.
-func (p *Policy) triage(entry []byte, now time.Time) (s queue.Settlement, run bool) {
+// read parses a claimed entry. The settlement has the job, and buries an entry that is not one.
+func read(entry []byte, now time.Time) (s queue.Settlement, stamps job.Stamps, ok bool) {
 	j, stamps, err := job.Read(entry)
 	if err != nil {
 		raw, _ := job.Unstamp(entry)
 		dead := job.Malformed(raw, cmp.Or(stamps.First, job.NewRef()), err, now)
-		return queue.Settlement{Delivery: queue.Delivery{To: queue.Dead, Entry: dead}, Job: job.Describe(dead).Job, Outcome: job.Dead}, false
+		s = move(job.Describe(dead).Job, queue.Bury{Entry: script.Text(dead)})
+		s.Outcome = job.Dead
+		return s, stamps, false
 	}
 	if j.Turn = stamps.Ticket; j.Turn == j.Ref {
 		j.Turn = ""
@@ -53,60 +56,66 @@ func (p *Policy) triage(entry []byte, now time.Time) (s queue.Settlement, run bo
 		j.Revive()
 	}
 	j.Anchor(now)
-
-	switch {
-	case stamps.Lost > 0:
-		j.Started = true
-		j.Attempts += stamps.Lost - 1
-		j.Crashes += stamps.Lost
-		return p.charge(j, job.Recovered, handler.Result{Error: "the instance that was running the job was lost"}, now), false
-	case j.Expired(now):
-		return queue.Settlement{Job: j, Outcome: job.Expired}, false
-	case j.NotBefore().After(now):
-		return move(j, queue.Scheduled, j.NotBefore()), false
-	}
-	return queue.Settlement{Job: j}, true
+	s.Job = j
+	return s, stamps, true
 }
 
-// conclude judges an attempt that a handler has finished.
-func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now time.Time) (s queue.Settlement) {
-	if stopped == cancelled && result.Status != handler.Succeeded {
-		return queue.Settlement{Job: j, Outcome: job.Cancelled, Ran: true}
-	}
-	if result.Status == handler.Unreachable || result.Status == handler.Unsent {
-		return putBack(j)
-	}
-	if result.Status == handler.Unavailable {
-		result.Status = handler.Failed
-	}
-	j.Started = true
+// triage says whether a job is fit to run now. If not, the settlement is what becomes of it.
+func (p *Policy) triage(j *job.Job, now time.Time) (s queue.Settlement, run bool) {
 	switch {
-	case result.Status == handler.Succeeded:
-		j.Attempts++
-		s = p.succeed(j, result, now)
-	case result.Status == handler.Rejected, result.Status == handler.Failed && stopped == notStopped:
-		j.Crashes = 0
-		s = p.charge(j, job.Failed, result, now)
-	case stopped == timedOut:
-		j.Crashes = 0
-		s = p.charge(j, job.Failed, handler.Result{Error: timeoutError(p.timeout(j), result.Error)}, now)
-	default:
-		s = putBack(j)
+	case j.Expired(now):
+		return end(j, job.Expired), false
+	case j.Refusals > 0 && j.Attempts >= p.maxAttempts(j):
+		return bury(j, j.LastError, now), false // No outage has come to excuse its last attempt.
+	case j.NotBefore().After(now):
+		return schedule(j), false
 	}
-	s.Ran = true
-	return s
+	return s, true
+}
+
+// conclude judges an attempt that a handler has had. With again, the job is to be put back as it is.
+func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now time.Time) (s queue.Settlement, again bool) {
+	j.Started = true
+	switch status := result.Status; {
+	case status == handler.Succeeded:
+		j.Attempts++
+		return p.succeed(j, result, now), false
+	case status == handler.Rejected, status == handler.Failed && stopped == notStopped:
+		j.ClearSuspicion()
+	case status == handler.Unavailable && stopped == notStopped:
+		j.ClearSuspicion()
+		return p.chargeRefusal(j, result, now), false
+	case status == handler.Crashed && stopped == notStopped:
+		if !blameForWorker(j, result) {
+			return s, true
+		}
+	case stopped == timedOut && result.Behind && !j.Excused:
+		j.Excused = true // It may have spent its time waiting for the job that hung.
+		return s, true
+	case stopped == timedOut:
+		j.ClearSuspicion()
+		result = handler.Result{Error: timeoutError(p.timeout(j), result.Error)}
+	default:
+		return s, true
+	}
+	j.Refusals = 0
+	return p.charge(j, job.Failed, result, now), false
 }
 
 // succeed ends a job with a result, its own or a cached one.
 func (p *Policy) succeed(j *job.Job, result handler.Result, now time.Time) queue.Settlement {
-	s := queue.Settlement{Job: j, Outcome: job.Succeeded, CacheFor: p.CacheTTL}
+	s := end(j, job.Succeeded)
+	s.CacheFor = p.CacheTTL
 	if j.WantsResult() {
 		s.Result, s.Cut = result.Value(), result.Cut
 	}
 	if j.Then != nil {
-		var err error
-		if s.Next, err = j.Next(p.Queue, s.Result, s.Cut, now); err != nil {
+		next, err := j.Next(p.Queue, s.Result, s.Cut, now)
+		if err != nil {
 			return bury(j, err.Error(), now)
+		}
+		for _, entry := range next {
+			s.Add(queue.Forward{Entry: script.Text(entry)})
 		}
 	}
 	return s
@@ -121,39 +130,70 @@ func timeoutError(limit time.Duration, output string) string {
 
 // charge spends an attempt, and sends the job to its backoff or to the dead list.
 func (p *Policy) charge(j *job.Job, outcome job.Outcome, result handler.Result, now time.Time) queue.Settlement {
-	j.Attempts++
+	j.Attempts, j.Excused = j.Attempts+1, false
 	if result.Status == handler.Rejected || j.Attempts >= p.maxAttempts(j) {
 		return bury(j, result.Error, now)
 	}
 	j.LastError, j.LastErrorAt = result.Error, now
 	j.RetryAfter = now.Add(cmp.Or(result.RetryAfter, p.Backoff.Delay(j.Attempts, rand.Float64())))
-	s := move(j, queue.Scheduled, j.RetryAfter)
+	s := schedule(j)
 	s.Outcome = outcome
 	return s
 }
 
+// chargeRefusal spends an attempt on an "unavailable" answer that has not opened the breaker.
+// It may be the first sign of an outage, so a job that it would kill waits a moment to see.
+func (p *Policy) chargeRefusal(j *job.Job, result handler.Result, now time.Time) queue.Settlement {
+	if !p.Breaker {
+		return p.charge(j, job.Failed, result, now)
+	}
+	j.Refused, j.Refusals = true, j.Refusals+1
+	if j.Attempts+1 < p.maxAttempts(j) {
+		return p.charge(j, job.Failed, result, now)
+	}
+	j.Attempts, j.LastError, j.LastErrorAt = j.Attempts+1, result.Error, now
+	if p.PerKey == nil {
+		j.Place = 0
+		return move(j, queue.PostponeJob(j, now.Add(outageGrace)))
+	}
+	// A postponed job would hold up an ordered key, whose other jobs have to show the outage.
+	j.RetryAfter = now.Add(outageGrace)
+	return schedule(j)
+}
+
+// excuse handles an "unavailable" answer while a breaker is open, which costs no attempt.
+// Unless it has moved the job, that is to be put back where it was.
+func (p *Policy) excuse(j *job.Job, retryAfter time.Duration, probe *queue.Probe, now time.Time) (s queue.Settlement, moved bool) {
+	j.Refused = true
+	switch {
+	case retryAfter > maxRetryAfter:
+		j.RetryAfter = now.Add(retryAfter)
+	case probe != nil && probe.Ordered:
+		// An ordered key's probe is always its first job, which must not hold the key for ever.
+		j.RetryAfter = now.Add(p.Backoff.Delay(1, rand.Float64()))
+	default:
+		return s, false
+	}
+	return schedule(j), true
+}
+
 func bury(j *job.Job, reason string, now time.Time) queue.Settlement {
-	j.LastError, j.LastErrorAt, j.RetryAfter, j.DeadLetteredAt = reason, now, time.Time{}, now
-	s := move(j, queue.Dead, time.Time{})
+	j.LastError, j.LastErrorAt, j.RetryAfter, j.DeadLetteredAt, j.Place = reason, now, time.Time{}, now, 0
+	s := move(j, queue.Bury{Entry: script.Text(j.Encode())})
 	s.Outcome = job.Dead
 	return s
 }
 
-// suspect reports whether a job may be what crashes its instances, and would
-// soon take the jobs that run beside it to the dead list.
-func (p *Policy) suspect(j *job.Job) bool {
-	return j.Crashes >= 2 || j.Crashes == 1 && j.Attempts+1 >= p.maxAttempts(j)
+// schedule sets a job aside until its time, after which it takes a new place in any wait list.
+func schedule(j *job.Job) queue.Settlement {
+	j.Place = 0
+	return move(j, queue.ScheduleJob(j, j.NotBefore()))
 }
 
-// hold sets a job aside that has to wait for something unknown to end. The pause
-// grows with the time waited, and is spread so that rivals do not return together.
-func hold(j *job.Job, now time.Time) queue.Settlement {
-	pause := min(max(now.Sub(j.ReadyAt())/4, 20*time.Millisecond), 900*time.Millisecond)
-	return move(j, queue.Held, now.Add(pause/2+rand.N(pause/2)))
+func end(j *job.Job, outcome job.Outcome) queue.Settlement {
+	return queue.Settlement{Report: queue.Report{Job: j, Outcome: outcome}}
 }
 
-func putBack(j *job.Job) queue.Settlement { return move(j, queue.Waiting, time.Time{}) }
-
-func move(j *job.Job, to queue.Place, at time.Time) queue.Settlement {
-	return queue.Settlement{Delivery: queue.Delivery{To: to, Entry: j.Encode(), At: at}, Job: j}
+func move(j *job.Job, to queue.Effect) queue.Settlement {
+	return queue.Settlement{Report: queue.Report{Job: j}, Effects: []queue.Effect{to}}
 }

@@ -1,5 +1,8 @@
-// Package worker serves one queue: it claims jobs, hands them to the handler and
-// settles them.
+// Package worker serves queues: it claims jobs, hands them to the handler and settles them.
+//
+// A queue's loop (loop.go) asks the planner (plan.go) for its next call to Redis, and makes it
+// (calls.go). Claimed jobs are dispatched (dispatch.go) through the gates (gates.go) to the
+// executor (executor.go). The policy (policy.go) judges those that have finished (outcomes.go).
 package worker
 
 import (
@@ -18,8 +21,8 @@ import (
 type Observer interface {
 	// Started gives how long a job was ready before its attempt began.
 	Started(wait time.Duration)
-	// Recorded gives a settlement with an outcome, once Redis has it. Its Took counts if it Ran.
-	Recorded(s *queue.Settlement)
+	// Recorded gives an outcome, once Redis has it. Its Took counts if it Ran.
+	Recorded(r *queue.Report)
 }
 
 // NewHandler builds a queue's handler.
@@ -27,6 +30,7 @@ type NewHandler func(handler.Listener) (handler.Handler, error)
 
 // Options is what a worker needs.
 type Options struct {
+	Shared  *Shared
 	Store   *queue.Store
 	Queue   *queue.Queue
 	Lease   *lease.Keeper
@@ -46,11 +50,28 @@ type Options struct {
 	Quit context.Context
 }
 
+// Shared is what the workers of one instance have in common.
+type Shared struct {
+	listeners *listeners
+	probation probation
+	errors    errorAllowance
+}
+
+// NewShared returns the shared parts for workers on this store.
+func NewShared(store *queue.Store) *Shared {
+	return &Shared{listeners: newListeners(store), errors: errorAllowance{memoryUsed: store.MemoryUsed, left: errorBytes}}
+}
+
+// Close ends what the workers have left running, once they have all ended.
+func (s *Shared) Close() { s.listeners.close() }
+
 // Worker serves a queue under each of the instance's terms in turn.
 type Worker struct {
 	Options
-	running *running
-	change  atomic.Pointer[change]
+	slots    slots
+	executor *executor
+	breakers *breakers
+	change   atomic.Pointer[change]
 }
 
 type change struct {
@@ -58,10 +79,15 @@ type change struct {
 	handler NewHandler
 }
 
-// New builds the worker and its handler.
+// New builds the worker and its handler. The caller goes on to call Run.
 func New(o Options) (*Worker, error) {
-	w := &Worker{Options: o, running: newRunning()}
-	return w, w.running.use(o.Handler)
+	w := &Worker{Options: o, executor: newExecutor()}
+	w.breakers = newBreakers(&w.Policy, o.Log)
+	if err := w.executor.use(o.Handler); err != nil {
+		return nil, err
+	}
+	o.Shared.listeners.count(1)
+	return w, nil
 }
 
 // Reconfigure gives later jobs another policy and, unless it is nil, another
@@ -71,7 +97,7 @@ func (w *Worker) Reconfigure(policy Policy, handler NewHandler) {
 		handler = unseen.handler
 	}
 	w.change.Store(&change{policy, handler})
-	w.running.RoomGrew()
+	w.executor.RoomGrew()
 }
 
 // applyChange runs on the worker's own goroutine, and reports whether there was one.
@@ -82,7 +108,7 @@ func (w *Worker) applyChange() bool {
 	}
 	w.Policy = c.policy
 	if c.handler != nil {
-		if err := w.running.use(c.handler); err != nil {
+		if err := w.executor.use(c.handler); err != nil {
 			w.Log.Error("cannot use the new handler; the old one stays", zap.Error(err))
 		}
 	}
@@ -91,9 +117,10 @@ func (w *Worker) applyChange() bool {
 
 // Run serves the queue until ctx ends, and then until its running jobs have ended.
 func (w *Worker) Run(ctx context.Context) {
-	defer w.running.close()
-	defer context.AfterFunc(w.Abort, w.running.withdrawAll)()
+	defer w.Shared.listeners.count(-1)
+	defer w.executor.close()
+	defer context.AfterFunc(w.Abort, w.executor.withdrawAll)()
 	for term := w.Lease.Await(ctx); term != nil; term = w.Lease.Await(ctx) {
-		newShift(w, term).run(ctx)
+		newLoop(w, term).run(ctx)
 	}
 }

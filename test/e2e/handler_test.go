@@ -52,7 +52,7 @@ func TestNoDescendantIsLeftWhenTheRetryStarts(t *testing.T) {
 
 func TestTimeoutSpendsAnAttempt(t *testing.T) {
 	eachHandler(t, func(t *testing.T, w *world, handler string) {
-		w.holdFirstAttempts()
+		w.holdFirstRuns()
 		w.serve(queueQ(handler))
 		w.push(`{"timeout":"500ms","max_attempts":1}`)
 		assert.Contains(t, gjson.Get(w.waitList("queue:q:dead", 1)[0], "last_error").Str, "timed out after")

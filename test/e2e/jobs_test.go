@@ -13,7 +13,7 @@ import (
 
 func TestCancelStopsARunningJobOnWhicheverInstanceHasIt(t *testing.T) {
 	eachHandler(t, func(t *testing.T, w *world, handler string) {
-		w.holdFirstAttempts()
+		w.holdFirstRuns()
 		config := queueQ(handler, "concurrency: 1")
 		w.serve(config)
 		w.serve(config)

@@ -30,6 +30,7 @@ func eachHandler(t *testing.T, test func(t *testing.T, w *world, handler string)
 type run struct {
 	ID, Ref, Queue, Payload string
 	Attempt                 int
+	Repeat                  bool
 	On                      *instance
 	PID                     int // of the handler's process; 0 for a url
 	Start                   time.Time
@@ -71,10 +72,10 @@ func (l *ledger) handle(perform func(*run) error) {
 	l.perform = perform
 }
 
-// holdFirstAttempts makes first attempts last until they are stopped, and others succeed.
-func (l *ledger) holdFirstAttempts() {
+// holdFirstRuns makes each job's first run last until they are stopped, and others succeed.
+func (l *ledger) holdFirstRuns() {
 	l.handle(func(r *run) error {
-		if r.Attempt == 1 {
+		if !r.Repeat {
 			return r.hold(nil)
 		}
 		return nil
@@ -97,7 +98,7 @@ func (l *ledger) endpoint(on *instance) http.HandlerFunc {
 		h := req.Header
 		r := &run{
 			ID: h.Get("Jobd-Id"), Ref: h.Get("Jobd-Ref"), Queue: h.Get("Jobd-Queue"), Payload: string(payload),
-			On: on, Start: time.Now(), Stopped: req.Context().Done(),
+			Repeat: h.Get("Jobd-Repeat") != "", On: on, Start: time.Now(), Stopped: req.Context().Done(),
 		}
 		r.Attempt, _ = strconv.Atoi(h.Get("Jobd-Attempt"))
 		r.PID, _ = strconv.Atoi(h.Get("Relay-Pid"))

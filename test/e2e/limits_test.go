@@ -64,7 +64,7 @@ func TestAKeyIsNotStarvedByAnothersBacklog(t *testing.T) {
 
 func TestMaxRunningHoldsWhileInstancesAreKilled(t *testing.T) {
 	w := newWorld(t)
-	w.holdFirstAttempts()
+	w.holdFirstRuns()
 	config := queueQ(byURL, "max_running: 1")
 	w.serve(config)
 	w.serve(config)

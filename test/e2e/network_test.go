@@ -15,8 +15,10 @@ func isScriptOnQ(args []string) bool {
 	return strings.HasPrefix(args[0], "eval") && len(args) > 3 && args[3] == "queue:q"
 }
 
-// isExchange matches the call that settles and claims, which has more arguments than a worker's others.
-func isExchange(args []string) bool { return isScriptOnQ(args) && len(args) > 12 }
+// isExchange matches the call that settles and claims.
+func isExchange(args []string) bool {
+	return isScriptOnQ(args) && strings.Contains(args[len(args)-1], "settled_oldest")
+}
 
 func (w *world) waitBlocked() {
 	w.t.Helper()

@@ -32,7 +32,7 @@ func TestKilledInstanceIsRecoveredByItsReplacement(t *testing.T) {
 
 func TestKilledLeaderIsReplacedInTimeWithDefaultSettings(t *testing.T) {
 	w := newWorld(t)
-	w.holdFirstAttempts()
+	w.holdFirstRuns()
 	config := []string{"lease: 10s", "queues: {q: {" + byCommand + "}}"}
 	leader := w.serve(config...)
 	leader.waitMetric("jobd_leader", 1)
@@ -53,7 +53,7 @@ func TestKilledLeaderIsReplacedInTimeWithDefaultSettings(t *testing.T) {
 
 func TestLeaderRecoversQueuesThatItDoesNotServe(t *testing.T) {
 	w := newWorld(t)
-	w.holdFirstAttempts()
+	w.holdFirstRuns()
 	w.serve("queues: {other: {"+byURL+"}}").waitMetric("jobd_leader", 1)
 	old := w.serve(queueQ(byURL))
 	w.push(`{"payload":1}`)

@@ -59,7 +59,7 @@ func TestShutdownPutsAStubbornJobBackForFree(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.holdFirstAttempts()
+			w.holdFirstRuns()
 			in := w.serve("shutdown_grace: "+c.grace, queueQ(c.handler, "concurrency: 1"))
 			w.push(`{"id":"stubborn"}`, `{"id":"behind"}`)
 			first := w.waitRuns(1)[0]
@@ -83,7 +83,7 @@ func TestShutdownPutsAStubbornJobBackForFree(t *testing.T) {
 func TestShutdownEndsWhileRedisIsSilent(t *testing.T) {
 	w := newWorld(t)
 	proxy := w.proxy()
-	w.holdFirstAttempts()
+	w.holdFirstRuns()
 	in := w.serve("shutdown_grace: 300ms", queueQ(byCommand))
 	w.push(`{"id":"j"}`)
 	w.waitRuns(1)

@@ -114,7 +114,7 @@ func (l *Listener) Bench(b *testing.B, h handler.Handler, slots int) {
 
 // Job is a first attempt with this payload.
 func Job(payload string) *job.Job {
-	return &job.Job{Payload: []byte(payload), Books: job.Books{Ref: "ref1"}}
+	return &job.Job{Payload: []byte(payload), Bookkeeping: job.Bookkeeping{Ref: "ref1"}}
 }
 
 // Supervisor returns one that lasts as long as the test.

@@ -11,6 +11,7 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/handler"
+	"jobd/internal/nap"
 )
 
 const (
@@ -106,7 +107,7 @@ func (h *Handler) Start(tasks []*handler.Task) {
 
 	if len(tasks) > 0 {
 		for _, task := range tasks {
-			task.Result = handler.Failure(handler.Interrupted, "no worker process had room", "")
+			task.Result = handler.Failure(handler.Unsent, "no worker process had room", "")
 		}
 		h.listener.Finished(tasks...)
 	}
@@ -172,18 +173,17 @@ func (h *Handler) keepSeat(seat int) {
 	if seat < h.opts.Concurrency%h.maxSeats {
 		slots++
 	}
-	var delay time.Duration
+	delays := nap.Backoff(minRestartDelay, maxRestartDelay)
 	for h.closing.Err() == nil {
 		sound, err := h.runWorker(seat, slots)
-		if delay = min(max(2*delay, minRestartDelay), maxRestartDelay); sound {
+		delay := delays.NextBackOff()
+		if sound {
 			delay = 0
+			delays.Reset()
 		}
 		if err != nil && h.closing.Err() == nil {
 			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(err))
 		}
-		select {
-		case <-time.After(delay):
-		case <-h.closing.Done():
-		}
+		nap.For(h.closing, delay)
 	}
 }

@@ -115,17 +115,18 @@ func TestStrayLinesAreLogged(t *testing.T) {
 	assert.Len(t, stray[0].ContextMap()["line"], maxLog+len("…"))
 }
 
-func TestDeathChargesOnlyTheJobsThatWereRead(t *testing.T) {
+func TestACrashTellsWhichJobsSharedTheWorker(t *testing.T) {
 	t.Parallel()
 	r := open(t, Options{Concurrency: 3, Processes: 1}, `ready; next; next; printf 'boom\377' >&2; exit 3`)
 	tasks := r.start(t, 3)
 	for range tasks {
 		r.Next(t)
 	}
-	want := handler.Result{Status: handler.Failed, Error: "the worker ended without a reply (exit status 3): boom\uFFFD"}
+	want := handler.Result{Status: handler.Crashed, Sharers: 2, Error: "the worker ended without a reply (exit status 3): boom\uFFFD"}
 	assert.Equal(t, want, tasks[0].Result)
+	want.Behind = true
 	assert.Equal(t, want, tasks[1].Result)
-	assert.Equal(t, handler.Interrupted, tasks[2].Result.Status)
+	assert.Equal(t, handler.Unsent, tasks[2].Result.Status)
 	r.AwaitRoom(t, r.h, 3)
 }
 
@@ -151,7 +152,7 @@ func TestNoRoomUntilAWorkerCanStart(t *testing.T) {
 	assert.Equal(t, 2*minRestartDelay, restarts[1].ContextMap()["after"])
 	assert.Zero(t, r.h.Room())
 	r.h.Start([]*handler.Task{{Job: handlertest.Job("1")}})
-	assert.Equal(t, handler.Interrupted, r.Next(t).Result.Status)
+	assert.Equal(t, handler.Unsent, r.Next(t).Result.Status)
 	r.touch(t, "fixed")
 	assert.Equal(t, handler.Succeeded, r.run(t).Status)
 }

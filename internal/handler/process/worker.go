@@ -2,8 +2,6 @@ package process
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -183,43 +181,6 @@ func (w *worker) write() (written int64) {
 			batch = nil
 		}
 	}
-}
-
-// settleRest finishes the tasks of a process that is gone, having taken this many bytes of its input.
-func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound bool, err error) {
-	h := w.pool
-	h.mu.Lock()
-	h.seats[w.seat] = nil
-	var tasks []*handler.Task
-	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {
-		a := w.pending[seq]
-		switch {
-		case a.verdict != nil:
-			a.task.Result = *a.verdict
-		case w.killed && exit.Stopped:
-			a.task.Result = handler.Failure(handler.Interrupted, "the worker was stopped to end another job", "")
-		case a.offset >= taken:
-			a.task.Result = handler.Failure(handler.Interrupted, "the worker ended before it read the job", "")
-		default:
-			a.task.Result = handler.Failure(handler.Failed, "the worker ended without a reply ("+exit.String()+")", stderr)
-		}
-		delete(h.running, a.task)
-		tasks = append(tasks, a.task)
-	}
-	switch {
-	case w.readyAt.IsZero():
-		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, exit)
-	case w.killed || w.recycled():
-		sound = true
-	default:
-		sound = w.answered || time.Since(w.readyAt) > maxRestartDelay
-		err = fmt.Errorf("it ended (%s) with %d jobs unanswered", exit, len(tasks))
-	}
-	h.mu.Unlock()
-	if len(tasks) > 0 {
-		h.listener.Finished(tasks...)
-	}
-	return sound, err
 }
 
 // recycled reports whether the worker has answered all the jobs it may have. It needs the pool's mutex.

@@ -1,34 +1,37 @@
--- Checks claimed jobs against unique and cache. A cache key is either '=' and a
--- result, or '>' and the owner and ticket of the claim that is computing it.
+-- Checks claimed jobs against their unique values, the cache and the wait lists of their locks.
 --
--- Returns {'fenced'}, {'stale'} or {'ok', now, an answer for as many jobs as fit}:
--- 'run', 'duplicate', 'wait', or '=' and the result.
-local owner, number = arg(), tonumber(arg())
-local first, last = section()
+-- In:  owner, number
+--      jobs: unique {value, ref, window, ttl}, cache {name, claim, ttl}, lock_list, place,
+--            trial {name, ttl}
+-- Out: status ('ok', 'fenced' or 'stale'), now_us
+--      The entries are an answer for as many jobs as fit: 'run', 'duplicate', 'computing',
+--      'behind', or '=' and the cached result.
+-- include: owners, unique, cache, places
 
 -- A late copy of this call would leave markers that no settlement clears.
-local mark = call('HGET', key('state'), 'owner:' .. owner)
-if not mark then return {'fenced'} end
-if parse_mark(mark) ~= number then return {'stale'} end
-
-local now = now_ms()
+local mark = call('HGET', key('state'), 'owner:' .. args.owner)
+if not mark then return reply({status = 'fenced'}) end
+if parse_mark(mark) ~= args.number then return reply({status = 'stale'}) end
 ignore_maxmemory()
 
-local function admit(value, ref, window, unique_ttl, cache, claim, claim_ttl)
-  if value ~= '' and accept_unique(value, ref, tonumber(window), unique_ttl, now) then return 'duplicate' end
-  if cache == '' then return 'run' end
-  local cached = call('GET', key(cache)) or ''
-  if sub(cached, 1, 1) == '=' then return cached end
-  local other = cached ~= claim and string.match(cached, '^>(%S+)')
-  if other and call('HEXISTS', key('state'), 'owner:' .. other) == 1 then return 'wait' end
-  call('SET', key(cache), claim, 'PX', claim_ttl)
+-- If this fails halfway, the jobs' settlements release what it has taken.
+local function admit(job)
+  if job.unique and accept_unique(job.unique) then return 'duplicate' end
+  if job.cache then
+    local result, computing = read_cache(job.cache)
+    if result then return result end
+    if computing then return 'computing' end
+  end
+  if job.lock_list and has_earlier_waiter(job.lock_list, job.place) then return 'behind' end
+  if job.cache then call('SET', key(job.cache.name), job.cache.claim, 'PX', job.cache.ttl) end
+  if job.trial then call('SET', key(job.trial.name), '', 'PX', job.trial.ttl) end
   return 'run'
 end
 
 local answers, bytes = {}, 0
-for i = first, last, 7 do
-  local answer = admit(unpack(ARGV, i, i + 6))
-  answers[#answers + 1], bytes = answer, bytes + #answer
+for i, job in ipairs(args.jobs) do
+  answers[i] = admit(job)
+  bytes = bytes + #answers[i]
   if bytes >= MAX_BYTES then break end
 end
-return {'ok', now, answers}
+return reply({status = 'ok', now_us = now_us()}, answers)

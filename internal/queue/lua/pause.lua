@@ -1,8 +1,15 @@
--- Pauses or resumes a queue. Returns 1 if that was a change.
-local source, pausing = arg(), arg() == '1'
-local now = now_ms()
-
+-- Pauses or resumes a queue.
+--
+-- In:  source, paused
+-- Out: changed
+-- include: events
+expect(key('state'), 'hash')
 ignore_maxmemory()
-local changed = pausing and call('HSETNX', key('state'), 'paused', now) or call('HDEL', key('state'), 'paused')
-if changed == 1 then announce(source, now, {pausing and 'paused' or 'resumed', '{}'}, 1, 2) end
-return changed
+local changed
+if args.paused then
+  changed = call('HSETNX', key('state'), 'paused', whole(now_ms()))
+else
+  changed = call('HDEL', key('state'), 'paused')
+end
+if changed == 1 then announce({{type = args.paused and 'paused' or 'resumed', data = '{}'}}) end
+return reply({changed = changed == 1})

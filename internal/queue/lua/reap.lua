@@ -1,26 +1,46 @@
--- Fences an owner and hands a batch of its entries back to the front of the queue.
--- Those that it had claimed are marked as lost, and whoever claims them next
--- charges the attempt. Those that only BLMOVE had touched go back unchanged.
+-- Fences an owner and hands a batch of its entries back to the front of the queue, or of
+-- their key's lane. Those that it had claimed are stamped as lost, and whoever claims them
+-- next decides what follows. Those that only BLMOVE had touched go back unchanged. The key
+-- "lost" tells that instance how many claims were lost together.
 --
--- Returns {entries moved, entries and slots left}.
-local owner = arg()
-local list = key('processing:' .. owner)
+-- In:  owner, lost_ttl
+-- Out: moved, left (entries and slots)
+-- include: lists, owners, lanes
+local list, slots = processing_list(), key('slots:' .. args.owner)
 local CLAIM = '{"jobd":{"claim":"'
 
+local mark = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner)
+local has_slots = call_on('hash', 'HLEN', slots) > 0
+if has_slots then check_slots() end
+expect(list, 'list')
+expect(queue, 'list')
+
 ignore_maxmemory()
-call('HDEL', key('state'), 'owner:' .. owner)
-local tickets = call('HRANDFIELD', key('slots:' .. owner), MAX_ENTRIES)
-if #tickets > 0 then free_slots(owner, tickets, now_us()) end
+local _, claims = parse_mark(mark or '0 0')
+if claims > 0 then call('SET', key('lost'), claims, 'PX', args.lost_ttl) end
+call('HDEL', key('state'), 'owner:' .. args.owner)
+
+local function hand_back(entry)
+  if sub(entry, 1, #CLAIM) ~= CLAIM then return call('RPUSH', queue, entry) end
+  local ticket = match(entry, '^[^"]*', #CLAIM + 1)
+  local lost = '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1)
+  local name = has_slots and call('HGET', slots, ticket)
+  if not name or type(redis.pcall('RPUSH', lane_list(name), lost)) ~= 'number' then return call('RPUSH', queue, lost) end
+  call('ZADD', key('turns'), whole(now_us()), name)
+  count_held(1)
+  free_slots({ticket})
+end
 
 local moved, bytes = 0, 0
 while moved < MAX_ENTRIES and bytes < MAX_BYTES do
   local entry = call('LINDEX', list, 0)
   if not entry then break end
-  if sub(entry, 1, #CLAIM) == CLAIM then
-    entry = '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1)
-  end
-  call('RPUSH', queue, entry)
+  hand_back(entry)
   call('LTRIM', list, 1, -1)
   moved, bytes = moved + 1, bytes + #entry
 end
-return {moved, call('LLEN', list) + call('HLEN', key('slots:' .. owner))}
+
+local left = call('LLEN', list)
+local orphans = left == 0 and has_slots and call('HRANDFIELD', slots, MAX_ENTRIES) or {}
+if #orphans > 0 then free_slots(orphans) end
+return reply({moved = moved, left = left + call('HLEN', slots)})

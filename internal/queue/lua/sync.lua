@@ -1,16 +1,20 @@
--- Shows an owner a page of its list, oldest first. The first page also takes the
--- call's number, which voids every earlier call that is still on its way.
+-- Shows an owner a page of its processing list, oldest first. The first page also takes
+-- the call's number, which voids every earlier call that is still on its way.
 --
--- Returns {'fenced'}, {'stale', the mark's number} or {'ok', now, entries held, the page}.
-local owner, number, joining, skip = arg(), tonumber(arg()), arg() == '1', tonumber(arg())
-local list = key('processing:' .. owner)
+-- In:  owner, number, joining, skip
+-- Out: status ('ok', 'fenced' or 'stale'), number (if stale), now_us, claims (how many in all)
+--      The entries are the page.
+-- include: lists, owners
+local list = processing_list()
 
-local mark = call('HGET', key('state'), 'owner:' .. owner)
-if not mark and not joining then return {'fenced'} end
-local last, held = parse_mark(mark or '0 0')
-if last > number or (skip > 0 and last ~= number) then return {'stale', last} end
+local mark = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner)
+if not mark and not args.joining then return reply({status = 'fenced'}) end
+local last_call, claims = parse_mark(mark or '0 0')
+if last_call > args.number or (args.skip > 0 and last_call ~= args.number) then
+  return reply({status = 'stale', number = last_call})
+end
 
-held = math.min(held, call('LLEN', list))
+claims = min(claims, call_on('list', 'LLEN', list))
 ignore_maxmemory()
-set_mark(owner, number, held)
-return {'ok', now_ms(), held, tail(list, skip, held - skip)}
+set_mark(args.number, claims)
+return reply({status = 'ok', now_us = now_us(), claims = claims}, (read_front(list, args.skip, claims - args.skip)))

@@ -164,7 +164,7 @@ func parseJob(entry []byte, queueName string) (*job.Job, error) {
 	case len(entry) > smallBody && len(j.Encode())+bookkeeping > job.MaxSize:
 		return nil, tooLarge("with its bookkeeping the job is over the limit of %d MiB: store the data elsewhere and pass its address", job.MaxSize>>20)
 	}
-	j.Books = job.Books{} // a copy of another job is a new job, with a ref of its own
+	j.Bookkeeping = job.Bookkeeping{} // a copy of another job is a new job, with a ref of its own
 	return j, nil
 }
 

@@ -1,5 +1,5 @@
 -- Claiming from the lanes, which take turns.
--- include: lists, lanes, restrictions
+-- include: lists, lanes, restrictions, window
 
 -- A lane whose slots are full is given a turn when one frees. This is only a backstop.
 local SLOT_WAIT = 30e6
@@ -21,29 +21,15 @@ local function open_lane(name, running, restricted)
   local length = call_on('list', 'LLEN', list)
   local lane = {
     name = name, list = list, rule = rule, length = length, room = length, running = tonumber(running) or 0,
-    rate = false, admitted = 0, taken = 0, admissions = {false, false}, -- Score and ticket pairs, with room for the usual one.
+    window = false, taken = 0, tickets = {},
   }
   if rule.max_running > 0 then lane.room = min(lane.room, rule.max_running - lane.running) end
   if rule.limit > 0 then
-    lane.rate = key('rate:' .. name)
-    call_on('zset', 'ZREMRANGEBYSCORE', lane.rate, '-inf', text_of(now_us() - rule.window))
-    lane.admitted = call('ZCARD', lane.rate)
-    lane.room = min(lane.room, rule.limit - lane.admitted)
+    lane.window = open_window(key('rate:' .. name), rule.limit, rule.window)
+    lane.room = min(lane.room, lane.window.room)
   end
   if restricted then restrict_lane(lane) end
   return lane
-end
-
--- When the key's rate has room again. Admissions in the future are from before Redis's
--- clock was stepped back, and count as having happened now.
-local function rate_frees_at(lane)
-  local now, limit = now_us(), lane.rule.limit
-  local oldest = tonumber(call('ZRANGE', lane.rate, -limit, -limit, 'WITHSCORES')[2])
-  if oldest <= now then return oldest + lane.rule.window end
-  for _, ticket in ipairs(call('ZRANGE', lane.rate, '(' .. whole(now), '+inf', 'BYSCORE', 'LIMIT', 0, MAX_ENTRIES)) do
-    call('ZADD', lane.rate, whole(now), ticket)
-  end
-  return now + lane.rule.window
 end
 
 -- Removes and counts what was taken. Returns the lane's next turn, or nil if it is empty.
@@ -55,12 +41,9 @@ local function close_lane(lane)
     call('LTRIM', lane.list, '0', text_of(-taken - 1))
   end
   if taken > 0 and lane.probe then note_probe(lane) end
-  if taken > 0 and lane.rate then
-    call('ZADD', lane.rate, unpack(lane.admissions))
-    call('PEXPIRE', lane.rate, text_of(rule.window / 1000 + 1))
-  end
+  if lane.window then admit_to_window(lane.window, lane.tickets) end
   if taken == lane.length then return nil end
-  if lane.rate and lane.admitted + taken >= rule.limit then return rate_frees_at(lane) end
+  if lane.window and lane.window.room <= 0 then return window_frees_at(lane.window) end
   if rule.max_running > 0 and lane.running + taken >= rule.max_running then return now + SLOT_WAIT end
   return taken >= lane.room and lane.not_before or now
 end
@@ -70,7 +53,7 @@ local function take_probe(lane, claims)
   local ordered = is_ordered(lane.name)
   lane.index = ordered and -1 or probe_index(lane.probe or args.probe, lane.length)
   table.insert(claims.probes, {
-    position = #claims.entries + 1, index = lane.index, ordered = ordered, for_key = lane.probe ~= nil, key = lane.name,
+    position = #claims.entries + 1, index = lane.index, ordered = ordered, for_key = lane.probe ~= nil,
   })
   return call('LINDEX', lane.list, lane.index)
 end
@@ -120,7 +103,7 @@ local function claim_from_lanes(claims)
       if lane.taken < lane.room and claims.has_room() then
         local taken = lane.taken + 1
         local ticket = claims.add((lane.probe or args.probe) and take_probe(lane, claims) or call('LINDEX', lane.list, text_of(-taken)))
-        lane.taken, lane.admissions[2 * taken - 1], lane.admissions[2 * taken] = taken, now, ticket
+        lane.taken, lane.tickets[taken] = taken, ticket
         again[#again + 1] = lane
         if lane.name ~= '' then
           slots[#slots + 1] = ticket

@@ -21,6 +21,7 @@ type task struct {
 	Seq            int
 	ID, Ref, Queue string
 	Attempt        json.Number
+	Repeat         bool
 	Payload        json.RawMessage
 }
 
@@ -39,7 +40,7 @@ func main() {
 	check(err)
 	output, ok := post(task{
 		ID: os.Getenv("JOBD_ID"), Ref: os.Getenv("JOBD_REF"), Queue: os.Getenv("JOBD_QUEUE"),
-		Attempt: json.Number(os.Getenv("JOBD_ATTEMPT")), Payload: bytes.TrimSpace(payload),
+		Attempt: json.Number(os.Getenv("JOBD_ATTEMPT")), Repeat: os.Getenv("JOBD_REPEAT") != "", Payload: bytes.TrimSpace(payload),
 	})
 	if !ok {
 		fmt.Fprint(os.Stderr, output)
@@ -72,6 +73,9 @@ func post(t task) (output string, ok bool) {
 	req.Header = http.Header{
 		"Jobd-Id": {t.ID}, "Jobd-Ref": {t.Ref}, "Jobd-Queue": {t.Queue}, "Jobd-Attempt": {t.Attempt.String()},
 		"Relay-Pid": {strconv.Itoa(os.Getpid())},
+	}
+	if t.Repeat {
+		req.Header.Set("Jobd-Repeat", "true")
 	}
 	resp, err := http.DefaultClient.Do(req)
 	check(err)

@@ -29,8 +29,8 @@ func (h *slowStarter) Stop(*handler.Task) { h.calls <- "stop" }
 func TestWithdrawalNeverOvertakesAStart(t *testing.T) {
 	t.Parallel()
 	var withdrawing sync.WaitGroup
-	r, h := newRunning(), &slowStarter{calls: make(chan string, 2)}
-	r.handler, h.during = &crew{Handler: h}, func() {
+	r, h := newExecutor(), &slowStarter{calls: make(chan string, 2)}
+	r.handler, h.during = &handlerInUse{Handler: h}, func() {
 		withdrawing.Go(r.withdrawAll)
 		time.Sleep(50 * time.Millisecond) // its chance to overtake
 	}

@@ -1,0 +1,59 @@
+package process
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"jobd/internal/child"
+	"jobd/internal/handler"
+)
+
+// settleRest finishes the tasks of a process that is gone, having taken this many bytes of its input.
+func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound bool, err error) {
+	h := w.pool
+	h.mu.Lock()
+	h.seats[w.seat] = nil
+	var tasks, crashed []*handler.Task
+	behind := false
+	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {
+		a := w.pending[seq]
+		switch {
+		case a.verdict != nil:
+			a.task.Result = *a.verdict
+		case a.offset >= taken:
+			a.task.Result = handler.Failure(handler.Unsent, "the worker ended before it read the job", "")
+		case w.killed && exit.Stopped:
+			a.task.Result = handler.Failure(handler.Interrupted, "the worker was stopped to end another job", "")
+		default:
+			a.task.Result = handler.Failure(handler.Failed, "the worker ended without a reply ("+exit.String()+")", stderr)
+			crashed = append(crashed, a.task)
+		}
+		a.task.Result.Behind = behind
+		behind = behind || a.task.Result.Status != handler.Succeeded
+		delete(h.running, a.task)
+		tasks = append(tasks, a.task)
+	}
+	if w.slots > 1 {
+		for _, task := range crashed {
+			task.Result.Status, task.Result.Sharers = handler.Crashed, len(crashed)
+		}
+	}
+
+	switch {
+	case w.readyAt.IsZero():
+		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, exit)
+	case w.killed || w.recycled():
+		sound = true
+	default:
+		// Finding the culprit among several jobs takes a few restarts, which should not wait.
+		sound = w.answered || len(crashed) > 1 || time.Since(w.readyAt) > maxRestartDelay
+		err = fmt.Errorf("it ended (%s) with %d jobs unanswered", exit, len(tasks))
+	}
+	h.mu.Unlock()
+	if len(tasks) > 0 {
+		h.listener.Finished(tasks...)
+	}
+	return sound, err
+}

@@ -1,0 +1,154 @@
+package queue
+
+import (
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/script"
+)
+
+// Effect is one thing that a settlement does in Redis. Each type has a twin in lua/lib,
+// which define_effect registers under the same kind. Times are milliseconds.
+type Effect interface{ kind() string }
+
+// Requeue returns a job to the front of its queue, or of its key's lane.
+type Requeue struct {
+	Entry string `msgpack:"entry"`
+	Key   string `msgpack:"key"`
+	// Index, if it is set, is the job's former index in that list, to which it returns instead.
+	Index *int `msgpack:"index,omitempty"`
+}
+
+// Postpone holds a job for a moment, after which it returns to the front.
+type Postpone struct {
+	Entry string `msgpack:"entry"`
+	Key   string `msgpack:"key"`
+	Until int64  `msgpack:"until_ms"`
+}
+
+// Schedule has a job join the back of its queue at a later time.
+type Schedule struct {
+	Entry string `msgpack:"entry"`
+	Score string `msgpack:"score"`
+}
+
+// Bury adds an entry to the dead list.
+type Bury struct {
+	Entry string `msgpack:"entry"`
+}
+
+// Forward puts an entry into the outbox, on its way to the queue that it names.
+type Forward struct {
+	Entry string `msgpack:"entry"`
+}
+
+// Park adds a job to a wait list, in the order of its place.
+type Park struct {
+	List    WaitList `msgpack:"list"`
+	Place   int64    `msgpack:"place"`
+	Entry   string   `msgpack:"entry"`
+	Key     string   `msgpack:"key"`
+	Expires int64    `msgpack:"expires_ms,omitempty"`
+	// WasWoken says that the job has been parked before.
+	WasWoken bool `msgpack:"was_woken,omitempty"`
+	// LeavesLane lets the later jobs of an ordered key go on while this one waits.
+	LeavesLane bool `msgpack:"leaves_lane,omitempty"`
+}
+
+// Wake lets the first job of a wait list be claimed, or all of its jobs.
+type Wake struct {
+	List WaitList `msgpack:"list"`
+	All  bool     `msgpack:"all,omitempty"`
+	// After, if it is set, leaves what the list waits for to others for so long.
+	After int64 `msgpack:"after,omitempty"`
+}
+
+// SetBreaker opens a key's breaker for the fleet until its next probe, or closes it.
+type SetBreaker struct {
+	Key   string `msgpack:"key"`
+	Open  bool   `msgpack:"open"`
+	Pause int64  `msgpack:"pause"`
+}
+
+// ReserveSlot keeps a claim's share of max_running taken for as long as its request may go on.
+type ReserveSlot struct {
+	Ticket string `msgpack:"ticket"`
+	Key    string `msgpack:"key"`
+	Left   int64  `msgpack:"left"`
+}
+
+// The owner derives the remaining effects from a claim and its report.
+type (
+	// announcement is an event's type, and its data as JSON.
+	announcement struct {
+		Type string `msgpack:"type"`
+		Data string `msgpack:"data"`
+	}
+	storeRecord struct {
+		Name    string `msgpack:"name"`
+		Value   string `msgpack:"value"`
+		TTL     int64  `msgpack:"ttl"`
+		Awaited bool   `msgpack:"awaited,omitempty"`
+	}
+	dropRecord struct {
+		Name string `msgpack:"name"`
+	}
+	releaseUnique struct {
+		Value  string `msgpack:"value"`
+		Ref    string `msgpack:"ref"`
+		Window int64  `msgpack:"window"`
+	}
+	releaseCache struct {
+		Name   string `msgpack:"name"`
+		Claim  string `msgpack:"claim"`
+		Result string `msgpack:"result,omitempty"`
+		TTL    int64  `msgpack:"ttl"`
+	}
+	freeSlot struct {
+		Ticket string `msgpack:"ticket"`
+		Refund bool   `msgpack:"refund,omitempty"`
+	}
+)
+
+func (Requeue) kind() string       { return "requeue" }
+func (Postpone) kind() string      { return "postpone" }
+func (Schedule) kind() string      { return "schedule" }
+func (Bury) kind() string          { return "bury" }
+func (Forward) kind() string       { return "forward" }
+func (Park) kind() string          { return "park" }
+func (Wake) kind() string          { return "wake" }
+func (SetBreaker) kind() string    { return "set_breaker" }
+func (ReserveSlot) kind() string   { return "reserve_slot" }
+func (announcement) kind() string  { return "announce" }
+func (storeRecord) kind() string   { return "store_record" }
+func (dropRecord) kind() string    { return "drop_record" }
+func (releaseUnique) kind() string { return "release_unique" }
+func (releaseCache) kind() string  { return "release_cache" }
+func (freeSlot) kind() string      { return "free_slot" }
+
+// RequeueJob is the Requeue of a job as it now stands.
+func RequeueJob(j *job.Job) Requeue { return Requeue{Entry: script.Text(j.Encode()), Key: j.Key} }
+
+// PostponeJob is the Postpone of a job as it now stands.
+func PostponeJob(j *job.Job, until time.Time) Postpone {
+	return Postpone{Entry: script.Text(j.Encode()), Key: j.Key, Until: until.UnixMilli()}
+}
+
+// ScheduleJob is the Schedule of a job as it now stands.
+func ScheduleJob(j *job.Job, at time.Time) Schedule {
+	return Schedule{Entry: script.Text(j.Encode()), Score: string(job.AppendTime(nil, at))}
+}
+
+// ParkJob is the Park of a job that has been given its Place.
+func ParkJob(j *job.Job, list WaitList, wasWoken bool) Park {
+	p := Park{List: list, Place: j.Place, Entry: script.Text(j.Encode()), Key: j.Key, WasWoken: wasWoken}
+	if !j.Started && !j.ExpiresAt.IsZero() {
+		p.Expires = j.ExpiresAt.UnixMilli() + 1
+	}
+	return p
+}
+
+// EndTrial removes the mark that Admit set for a claim on trial.
+func EndTrial(ticket string) Effect { return dropRecord{trialName(ticket)} }
+
+func trialName(ticket string) string { return "trial:" + ticket }

@@ -1,0 +1,209 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"jobd/internal/job"
+	"jobd/internal/script"
+)
+
+// maxSettleBytes is the size of the effects beyond which a call takes no further settlement.
+const maxSettleBytes = 4 << 20
+
+var exchangeScript = loadScript("exchange")
+
+// Request is what an owner asks of an exchange, beside carrying out its settlements.
+type Request struct {
+	// Want is how many jobs to claim once every settlement is recorded. A settlement that
+	// does not fit into this call still takes up one of them.
+	Want int
+	// Probe is the number of the probe that is wanted while the queue's breaker is open.
+	Probe *int
+	// Before are other calls to make first, in the same round trip.
+	Before []*script.Call
+}
+
+// Probe says where a probe was taken from.
+type Probe struct {
+	Position int `msgpack:"position"` // among the call's claims, from 1
+	// Index is where the job was in its list.
+	Index int `msgpack:"index"`
+	// Ordered says that the list is the lane of a key whose jobs start in order.
+	Ordered bool `msgpack:"ordered"`
+	// ForKey says that the key's own breaker is open.
+	ForKey bool `msgpack:"for_key"`
+}
+
+// Exchange is what one call to Redis did, and what it saw of the work to be had.
+type Exchange struct {
+	Now time.Time
+	// Synced means that the call only cleared up a doubt: it settled and claimed nothing itself.
+	Synced bool
+
+	// Settled claims have left the list.
+	Settled []*Claim
+	// Claimed are new, oldest first.
+	Claimed []*Claim
+	// Found are in the list without the owner having known: their reply was lost,
+	// or Redis lost their settlement. They are owned like any claim.
+	Found []*Claim
+	// Lost are unsettled claims that Redis no longer has, as after a failover.
+	// Settling them does nothing.
+	Lost []*Claim
+	// Buried is the size of an oversized entry that went to the dead list unread, or 0.
+	Buried int
+	// Fault is why nothing could be claimed. The settlements stand.
+	Fault error
+
+	// Drained means that no job was left in the queue itself.
+	Drained bool
+	// Paused means that the queue is, and Full that the fleet runs max_running jobs.
+	Paused, Full bool
+	// Turn is when a lane may next yield a job. It is zero if no lane has any.
+	Turn time.Time
+	// Waiters means that jobs are parked, and MoreWoken that some of them can be claimed now.
+	Waiters, MoreWoken bool
+	// Expiry is when the next parked job expires. It is zero if none will.
+	Expiry time.Time
+}
+
+type exchangeArgs struct {
+	Owner         string             `msgpack:"owner"`
+	Source        string             `msgpack:"source"`
+	Previous      int                `msgpack:"previous"`
+	Number        int                `msgpack:"number"`
+	Effects       *effectList        `msgpack:"effects"`
+	SettledOldest int                `msgpack:"settled_oldest"`
+	SettledOthers []int              `msgpack:"settled_others,omitempty"`
+	Want          int                `msgpack:"want"`
+	Ticket        string             `msgpack:"ticket"`
+	MaxRunning    int                `msgpack:"max_running,omitempty"`
+	Rules         msgpack.RawMessage `msgpack:"rules,omitempty"`
+	Probe         *int               `msgpack:"probe"`
+}
+
+type exchangeReply struct {
+	replyStatus `msgpack:",inline"`
+	Waiting     int     `msgpack:"waiting"`
+	Paused      bool    `msgpack:"paused"`
+	Full        bool    `msgpack:"full"`
+	Fault       string  `msgpack:"fault"`
+	Buried      int     `msgpack:"buried"`
+	Woken       int     `msgpack:"woken"`
+	FromLanes   bool    `msgpack:"from_lanes"`
+	Probes      []Probe `msgpack:"probes"`
+	Turn        int64   `msgpack:"turn_us"`
+	Waiters     bool    `msgpack:"waiters"`
+	MoreWoken   bool    `msgpack:"more_woken"`
+	Expiry      int64   `msgpack:"expiry_ms"`
+}
+
+// Exchange carries out a batch of settlements and claims new jobs, in one step. After an
+// error, call it again: nothing is lost or done twice.
+func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
+	client := o.queue.store.client
+	if o.confirmed == 0 {
+		script.Run(ctx, client, r.Before...)
+		return o.sync(ctx)
+	}
+	args := exchangeArgs{
+		Owner: o.name, Source: o.name, Previous: o.confirmed, Number: o.sent + 1,
+		Ticket: job.NewRef(), MaxRunning: o.maxRunning, Rules: o.rules, Probe: r.Probe,
+	}
+	settled := o.packSettlements(&args)
+	args.Want = max(0, r.Want-(o.settled-len(settled)))
+
+	var out exchangeReply
+	call := &script.Call{Script: exchangeScript, Keys: o.queue.keys, Args: &args, Result: &out}
+	o.sent, o.confirmed = args.Number, 0
+	sent := time.Now()
+	script.Run(ctx, client, append(r.Before, call)...)
+	now, err := o.check(sent, out.replyStatus, call.Err)
+	if errors.Is(err, errStale) {
+		return o.sync(ctx)
+	}
+	if err != nil {
+		return Exchange{}, err
+	}
+
+	for _, c := range settled {
+		c.gone = true
+	}
+	x := out.read(call.Entries)
+	x.Now, x.Settled = now, settled
+	o.claims = append(slices.DeleteFunc(o.claims, func(c *Claim) bool { return c.gone }), x.Claimed...)
+	o.confirmed, o.settled, o.effects = o.sent, o.settled-len(settled), nil
+	return x, nil
+}
+
+// packSettlements adds as many settlements as fit in one call, and returns their claims.
+// It names them by their position in the list, so that no entry has to be sent back.
+func (o *Owner) packSettlements(args *exchangeArgs) []*Claim {
+	args.Effects = &effectList{}
+	args.Effects.add(o.effects...)
+	settled, now := make([]*Claim, 0, min(o.settled, MaxBatch)), o.queue.Now()
+	for position, c := range o.claims {
+		if len(settled) == cap(settled) || args.Effects.size >= maxSettleBytes {
+			break
+		}
+		if c.settlement == nil {
+			continue
+		}
+		settled = append(settled, c)
+		o.addEffects(args.Effects, c, now)
+		if position == args.SettledOldest {
+			args.SettledOldest++
+		} else {
+			args.SettledOthers = append(args.SettledOthers, -position-1)
+		}
+	}
+	return settled
+}
+
+// addEffects adds a settlement's own effects, and those that release what its claim holds.
+func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
+	s := c.settlement
+	list.add(s.Effects...)
+	list.addReport(&s.Report, now)
+	if c.fromLane {
+		list.add(freeSlot{c.Ticket(), !s.Ran})
+	}
+	if s.Outcome == job.Cancelled {
+		list.add(storeRecord{Name: cancelReceipt(c.Ticket()), TTL: cancelTTL.Milliseconds()})
+	}
+	if c.computing && s.Job != nil && s.Job.Cache != "" {
+		release := releaseCache{Name: cacheName(s.Job.Key, s.Job.Cache), Claim: o.computing(c), TTL: s.CacheFor.Milliseconds()}
+		if s.Cached() {
+			release.Result = "=" + string(s.Result)
+		}
+		list.add(release, Wake{List: CacheList(s.Job), All: s.Cached()})
+	}
+}
+
+func (r *exchangeReply) read(entries [][]byte) Exchange {
+	x := Exchange{
+		Claimed: make([]*Claim, len(entries)), Buried: r.Buried,
+		Drained: r.Waiting == 0, Paused: r.Paused, Full: r.Full, Waiters: r.Waiters, MoreWoken: r.MoreWoken,
+	}
+	for i, entry := range entries {
+		x.Claimed[i] = &Claim{Entry: entry, Woken: i < r.Woken, fromLane: r.FromLanes && i >= r.Woken}
+	}
+	for i, probe := range r.Probes {
+		x.Claimed[probe.Position-1].Probe = &r.Probes[i]
+	}
+	if r.Turn != 0 {
+		x.Turn = time.UnixMicro(r.Turn)
+	}
+	if r.Expiry != 0 {
+		x.Expiry = time.UnixMilli(r.Expiry)
+	}
+	if r.Fault != "" {
+		x.Fault = errors.New(r.Fault)
+	}
+	return x
+}

@@ -1,3 +1,0 @@
-local function digest(entries)
-  return #entries .. ' ' .. redis.sha1hex(table.concat(entries, GONE))
-end

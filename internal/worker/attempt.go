@@ -1,0 +1,51 @@
+package worker
+
+import (
+	"time"
+
+	"jobd/internal/handler"
+	"jobd/internal/lock"
+	"jobd/internal/queue"
+)
+
+// cause is why jobd stopped an attempt.
+type cause uint8
+
+const (
+	notStopped cause = iota
+	timedOut
+	cancelled
+	// withdrawn is for reasons that are not the job's: a shutdown, or a lease that ended.
+	withdrawn
+)
+
+// attempt is a claim on its way through the worker.
+type attempt struct {
+	handler.Task
+	claim      *queue.Claim
+	settlement queue.Settlement
+
+	// deferred says that the job is not due yet. It only has its unique value checked.
+	deferred bool
+	// wasParked says that the job has been in a wait list since it last ran.
+	wasParked bool
+	// probe says that the job was claimed while the queue's breaker was open.
+	probe bool
+	// limited says that the job counts against a max_running, which it may do only under a lease.
+	limited bool
+	// watched says that the job is in the group that the lineup is watching.
+	watched bool
+	// cohort is set for a job that is suspected of crashing instances.
+	cohort *cohort
+	// onTrial says that Redis may have the mark of a trial for this claim.
+	onTrial   bool
+	admission *queue.Admission
+	lock      *lock.Lock
+
+	handler  *handlerInUse
+	started  time.Time
+	took     time.Duration
+	timer    *time.Timer
+	stopped  cause // guarded by executor.mu
+	unwanted bool  // guarded by executor.handover
+}

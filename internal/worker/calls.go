@@ -1,0 +1,116 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"jobd/internal/queue"
+)
+
+// exchange settles the jobs that have finished, and starts up to want new ones.
+func (l *loop) exchange(want int) {
+	request := queue.Request{Want: want}
+	if want > 0 {
+		request.Probe = l.breakers.queue.nextProbe()
+	}
+	x, err := l.send(l.Quit, request)
+	if errors.Is(err, queue.ErrFenced) {
+		l.term.End()
+		return
+	}
+	now := time.Now()
+	if err != nil {
+		l.failed(err, now)
+		return
+	}
+	l.plan.didExchange(&x, now)
+	if len(l.errands) > 0 || l.gates.hasReleases() {
+		l.plan.exchangeBy(now.Add(usualPoll))
+	}
+	if x.Fault != nil {
+		l.refused("Redis refuses to claim jobs; will keep trying", x.Fault)
+	}
+	if !x.Synced {
+		l.gates.waiters = x.Waiters
+	}
+	l.logBuried(x.Buried)
+	l.dispatch(&x, request.Probe != nil)
+	l.account(&x)
+}
+
+// send makes an exchange, after the errands and the release of locks that the next jobs may want.
+func (l *loop) send(ctx context.Context, request queue.Request) (queue.Exchange, error) {
+	for len(l.errands) > 0 {
+		if err := l.errands[0](ctx); queue.Transient(err) {
+			break
+		} else if err != nil {
+			l.refused("Redis refuses a change to the queue's limits", err)
+		}
+		l.errands = l.errands[1:]
+	}
+	releases := l.gates.takeReleases()
+	request.Before = releases.Calls
+	x, err := l.owner.Exchange(ctx, request)
+	l.gates.finishReleases(releases)
+	return x, err
+}
+
+// later adds an errand.
+func (l *loop) later(errand func(context.Context) error) {
+	l.errands = append(l.errands, errand)
+	l.plan.exchangeBy(time.Time{})
+}
+
+func (l *loop) route() {
+	routing, err := l.Queue.Route(l.Quit)
+	if err != nil {
+		l.failed(err, time.Now())
+		return
+	}
+	l.logBuried(routing.Buried)
+	l.plan.didRoute(routing.More)
+}
+
+// poll leaves errors to the next exchange, which reports them.
+func (l *loop) poll() {
+	if l.plan.paused {
+		paused, err := l.Queue.Paused(l.Quit)
+		l.plan.didPoll(err == nil && !paused, false, time.Now())
+		return
+	}
+	waits, err := l.Queue.CheckWaits(l.Quit, l.waitsOffset)
+	l.waitsOffset = waits.Next
+	l.owner.Apply(waits.Wakes...)
+	ready := waits.Woken
+	if l.plan.keyed && !ready {
+		ready, _ = l.Queue.LaneReady(l.Quit)
+	}
+	l.plan.didPoll(ready, waits.Any || err != nil && l.plan.waiters, time.Now())
+}
+
+// stopCancelled stops the running jobs that an operator has cancelled.
+func (l *loop) stopCancelled() {
+	tickets, _ := l.Queue.CancelRequests(l.Quit) // The next exchange reports errors.
+	if slices.Sort(tickets); len(tickets) > 0 {
+		l.executor.stopIf(cancelled, func(a *attempt) bool {
+			_, found := slices.BinarySearch(tickets, a.claim.Ticket())
+			return found
+		})
+	}
+}
+
+func (l *loop) failed(err error, now time.Time) {
+	l.refused("Redis refuses to settle or claim jobs; will keep trying", err)
+	l.plan.failed(now)
+}
+
+// refused logs an error that is this queue's own. An outage is the lease's to report.
+func (l *loop) refused(message string, err error) {
+	if !queue.Transient(err) && l.Quit.Err() == nil {
+		l.refusals.Do(func() { l.Log.Error(message, zap.Error(err)) })
+	}
+}

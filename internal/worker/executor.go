@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"sync"
+	"time"
+
+	"jobd/internal/handler"
+)
+
+// handlerInUse is a handler and how many attempts it has.
+type handlerInUse struct {
+	handler.Handler
+	busy int
+}
+
+// executor hands attempts to the handler, times them out and stops them. It has a lock
+// of its own, so that work can finish, time out and be stopped while the loop waits for Redis.
+type executor struct {
+	// handler takes new attempts. One that it replaced closes after its last.
+	handler *handlerInUse
+	closing sync.WaitGroup
+	// running counts the attempts that were started and not yet collected. Only the loop uses it.
+	running int
+	// changed gets a signal when an attempt has finished or the handler has more room.
+	changed chan struct{}
+	// handover is held while attempts are active but not yet the handler's, which
+	// would ignore the one Stop that each of them gets.
+	handover sync.Mutex
+
+	mu       sync.Mutex
+	active   map[*handler.Task]*attempt
+	finished []*attempt
+	tasks    []*handler.Task // scratch for start
+}
+
+func newExecutor() *executor {
+	return &executor{changed: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
+}
+
+func (e *executor) use(build NewHandler) error {
+	h, err := build(e)
+	if err != nil {
+		return err
+	}
+	old := e.handler
+	e.handler = &handlerInUse{Handler: h}
+	if old != nil {
+		e.closeIfReplaced(old)
+	}
+	return nil
+}
+
+func (e *executor) closeIfReplaced(h *handlerInUse) {
+	if h != e.handler && h.busy == 0 {
+		e.closing.Go(h.Close)
+	}
+}
+
+func (e *executor) close() {
+	e.handler.Close()
+	e.closing.Wait()
+}
+
+func (e *executor) start(attempts []*attempt, policy *Policy) {
+	e.handover.Lock()
+	defer e.handover.Unlock()
+	now := time.Now()
+	e.tasks = e.tasks[:0]
+	e.mu.Lock()
+	for _, a := range attempts {
+		a.started, a.handler, e.active[&a.Task] = now, e.handler, a
+		a.Deadline = now.Add(policy.timeout(a.Job))
+		e.tasks = append(e.tasks, &a.Task)
+	}
+	e.mu.Unlock()
+	e.handler.busy += len(attempts)
+	e.running += len(attempts)
+	e.handler.Start(e.tasks)
+	clear(e.tasks)
+	for _, a := range attempts {
+		a.timer = time.AfterFunc(policy.timeout(a.Job), func() { e.stop(a, timedOut) })
+		if a.unwanted {
+			e.stop(a, withdrawn)
+		}
+	}
+}
+
+// Finished implements handler.Listener.
+func (e *executor) Finished(tasks ...*handler.Task) {
+	now := time.Now()
+	e.mu.Lock()
+	for _, task := range tasks {
+		a := e.active[task]
+		delete(e.active, task)
+		a.took = now.Sub(a.started)
+		e.finished = append(e.finished, a)
+	}
+	e.mu.Unlock()
+	e.RoomGrew()
+}
+
+// RoomGrew implements handler.Listener.
+func (e *executor) RoomGrew() {
+	select {
+	case e.changed <- struct{}{}:
+	default:
+	}
+}
+
+// collect takes the attempts that have finished. It reuses the slice that it last returned.
+func (e *executor) collect(reused []*attempt) []*attempt {
+	clear(reused)
+	e.mu.Lock()
+	finished := e.finished
+	e.finished = reused[:0]
+	e.mu.Unlock()
+	e.running -= len(finished)
+	for _, a := range finished {
+		a.timer.Stop()
+		a.handler.busy--
+		e.closeIfReplaced(a.handler)
+	}
+	return finished
+}
+
+// stop ends an attempt early. The first cause stands.
+func (e *executor) stop(a *attempt, why cause) {
+	e.mu.Lock()
+	first := e.active[&a.Task] != nil && a.stopped == notStopped
+	if first {
+		a.stopped = why
+	}
+	e.mu.Unlock()
+	if first {
+		a.handler.Stop(&a.Task)
+	}
+}
+
+// withdraw stops an attempt. One that has yet to start is stopped when it does.
+func (e *executor) withdraw(a *attempt) {
+	e.handover.Lock()
+	defer e.handover.Unlock()
+	a.unwanted = true
+	e.stop(a, withdrawn)
+}
+
+func (e *executor) withdrawAll() { e.stopIf(withdrawn, func(*attempt) bool { return true }) }
+
+func (e *executor) stopIf(why cause, chosen func(*attempt) bool) {
+	e.handover.Lock()
+	defer e.handover.Unlock()
+	var some []*attempt
+	e.mu.Lock()
+	for _, a := range e.active {
+		if chosen(a) {
+			some = append(some, a)
+		}
+	}
+	e.mu.Unlock()
+	for _, a := range some {
+		e.stop(a, why)
+	}
+}

@@ -1,0 +1,174 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"jobd/internal/lease"
+	"jobd/internal/queue"
+)
+
+// leaseCheck is how often a loop looks at a lease that is too short to start jobs under.
+const leaseCheck = 100 * time.Millisecond
+
+// loop serves one queue under one lease. One goroutine runs it, with one call to Redis in
+// flight: each exchange settles what has finished and claims as many jobs as there are free
+// slots, so the batches grow with the load.
+type loop struct {
+	*Worker
+	term     *lease.Term
+	owner    *queue.Owner
+	plan     *planner
+	gates    *gates
+	listener *listener
+	lineup   lineup
+	guard    leaseGuard
+
+	// errands are calls that precede the next exchange. They are kept while Redis is away.
+	errands []func(context.Context) error
+	// trial is the attempt on trial until trialEnds, if it is this queue's.
+	trial     *attempt
+	trialEnds time.Time
+
+	clockSteps  int64
+	waitsOffset int64
+	refusals    rate.Sometimes // limits the logging of Redis's refusals
+
+	finished, starting []*attempt // reused
+}
+
+func newLoop(w *Worker, term *lease.Term) *loop {
+	l := &loop{
+		Worker: w, term: term, owner: w.Queue.Owner(term.Name), plan: newPlanner(),
+		listener:   w.Shared.listeners.add(w.Queue, term.Name),
+		clockSteps: w.Queue.Steps(), trialEnds: never, refusals: rate.Sometimes{Interval: logInterval},
+	}
+	l.gates = newGates(w.Quit, w.Store, l.owner, &w.Policy, l)
+	l.guard = leaseGuard{term: term, executor: w.executor}
+	l.applyPolicy()
+	return l
+}
+
+func (l *loop) applyPolicy() {
+	p := &l.Policy
+	l.owner.Limit(p.MaxRunning, p.PerKey)
+	l.slots.resize(p.Concurrency)
+	l.gates.applyPolicy()
+	l.guard.applyPolicy(p)
+	l.plan.keyed = p.PerKey != nil
+	l.later(l.Queue.ReopenLanes)
+	l.later(func(ctx context.Context) error { return l.Queue.SetHistory(ctx, p.History) })
+}
+
+// run serves the queue until ctx ends and its jobs have, or until the lease is lost.
+func (l *loop) run(ctx context.Context) {
+	defer l.leave()
+	defer context.AfterFunc(l.term.Context(), l.executor.withdrawAll)()
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+
+	for l.term.Context().Err() == nil && l.Quit.Err() == nil {
+		if !l.plan.draining && ctx.Err() != nil {
+			l.listener.close()
+			l.plan.drain()
+		}
+		if l.applyChange() {
+			l.applyPolicy()
+		}
+		if steps := l.Queue.Steps(); steps != l.clockSteps {
+			l.clockSteps = steps
+			l.later(l.Queue.ReopenLanes) // Their turns are times on Redis's clock.
+		}
+		l.collect()
+		now := time.Now()
+		isolationAt := l.isolate(now)
+		room, roomAt := l.room(now)
+		s := situation{now: now, room: room, running: l.executor.running > 0, unsent: l.owner.Busy(), rateAt: l.gates.rateAt()}
+		if !s.running && l.owner.Claims() == 0 && l.plan.finished(s) {
+			return
+		}
+
+		switch next := l.plan.next(s); next.call {
+		case callExchange:
+			l.exchange(room)
+		case callRoute:
+			l.route()
+		case callPoll:
+			l.poll()
+		case callCancels:
+			l.stopCancelled()
+		case callRate:
+			l.gates.askRate()
+		case noCall:
+			if next.listen {
+				l.listener.start(l.plan.keyed)
+			}
+			alarm.Reset(time.Until(earlier(next.wakeAt, earlier(roomAt, isolationAt))))
+			l.sleep(ctx, alarm)
+		}
+	}
+}
+
+// room is how many jobs may be claimed now, and when that may grow with no event to say so.
+func (l *loop) room(now time.Time) (int, time.Time) {
+	switch {
+	case l.plan.draining || l.lineup.active(now):
+		return 0, never
+	case !l.guard.holds():
+		return 0, now.Add(leaseCheck)
+	}
+	room, at := l.breakers.queue.room(l.executor.running, now)
+	return min(room, l.slots.free(), l.executor.handler.Room(), l.gates.rateLeft(), queue.MaxBatch), at
+}
+
+func (l *loop) sleep(ctx context.Context, alarm *time.Timer) {
+	stopping := ctx.Done()
+	if l.plan.draining {
+		stopping = l.Quit.Done()
+	}
+	select {
+	case <-l.executor.changed:
+	case arrived := <-l.listener.ended:
+		if l.listener.stopped(arrived); arrived {
+			l.plan.arrived()
+		}
+	case <-alarm.C:
+	case <-stopping:
+	case <-l.term.Context().Done():
+	}
+}
+
+// leave waits for the handler to let go of every job, and then gives up the processing list.
+func (l *loop) leave() {
+	defer l.gates.close()
+	defer l.guard.close()
+	l.listener.close()
+	l.plan.drain()
+	l.isolate(time.Now())
+	l.executor.withdrawAll()
+	for l.collect(); l.executor.running > 0; l.collect() {
+		<-l.executor.changed
+	}
+
+	ctx, cancel := context.WithTimeout(l.Quit, time.Second)
+	defer cancel()
+	// The lease may have ended before this queue was fenced, and then what has finished still counts.
+	for first := true; first || l.owner.Busy() && !l.plan.failing; first = false {
+		x, err := l.send(ctx, queue.Request{})
+		if err != nil {
+			break
+		}
+		l.dispatch(&x, false)
+		l.account(&x)
+	}
+	if l.plan.failing {
+		if claims := l.owner.Claims(); claims > 0 {
+			l.Log.Warn("leaving jobs unsettled; the reaper will recover them", zap.Int("jobs", claims))
+		}
+		return
+	}
+	_, _ = l.Queue.Reap(ctx, l.term.Name) // Otherwise the reaper does the same later.
+}

@@ -1,0 +1,204 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"jobd/internal/nap"
+	"jobd/internal/queue"
+)
+
+const (
+	// recheckInterval is how often a loop with nothing to say compares its list with what it
+	// runs, in case a BLMOVE that it had given up on took an entry.
+	recheckInterval = 30 * time.Second
+
+	// A poll is a plain read that looks for what no arrival announces. While jobs are parked,
+	// that is a release by another program. In a paused or keyed queue it is the resumption, or
+	// a lane that another instance filled. In any other it is jobs that another instance parked.
+	waitersPoll = 250 * time.Millisecond
+	usualPoll   = time.Second
+	idlePoll    = 5 * time.Second
+
+	// fullPause is how soon a loop asks again for a share of max_running.
+	fullPause      = 500 * time.Millisecond
+	cancelInterval = 500 * time.Millisecond
+)
+
+// Every time in this package is a moment from which something is due. So the zero time
+// means "at once", and what is not due at all is due never.
+var never = time.Unix(1<<40, 0)
+
+func due(at, now time.Time) bool { return !now.Before(at) }
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// call is one of the calls that a loop makes to Redis.
+type call uint8
+
+const (
+	noCall call = iota
+	callCancels
+	callRate
+	callRoute
+	callExchange
+	callPoll
+)
+
+// situation is what a loop knows about itself when it asks for its next step.
+type situation struct {
+	now time.Time
+	// room is how many jobs could be started.
+	room int
+	// running says that a handler has jobs, and unsent that Redis has to be told something.
+	running, unsent bool
+	// rateAt is when to ask whether the queue's rate has room again.
+	rateAt time.Time
+}
+
+// step is what a loop does next. Without a call it sleeps until wakeAt, or until something happens.
+type step struct {
+	call   call
+	wakeAt time.Time
+	// listen asks for a wait for the queue's next job, beside the sleep.
+	listen bool
+}
+
+// planner decides a queue's next call to Redis and its next wake-up. It is told what
+// each call found, does no I/O and reads no clock.
+type planner struct {
+	// keyed says that jobs are routed into lanes and claimed from there.
+	keyed    bool
+	draining bool
+
+	exchangeAt time.Time // when to exchange even with nothing to settle or claim
+	claimAt    time.Time // when a claim may next yield a job
+	pollAt     time.Time
+	cancelsAt  time.Time
+
+	unrouted bool // Jobs wait to be moved into their lanes.
+	routed   bool // Some have been since the last exchange.
+	drained  bool // The queue is empty, so its next job is worth listening for.
+	paused   bool
+	waiters  bool
+
+	failing bool
+	retryAt time.Time
+	retries *backoff.ExponentialBackOff
+}
+
+func newPlanner() *planner {
+	return &planner{claimAt: never, pollAt: never, cancelsAt: never, retries: nap.Backoff(20*time.Millisecond, time.Second)}
+}
+
+func (p *planner) next(s situation) step {
+	if !s.running {
+		p.cancelsAt = never
+	} else if p.cancelsAt.Equal(never) {
+		p.cancelsAt = s.now.Add(cancelInterval)
+	}
+	if !due(p.retryAt, s.now) {
+		return step{wakeAt: p.retryAt}
+	}
+	claimAt, pollAt, rateAt := p.claimAt, p.pollAt, s.rateAt
+	if s.room == 0 {
+		claimAt, pollAt = never, never
+	}
+	if p.draining {
+		rateAt = never
+	}
+	// Routing goes on while the slots are full, so that a job behind a backlog reaches its own lane.
+	routing := p.keyed && !p.draining
+	switch {
+	case due(p.cancelsAt, s.now):
+		p.cancelsAt = s.now.Add(cancelInterval)
+		return step{call: callCancels}
+	case due(rateAt, s.now):
+		return step{call: callRate}
+	case routing && p.unrouted && !p.routed:
+		return step{call: callRoute}
+	case s.unsent, due(p.exchangeAt, s.now), due(claimAt, s.now):
+		return step{call: callExchange}
+	case due(pollAt, s.now):
+		return step{call: callPoll}
+	}
+	wakeAt := earlier(earlier(p.exchangeAt, p.cancelsAt), earlier(earlier(claimAt, pollAt), rateAt))
+	return step{wakeAt: wakeAt, listen: p.drained && (s.room > 0 || routing)}
+}
+
+// exchangeBy brings the next exchange forward.
+func (p *planner) exchangeBy(at time.Time) { p.exchangeAt = earlier(p.exchangeAt, at) }
+
+// arrived takes the news that the queue may have a job. Even with no room there has to be
+// an exchange, to give back what BLMOVE took.
+func (p *planner) arrived() { p.unrouted, p.exchangeAt = true, time.Time{} }
+
+// drain makes the plan for a shutdown, which starts with an exchange for the last BLMOVE's sake.
+func (p *planner) drain() { p.draining, p.exchangeAt = true, time.Time{} }
+
+// finished reports whether a draining loop that has no claims may end.
+func (p *planner) finished(s situation) bool {
+	return p.draining && (p.failing || !s.unsent && !due(p.exchangeAt, s.now))
+}
+
+func (p *planner) failed(now time.Time) {
+	p.failing, p.retryAt = true, now.Add(p.retries.NextBackOff())
+}
+
+// didRoute asks for an exchange, which says whether the lanes have a job to give.
+func (p *planner) didRoute(more bool) { p.unrouted, p.routed, p.exchangeAt = more, true, time.Time{} }
+
+func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
+	if x.Synced {
+		p.exchangeAt = now
+		return
+	}
+	p.failing = false
+	p.retries.Reset()
+	p.paused, p.waiters, p.routed = x.Paused, x.Waiters, false
+	p.drained, p.unrouted = x.Drained && !x.Paused, !x.Drained && !x.Paused
+	p.exchangeAt, p.pollAt = now.Add(recheckInterval), now.Add(p.pollInterval())
+
+	local := func(at time.Time) time.Time {
+		if at.IsZero() {
+			return never
+		}
+		return now.Add(at.Sub(x.Now))
+	}
+	p.claimAt = earlier(local(x.Turn), local(x.Expiry))
+	if x.MoreWoken || !p.keyed && !x.Drained {
+		p.claimAt = now
+	}
+	switch {
+	case x.Paused:
+		p.claimAt = never
+	case x.Fault != nil:
+		p.claimAt, p.drained = now.Add(usualPoll), false
+	case x.Full && p.claimAt.Before(now.Add(fullPause)):
+		p.claimAt = now.Add(fullPause)
+	}
+}
+
+// didPoll takes whether the poll found work, and whether any job is parked.
+func (p *planner) didPoll(ready, waiters bool, now time.Time) {
+	p.waiters = waiters
+	if p.pollAt = now.Add(p.pollInterval()); ready {
+		p.exchangeAt = now
+	}
+}
+
+func (p *planner) pollInterval() time.Duration {
+	switch {
+	case p.waiters && !p.paused:
+		return waitersPoll
+	case p.paused || p.keyed:
+		return usualPoll
+	}
+	return idlePoll
+}
