@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,7 +49,9 @@ type workload interface {
 	check(w *world, r *report)
 }
 
-func workloads() []workload { return append(limitedWorkloads(), newDelivery(), &staged{}, &streamed{}) }
+func workloads() []workload {
+	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}})
+}
 
 // plan is one run on one topology.
 type plan struct {
@@ -92,6 +95,8 @@ var sabotages = []sabotage{
 		"set_mark(owner, number, held) if held > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
 	{"a trigger doubles entries", "trigger.lua", "check_enqueue(items)",
 		"if items[1] then call('LPUSH', queue, (string.gsub(items[1].entry, '\"ref\":\"', '%0x'))) end", rowRef},
+	// This one doubles only the enqueues that meet a lost reply or a late call.
+	{"an enqueue forgets its marker", "push.lua", "if sent then", "if sent and args.forced then", rowDoubled},
 	{"exchange ignores max_running", "exchange.lua", "math.min(want, free_in_fleet())", "want", rowExceeded},
 	{"a lock is shared", "../../lock/lock.lua", "if holder or verb ~= 'acquire' then return 0 end", "if holder then return 1 end", rowExceeded},
 	{"a rate is ignored", "../../ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},

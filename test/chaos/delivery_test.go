@@ -131,17 +131,32 @@ func (d *delivery) check(w *world, r *report) {
 	}
 }
 
+// excuseForRepeat is the row of the fault that explains why a job ran again, or "".
+func excuseForRepeat(earlier, later *run) string {
+	switch {
+	case earlier.inFlight || later.late && later.inFlight:
+		return rowRepeatInstance
+	case atFailover(earlier, later):
+		return rowRepeatFailover
+	}
+	return ""
+}
+
+func atFailover(earlier, later *run) bool {
+	return earlier.atFailover || later.late && later.atFailover
+}
+
 func judgeRerun(w *world, r *report, p push, runs []*run, earlier, later *run) {
 	// A failover of scheduled:jobs can undo the removal of a job that was relayed.
 	relayUndone := !p.relayed.IsZero() && slices.ContainsFunc(w.incidents, func(in *incident) bool {
 		return slices.Contains(in.rolledBack, sharedSet) && p.relayed.Before(in.to) && runs[0].Start > in.from.UnixNano()
 	})
-	failover := earlier.atFailover || later.late && later.atFailover
-	switch {
+	failover := atFailover(earlier, later)
+	switch excuse := excuseForRepeat(earlier, later); {
 	case earlier.Outcome == ledger.Failed && later.Attempt > earlier.Attempt: // a retry
-	case earlier.inFlight || later.late && later.inFlight:
-		r.counts[rowRepeatInstance]++
-	case failover || relayUndone && earlier.Ref != later.Ref:
+	case excuse != "":
+		r.counts[excuse]++
+	case relayUndone && earlier.Ref != later.Ref:
 		r.counts[rowRepeatFailover]++
 	default:
 		r.broken(rowUnexplained, 1, "job %d:%s", later.Job, w.describe(runs))

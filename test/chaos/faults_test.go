@@ -74,10 +74,8 @@ var networkFaults = []fault{
 	{"lost reply", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
 		in.missed = !fires(s.proxy.DropReply(movesJobs))
 	}},
-	{"late call", func(w *world, s *seat, rng *rand.Rand, in *incident) {
-		w.restarting.RLock()
-		defer w.restarting.RUnlock()
-		caught, release := s.proxy.Hold(movesJobs)
+	{"late call", func(_ *world, s *seat, rng *rand.Rand, in *incident) {
+		caught, release := s.proxy.HoldOrLose(movesJobs)
 		in.missed = !fires(caught)
 		time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
 		release()
@@ -117,8 +115,6 @@ var serverFaults = []fault{
 }
 
 var restart = fault{"Redis kill and restart", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
-	w.restarting.Lock()
-	defer w.restarting.Unlock()
 	in.outage = true
 	w.servers[0].Kill()
 	time.Sleep(time.Duration(rng.Int64N(int64(pastLease))))
@@ -180,10 +176,6 @@ func (w *world) tellAll(command ...any) {
 
 // injectFaults runs a lane of faults for each seat and one for Redis, side by side.
 func (w *world) injectFaults() {
-	deck := processFaults
-	if w.seats[0].proxy != nil {
-		deck = slices.Concat(deck, networkFaults)
-	}
 	each := (w.faults + fleetSize) / (fleetSize + 1)
 	deal := func(lane uint64, deck []fault, n int) (hand []fault) {
 		for rng := rand.New(rand.NewPCG(w.seed, lane)); len(hand) < n; {
@@ -194,7 +186,7 @@ func (w *world) injectFaults() {
 		return hand[:n]
 	}
 	var lanes sync.WaitGroup
-	hands := deal(0, deck, each*fleetSize)
+	hands := deal(0, slices.Concat(processFaults, networkFaults), each*fleetSize)
 	for i, s := range w.seats {
 		lanes.Go(func() { w.lane(uint64(2+i), s, hands[i*each:][:each]) })
 	}

@@ -50,6 +50,7 @@ func printTable(reports []*report) {
 	reports = slices.DeleteFunc(reports, func(r *report) bool { return r == nil })
 	rows := []string{
 		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowLeaked,
+		rowDoubled, rowRanButRefused,
 		rowRepeatInstance, rowRepeatFailover, rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
 		rowRuns, rowExposedInstance, rowExposedFailover, rowLimitedRuns, rowLimitedExcused,
 	}

@@ -63,9 +63,10 @@ func apartBy(pause time.Duration) rule {
 	}
 }
 
-// inOrder looks at first attempts only, since a job in backoff does not hold its key.
+// inOrder looks at first attempts only, since a job in backoff does not hold its key. A job
+// that is recovered from a lost instance keeps its attempt number, and is marked as a repeat.
 func inOrder(holders []holder, broken func(string, ...holder)) {
-	firsts := slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return h.Attempt > 1 || !h.confirmed })
+	firsts := slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return h.Attempt > 1 || h.Repeat || !h.confirmed })
 	for i := 1; i < len(firsts); i++ {
 		if firsts[i].Job < firsts[i-1].Job {
 			broken(rowOrder, firsts[i-1], firsts[i])

@@ -16,9 +16,9 @@ import (
 
 // seat is a place in the fleet, which one jobd process after another fills.
 type seat struct {
-	w     *world
-	url   string
-	proxy *redistest.Proxy // on standalone only
+	w      *world
+	proxy  *redistest.Proxy
+	listen string // the API's address
 
 	name   string
 	cmd    *exec.Cmd
@@ -37,8 +37,8 @@ func (s *seat) start() {
 	w.processes = append(w.processes, s.name)
 	w.mu.Unlock()
 
-	config := triggers + fmt.Sprintf("redis: %q\nlisten: 127.0.0.1:%d\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n",
-		s.url, redistest.FreePort(w.t), lease)
+	config := triggers + w.redisSettings(s.proxy) +
+		fmt.Sprintf("listen: %s\ntoken: %s\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n", s.listen, apiToken, lease)
 	for name, settings := range w.queues {
 		config += fmt.Sprintf("  %s: {process: [%q, %q], processes: 1, concurrency: %d, %s}\n",
 			name, filepath.Join(w.bin, "worker"), w.ledgerPath(s.name, name), slots, settings)

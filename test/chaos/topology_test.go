@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -18,6 +19,8 @@ type topology struct {
 	servers   []*redistest.Server
 	client    redis.UniversalClient // for producers
 	ownFaults []fault
+	// newProxy returns a way to all the servers that can be broken.
+	newProxy func(redistest.TB) *redistest.Proxy
 
 	// The rest is for deployments in which each primary has one replica.
 	primaryFor    func(key string) *redistest.Server
@@ -34,10 +37,11 @@ func startTopology(t *testing.T, name string) *topology {
 	case "standalone":
 		s := redistest.Start(t)
 		top = &topology{url: s.URL, servers: []*redistest.Server{s}, ownFaults: []fault{restart}}
+		top.newProxy = func(t redistest.TB) *redistest.Proxy { return redistest.NewProxy(t, s.Addr) }
 	case "sentinel":
 		s := redistest.StartSentinel(t)
 		top = &topology{
-			url: s.URL, servers: s.Servers, ownFaults: failovers, awaitReplicas: s.Settle,
+			url: s.URL, servers: s.Servers, ownFaults: failovers, awaitReplicas: s.Settle, newProxy: s.NewProxy,
 			primaryFor: func(string) *redistest.Server { return s.Primary() },
 			failover:   func(string) { s.Failover() },
 		}
@@ -45,7 +49,7 @@ func startTopology(t *testing.T, name string) *topology {
 		c := redistest.StartCluster(t, 1)
 		top = &topology{
 			url: c.URL, servers: c.Servers, ownFaults: append([]fault{migration}, failovers...), awaitReplicas: c.Settle,
-			primaryFor: c.PrimaryFor, failover: c.Failover, migrate: c.MigrateSlot, orderly: true,
+			primaryFor: c.PrimaryFor, failover: c.Failover, migrate: c.MigrateSlot, orderly: true, newProxy: c.NewProxy,
 		}
 	default:
 		t.Fatalf("unknown topology %q: use standalone, sentinel or cluster", name)
@@ -55,6 +59,16 @@ func startTopology(t *testing.T, name string) *topology {
 	top.client = target.Client()
 	t.Cleanup(func() { _ = top.client.Close() })
 	return top
+}
+
+// redisSettings is the part of a jobd's file that reaches Redis through a proxy. With it,
+// an enqueue is accepted on the same terms on which a write is kept.
+func (top *topology) redisSettings(proxy *redistest.Proxy) string {
+	replicas := 0
+	if top.primaryFor != nil {
+		replicas = 1
+	}
+	return fmt.Sprintf("redis: %q\nmin_replicas: %d\n", proxy.URL, replicas)
 }
 
 // fate is what a producer knows about a write.

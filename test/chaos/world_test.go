@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -38,9 +39,6 @@ type world struct {
 	// calm ends when the last fault is over.
 	calm context.Context
 
-	// restarting keeps Redis up while a late call waits to be delivered.
-	restarting sync.RWMutex
-
 	mu        sync.Mutex
 	processes []string // every instance that was started
 	incidents []*incident
@@ -62,11 +60,7 @@ func play(t *testing.T, p plan) *report {
 		w.otherKeys = append(w.otherKeys, load.otherKeys()...)
 	}
 	for range fleetSize {
-		s := &seat{w: w, url: w.url}
-		if p.topology == "standalone" {
-			s.proxy = redistest.NewProxy(t, w.servers[0].Addr)
-			s.url = s.proxy.URL
-		}
+		s := &seat{w: w, proxy: w.newProxy(t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(t))}
 		s.start()
 		w.seats = append(w.seats, s)
 	}

@@ -34,7 +34,8 @@ type Record struct {
 	Outcome      Outcome
 	Start, End   int64  // Unix nanoseconds
 	Ref, Payload uint64 // by Hash
-	_            int64
+	Repeat       bool   // jobd said that the run may repeat an earlier one
+	_            [7]byte
 }
 
 // Hash stands for a ref or a payload.

@@ -52,13 +52,14 @@ func (b *book) run(line []byte) {
 	var task struct {
 		Seq, Attempt int64
 		Ref          string
+		Repeat       bool
 		Payload      json.RawMessage
 	}
 	var order ledger.Order
 	must(json.Unmarshal(line, &task))
 	must(json.Unmarshal(task.Payload, &order))
 	r := ledger.Record{
-		Job: max(order.N, order.Entry), Attempt: task.Attempt, Start: time.Now().UnixNano(),
+		Job: max(order.N, order.Entry), Attempt: task.Attempt, Repeat: task.Repeat, Start: time.Now().UnixNano(),
 		Ref: ledger.Hash([]byte(task.Ref)), Payload: ledger.Hash(task.Payload),
 	}
 	done := r

@@ -1,0 +1,198 @@
+package chaos
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"golang.org/x/sync/errgroup"
+
+	"jobd/internal/redistest"
+	"jobd/test/chaos/ledger"
+)
+
+const (
+	apiToken = "the-chaos-test-s-token"
+
+	rowEnqueues      = "Enqueues that jobd accepted"
+	rowEnqueueFaults = "Enqueues hit by a lost reply or a late call"
+	rowDoubled       = "**One enqueue made two jobs**"
+	rowRanButRefused = "**Ran though its enqueue was refused**"
+)
+
+// enqueued is the workload of one of jobd's own producers: an enqueue that it accepts is
+// one job, one that it refuses is none, and one in doubt is at most one.
+type enqueued struct {
+	name   string
+	every  time.Duration
+	atOnce int
+	// connect returns a function that picks the way for the next job.
+	connect func(w *world, queue string) func(rng *rand.Rand) way
+
+	receipts []*receipt // by job number
+	faults   atomic.Int64
+}
+
+// way is a means to enqueue a job, and the proxy through which its calls reach Redis.
+type way struct {
+	proxy *redistest.Proxy
+	send  func(payload string) receipt
+}
+
+// receipt is what a producer was told.
+type receipt struct {
+	Ref     string `json:"ref"`
+	fate    fate
+	refused bool
+}
+
+func enqueuedWorkloads() []workload {
+	return []workload{
+		&enqueued{name: "by-command", every: 200 * time.Millisecond, atOnce: 2, connect: commandLine},
+		&enqueued{name: "by-api", every: 10 * time.Millisecond, atOnce: 32, connect: httpAPI},
+	}
+}
+
+func (e *enqueued) queues() map[string]string { return map[string]string{e.name: quickRetries} }
+
+func (*enqueued) otherKeys() []string { return nil }
+
+func (e *enqueued) payload(n int) string { return fmt.Sprintf(`{"n":%d,"via":%q}`, n, e.name) }
+
+// produce never sends a job twice. Beside the run's faults, it aims one at every third job.
+func (e *enqueued) produce(w *world) {
+	rng, pick := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(e.name)))), e.connect(w, e.name)
+	var senders errgroup.Group
+	senders.SetLimit(e.atOnce)
+	for ; w.calm.Err() == nil; time.Sleep(e.every) {
+		way, payload, dice, told := pick(rng), e.payload(len(e.receipts)), rng.IntN(6), &receipt{}
+		e.receipts = append(e.receipts, told)
+		senders.Go(func() error {
+			*told = e.send(way, payload, dice)
+			return nil
+		})
+	}
+	_ = senders.Wait()
+}
+
+func (e *enqueued) send(way way, payload string, dice int) receipt {
+	// Only the push has both the payload and an argument named "items".
+	isPush := func(args []string) bool {
+		last := args[len(args)-1]
+		return args[0] == "evalsha" && strings.Contains(last, payload) && strings.Contains(last, "items")
+	}
+	var fired <-chan struct{}
+	release := func() {}
+	switch dice {
+	case 0:
+		fired = way.proxy.DropReply(isPush)
+	case 1:
+		fired, release = way.proxy.HoldOrLose(isPush)
+	}
+	told := way.send(payload)
+	release() // The copy arrives after the producer has had its answer.
+	select {
+	case <-fired:
+		e.faults.Add(1)
+	default:
+	}
+	return told
+}
+
+func commandLine(w *world, queue string) func(*rand.Rand) way {
+	proxy, config := w.newProxy(w.t), filepath.Join(w.dir, "producer.yaml")
+	assert.NoError(w.t, os.WriteFile(config, []byte(w.redisSettings(proxy)), 0o600))
+	send := func(payload string) (r receipt) {
+		var stderr strings.Builder
+		cmd := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, "jobd"), "enqueue", "-c", config, "--json", queue, payload)
+		cmd.Env, cmd.Stderr = []string{}, &stderr
+		out, err := cmd.Output()
+		switch {
+		case err == nil:
+			assert.NoError(w.t, json.Unmarshal(out, &r))
+			r.fate = kept
+		case strings.Contains(stderr.String(), "stored on the primary only"):
+			r.fate = unconfirmed
+		default:
+			r.refused = !strings.Contains(stderr.String(), "may or may not be stored")
+		}
+		return r
+	}
+	return func(*rand.Rand) way { return way{proxy, send} }
+}
+
+func httpAPI(w *world, queue string) func(*rand.Rand) way {
+	client := &http.Client{Timeout: lease, Transport: &http.Transport{}}
+	return func(rng *rand.Rand) way {
+		s := w.seats[rng.IntN(len(w.seats))]
+		return way{s.proxy, func(payload string) (r receipt) {
+			url := "http://" + s.listen + "/api/v1/queues/" + queue + "/jobs"
+			request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader(`{"payload":`+payload+`}`))
+			if !assert.NoError(w.t, err) {
+				return r
+			}
+			request.Header = http.Header{"Authorization": {"Bearer " + apiToken}, "Content-Type": {"application/json"}}
+			response, err := client.Do(request)
+			if err != nil {
+				return r
+			}
+			defer response.Body.Close()
+			body, err := io.ReadAll(response.Body)
+			if err != nil {
+				return r
+			}
+			if r.fate = map[int]fate{http.StatusCreated: kept, http.StatusAccepted: unconfirmed}[response.StatusCode]; r.fate != unknown {
+				assert.NoError(w.t, json.Unmarshal(body, &r))
+			}
+			r.refused = r.fate == unknown && !bytes.Contains(body, []byte(`"in_doubt"`))
+			return r
+		}}
+	}
+}
+
+func (e *enqueued) check(w *world, r *report) {
+	r.counts[rowEnqueueFaults] += int(e.faults.Load())
+	assert.True(w.t, slices.ContainsFunc(e.receipts, func(r *receipt) bool { return r.fate == kept }), "no enqueue of %s was accepted", e.name)
+	for n, runs := range w.runsByJob(e.name, len(e.receipts)) {
+		told := *e.receipts[n]
+		broken := func(row string) { r.broken(row, 1, "job %d of %s (%+v):%s", n, e.name, told, w.describe(runs)) }
+		if told.fate == kept {
+			r.counts[rowJobs]++
+			r.counts[rowEnqueues]++
+			if firstSuccess(runs) == nil {
+				broken(rowLost)
+			}
+		}
+		if told.refused && len(runs) > 0 {
+			broken(rowRanButRefused)
+		}
+		for i, run := range runs {
+			if run.Payload != ledger.Hash([]byte(e.payload(n))) {
+				broken(rowPayload)
+			}
+			// The ref is stored with the job, so no fault excuses another.
+			if run.Ref != runs[0].Ref || told.Ref != "" && run.Ref != ledger.Hash([]byte(told.Ref)) {
+				broken(rowRef)
+			}
+			if i == 0 {
+				continue
+			}
+			if excuse := excuseForRepeat(runs[i-1], run); excuse != "" {
+				r.counts[excuse]++
+			} else {
+				broken(rowDoubled)
+			}
+		}
+	}
+}
