@@ -120,7 +120,8 @@ func TestBlockedJobsReturnToTheFrontInOrder(t *testing.T) {
 		f.zadd(table.blocked, 4e9, `{"payload":"not due"}`)
 		f.zadd(table.set, 1, `{"payload":"scheduled"}`)
 		f.lpush(`{"payload":"waiting"}`)
-		for f.promote(table, time.Second).More {
+		for more := true; more; {
+			more = f.promote(table, time.Second).More
 		}
 		require.Equal(f, append(want, `"waiting"`, `"scheduled"`), f.payloads(f.q.key))
 		require.Equal(f, 1, f.stats().Held)

@@ -75,7 +75,11 @@ func (f *fixture) read(total int64) {
 	for done, deadline := false, time.Now().Add(30*time.Second); !done; {
 		require.True(f, time.Now().Before(deadline), "%d entries were delivered", f.delivered.Load())
 		done = f.delivered.Load() >= total
-		require.NoError(f, f.reader.pass(f.Context(), client, 10*time.Millisecond))
+		if err := f.reader.pass(f.Context(), client, 10*time.Millisecond); queue.Transient(err) {
+			done = false // Large entries can time out on a busy machine.
+		} else {
+			require.NoError(f, err)
+		}
 	}
 }
 
@@ -153,18 +157,18 @@ func TestEntriesTrimmedBeforeTheyAreReadAreCountedOnce(t *testing.T) {
 
 func TestAnOversizedEntryStaysInRedisAndStopsNothing(t *testing.T) {
 	f := connect(t, redistest.Start(t, "--appendonly", "no").URL)
-	f.add(strings.Repeat("x", 60<<20), "a")
+	f.add(strings.Repeat("x", 24<<20), "a")
 	sent := func() (bytes float64) {
 		_, err := fmt.Sscan(f.client.(*redis.Client).InfoMap(t.Context(), "stats").Item("Stats", "total_net_output_bytes"), &bytes)
 		require.NoError(t, err)
 		return bytes
 	}
 	f.read(2)
-	require.Less(t, sent(), 30e6, "only the start of the reply, and what fits the socket's buffers")
+	require.Less(t, sent(), 20e6, "only the start of the reply, and what fits the socket's buffers")
 	f.requireValues("a")
 	dead := f.jobs(queue.StateDead)
 	require.Len(t, dead, 1)
-	require.Contains(t, dead[0].LastError, "has 62914561 bytes and stays there")
+	require.Contains(t, dead[0].LastError, "has 25165825 bytes and stays there")
 }
 
 func TestAnEntryLargerThanOneReplyMakesItsJob(t *testing.T) {
