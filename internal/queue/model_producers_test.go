@@ -1,0 +1,106 @@
+package queue
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/job"
+)
+
+// modelProducers is the state of the ways in which the model's jobs arrive.
+type modelProducers struct {
+	jobs      int
+	ticks     []*job.Job // the template of each tick so far
+	unacked   []Message  // of the stream
+	parcel    *Parcel
+	parcelIDs []string
+}
+
+func (m *model) pick(choices ...string) string { return choices[m.rng.IntN(len(choices))] }
+
+func (m *model) newID() string {
+	m.jobs++
+	return fmt.Sprintf("job%dx", m.jobs)
+}
+
+func (m *model) newJob() *job.Job {
+	return &job.Job{
+		ID: m.newID(), Queue: "work", Key: m.pick("", "one", "two", "2"),
+		Unique: m.pick("", "", "", "u", "v"), Cache: m.pick("", "", "c"),
+	}
+}
+
+// pushBare adds a job as another program does.
+func (m *model) pushBare() {
+	j := m.newJob()
+	m.stored[j.ID] = true
+	if m.rng.IntN(3) == 0 {
+		m.direct.ZAdd(m.Context(), m.store.shared.key, redis.Z{Score: 1, Member: j.Encode()})
+	} else {
+		m.direct.LPush(m.Context(), m.q.key, j.Encode())
+	}
+}
+
+func (m *model) enqueue() {
+	jobs := []*job.Job{m.newJob(), m.newJob()}[:1+m.rng.IntN(2)]
+	require.NoError(m, m.store.ForRequests().Queue("work").Enqueue(m.Context(), jobs...))
+	for _, j := range jobs {
+		if j.DuplicateOf == "" {
+			m.stored[j.ID] = true
+		}
+	}
+}
+
+// tick sends a new tick, or one of the latest again, as a leader that has just taken over does.
+func (m *model) tick() {
+	n := max(0, len(m.ticks)-m.rng.IntN(3))
+	isNew := n == len(m.ticks)
+	if isNew {
+		m.ticks = append(m.ticks, &job.Job{ID: m.newID()})
+	}
+	e := m.cronEntry("@every 1s")
+	e.Template, e.AllowOverlap = *m.ticks[n], n%2 == 0
+	ticked, err := m.q.Tick(m.Context(), e, time.Unix(1e9+int64(n), 0))
+	if m.inDoubt[e.Template.ID] = true; ticked.Enqueued || err == nil && isNew && e.AllowOverlap {
+		m.stored[e.Template.ID] = true
+	}
+}
+
+func (m *model) newMessage() Message {
+	id := m.newID()
+	m.inDoubt[id] = true
+	return Message{EntryID: fmt.Sprint(m.jobs, "-0"), JobID: id, Body: []byte("1")}
+}
+
+// readStream takes a new entry together with those that were never acknowledged.
+func (m *model) readStream() {
+	m.unacked = append(m.unacked, m.newMessage())
+	_ = m.q.Intake("s").Take(m.Context(), m.unacked, time.Now(), func() error {
+		for _, entry := range m.unacked {
+			m.stored[entry.JobID] = true
+		}
+		if m.rng.IntN(3) == 0 {
+			return io.EOF
+		}
+		m.unacked = nil
+		return nil
+	})
+}
+
+// readChannel sends the last parcel again if it failed, and otherwise a new one.
+func (m *model) readChannel() {
+	if m.parcel == nil {
+		messages := []Message{m.newMessage(), m.newMessage()}
+		m.parcel, m.parcelIDs = m.q.Parcel(messages), []string{messages[0].JobID, messages[1].JobID}
+	}
+	if m.parcel.Send(m.Context()) == nil {
+		m.parcel = nil
+		for _, id := range m.parcelIDs {
+			m.stored[id] = true
+		}
+	}
+}
