@@ -92,6 +92,7 @@ type Result struct {
 	// until the task's Deadline.
 	Abandoned bool
 	// Sharers is how many unanswered jobs a crashed worker had read, this one included.
+	// It is 1 only if the job had the worker to itself for its whole run.
 	Sharers int
 	// Behind says that an older job was still unanswered in the same worker when this one
 	// crashed or was stopped. A worker that runs its jobs in turn never began this one.

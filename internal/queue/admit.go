@@ -95,11 +95,13 @@ func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 			return err
 		}
 		for i, answer := range answers {
+			a := admissions[i]
 			if answer[0] == '=' {
-				admissions[i].Answer, admissions[i].Result = Cached, answer[1:]
+				a.Answer, a.Result = Cached, answer[1:]
 			} else {
-				admissions[i].Answer = Answer(answer)
+				a.Answer = Answer(answer)
 			}
+			a.Claim.computing = a.Claim.computing && a.Answer == Run
 		}
 		jobs, admissions = jobs[len(answers):], admissions[len(answers):]
 	}

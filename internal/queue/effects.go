@@ -17,6 +17,8 @@ type Requeue struct {
 	Key   string `msgpack:"key"`
 	// Index, if it is set, is the job's former index in that list, to which it returns instead.
 	Index *int `msgpack:"index,omitempty"`
+	// Place, if it is set, keeps the job behind those that were woken before it.
+	Place int64 `msgpack:"place,omitempty"`
 }
 
 // Postpone holds a job for a moment, after which it returns to the front.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"jobd/internal/handler"
@@ -16,6 +17,8 @@ const (
 	// suspectAfter is how many lost instances in a row make a job a suspect. A single loss is
 	// most likely a deployment or a fault of the machine.
 	suspectAfter = 2
+	// trialsToConvict is more than one because jobs that are no suspects go on during a trial.
+	trialsToConvict = 2
 	// firstWatch is how long a group runs before the next one joins it.
 	firstWatch = 2 * time.Second
 	lostError  = "the instance that was running the job was lost"
@@ -40,8 +43,7 @@ func (p *Policy) recover(j *job.Job, stamps job.Stamps, crash queue.Crash, now t
 		j.Trials++
 	}
 
-	// Jobs that are no suspects go on during a trial, so among them it takes two to be sure.
-	if onTrial && (crash.Claims == 1 || j.Trials >= 2) {
+	if onTrial && j.Trials >= trialsToConvict {
 		j.Attempts, j.Refusals = min(max(j.Attempts, suspicion.Crashes-1), p.maxAttempts(j)-1), 0
 		s = p.charge(j, job.Recovered, handler.Result{Error: lostError}, now)
 	} else {
@@ -53,6 +55,21 @@ func (p *Policy) recover(j *job.Job, stamps job.Stamps, crash queue.Crash, now t
 		s.Add(queue.EndTrial(stamps.FirstLost))
 	}
 	return s
+}
+
+// spareSurvivors looks at the attempts that ended together. If a worker died while a suspect
+// was being watched, the crash is not held against those that had outlived their own watch.
+func spareSurvivors(finished []*attempt) {
+	suspect := func(a *attempt) bool { return a.Result.Status == handler.Crashed && a.Job.Workers.Crashes > 0 }
+	watched := func(a *attempt) bool { return suspect(a) && a.took < watchTime(a.Job.Workers.Crashes) }
+	if !slices.ContainsFunc(finished, watched) {
+		return
+	}
+	for _, a := range finished {
+		if suspect(a) && !watched(a) && a.Result.Sharers > 1 {
+			a.Result.Status = handler.Interrupted
+		}
+	}
 }
 
 // blameForWorker notes that a job's worker died, and reports whether that was the job's doing.

@@ -24,7 +24,8 @@ func (l *loop) exchange(want int) {
 	}
 	now := time.Now()
 	if err != nil {
-		l.failed(err, now)
+		l.refused("Redis refuses to settle or claim jobs; will keep trying", err)
+		l.plan.failed(now)
 		return
 	}
 	l.plan.didExchange(&x, now)
@@ -68,7 +69,8 @@ func (l *loop) later(errand func(context.Context) error) {
 func (l *loop) route() {
 	routing, err := l.Queue.Route(l.Quit)
 	if err != nil {
-		l.failed(err, time.Now())
+		l.refused("Redis refuses to move jobs into their keys' lanes; will keep trying", err)
+		l.plan.routeFailed(time.Now())
 		return
 	}
 	l.logBuried(routing.Buried)
@@ -101,11 +103,6 @@ func (l *loop) stopCancelled() {
 			return found
 		})
 	}
-}
-
-func (l *loop) failed(err error, now time.Time) {
-	l.refused("Redis refuses to settle or claim jobs; will keep trying", err)
-	l.plan.failed(now)
 }
 
 // refused logs an error that is this queue's own. An outage is the lease's to report.

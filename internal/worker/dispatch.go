@@ -30,7 +30,11 @@ func (l *loop) dispatch(x *queue.Exchange, probe bool) {
 		}
 		// A found claim may be old, and a woken job has yet to pass its key's limits.
 		if i < len(x.Found) || claim.Woken && l.plan.keyed && a.Job.Key != "" {
-			l.settle(a, move(a.Job, queue.RequeueJob(a.Job)))
+			requeue := queue.RequeueJob(a.Job)
+			if a.Job.Lock != "" {
+				requeue.Place = a.Job.Place
+			}
+			l.settle(a, move(a.Job, requeue))
 		} else if l.triage(a, x.Now) {
 			starting = append(starting, a)
 		}
@@ -108,8 +112,13 @@ func (l *loop) isolate(now time.Time) time.Time {
 
 // launch takes jobs through the gates, and starts those that pass.
 func (l *loop) launch(attempts []*attempt, now time.Time) {
-	attempts = slices.DeleteFunc(attempts, func(a *attempt) bool { return !l.admitSuspect(a, now) })
-	attempts = l.gates.pass(attempts, now)
+	// The job that a lost instance started last is the likeliest culprit, so it is let in first.
+	for i, a := range slices.Backward(attempts) {
+		if !l.admitSuspect(a, now) {
+			attempts[i] = nil
+		}
+	}
+	attempts = l.gates.pass(slices.DeleteFunc(attempts, func(a *attempt) bool { return a == nil }), now)
 
 	// The replies may be old, if this process was frozen or began to shut down meanwhile.
 	stale := len(attempts) > 0 && (!l.guard.holds() || l.Abort.Err() != nil)

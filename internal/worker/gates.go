@@ -151,24 +151,30 @@ func (g *gates) release(a *attempt) {
 	if a.lock != nil {
 		g.releaseLock(a)
 	}
-	if !a.wasParked || len(s.Effects) > 0 && keepsPlace(s.Effects[0]) {
+	list, stays := nextWait(s)
+	if !a.wasParked || stays && list == "" {
 		return
 	}
-	// The job was woken, and has left without taking what it waited for.
-	if j.Lock != "" && a.lock == nil && !g.locked[j.Lock] {
+	// The job was woken, and the next waiter may have what this one has not taken.
+	if j.Lock != "" && a.lock == nil && !g.locked[j.Lock] && list != queue.LockList(j) {
 		s.Add(queue.Wake{List: queue.LockList(j)})
 	}
-	if j.Cache != "" {
+	if j.Cache != "" && list != queue.CacheList(j) {
 		s.Add(queue.Wake{List: queue.CacheList(j)})
 	}
 }
 
-func keepsPlace(effect queue.Effect) bool {
-	switch effect.(type) {
-	case queue.Park, queue.Requeue, queue.Postpone:
-		return true
+// nextWait reports whether a settled job keeps its place, and the wait list that it goes to, if any.
+func nextWait(s *queue.Settlement) (list queue.WaitList, stays bool) {
+	for _, effect := range s.Effects {
+		switch effect := effect.(type) {
+		case queue.Park:
+			return effect.List, true
+		case queue.Requeue, queue.Postpone:
+			return "", true
+		}
 	}
-	return false
+	return "", false
 }
 
 func (g *gates) failed(err error) {

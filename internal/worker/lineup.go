@@ -24,7 +24,12 @@ func (l *lineup) add(a *attempt, now time.Time) {
 	if !l.active(now) {
 		l.until = now.Add(firstWatch)
 	}
-	l.waiting = append(l.waiting, a)
+	// The jobs with the most crashes go first.
+	i := len(l.waiting)
+	for i > 0 && l.waiting[i-1].Job.Workers.Crashes < a.Job.Workers.Crashes {
+		i--
+	}
+	l.waiting = slices.Insert(l.waiting, i, a)
 }
 
 // next returns the group to start, if it is time, given how many jobs run and how many more could.

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -106,7 +107,7 @@ func (l *loop) run(ctx context.Context) {
 			if next.listen {
 				l.listener.start(l.plan.keyed)
 			}
-			alarm.Reset(time.Until(earlier(next.wakeAt, earlier(roomAt, isolationAt))))
+			alarm.Reset(time.Until(earlier(next.wakeAt, roomAt, isolationAt)))
 			l.sleep(ctx, alarm)
 		}
 	}
@@ -156,19 +157,19 @@ func (l *loop) leave() {
 	ctx, cancel := context.WithTimeout(l.Quit, time.Second)
 	defer cancel()
 	// The lease may have ended before this queue was fenced, and then what has finished still counts.
-	for first := true; first || l.owner.Busy() && !l.plan.failing; first = false {
+	for more := true; more; more = l.owner.Busy() {
 		x, err := l.send(ctx, queue.Request{})
-		if err != nil {
+		if errors.Is(err, queue.ErrFenced) {
 			break
+		}
+		if err != nil {
+			if claims := l.owner.Claims(); claims > 0 {
+				l.Log.Warn("leaving jobs unsettled; the reaper will recover them", zap.Int("jobs", claims))
+			}
+			return
 		}
 		l.dispatch(&x, false)
 		l.account(&x)
-	}
-	if l.plan.failing {
-		if claims := l.owner.Claims(); claims > 0 {
-			l.Log.Warn("leaving jobs unsettled; the reaper will recover them", zap.Int("jobs", claims))
-		}
-		return
 	}
 	_, _ = l.Queue.Reap(ctx, l.term.Name) // Otherwise the reaper does the same later.
 }

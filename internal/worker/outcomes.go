@@ -24,6 +24,7 @@ func (l *loop) collect() {
 		return
 	}
 	now, redisNow := time.Now(), l.Queue.Now()
+	spareSurvivors(l.finished)
 	for _, a := range l.finished {
 		excused, breaker := l.breakers.observe(a, now)
 		s := l.conclude(a, excused, redisNow)
@@ -72,6 +73,10 @@ func (l *loop) conclude(a *attempt, excused bool, now time.Time) (s queue.Settle
 func (l *loop) settle(a *attempt, s queue.Settlement) {
 	a.settlement = s
 	l.gates.release(a)
+	if _, stays := nextWait(&s); probesKey(a) && a.started.IsZero() && !stays {
+		// The handler never saw this probe, so the key's next job may be tried at once.
+		a.settlement.Add(queue.SetBreaker{Key: a.Job.Key, Open: true})
+	}
 	l.lineup.leave(a)
 	if a.cohort != nil {
 		l.Shared.probation.leave(a.cohort)

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -23,6 +24,7 @@ const (
 
 	// fullPause is how soon a loop asks again for a share of max_running.
 	fullPause      = 500 * time.Millisecond
+	routePause     = 500 * time.Millisecond
 	cancelInterval = 500 * time.Millisecond
 )
 
@@ -32,12 +34,7 @@ var never = time.Unix(1<<40, 0)
 
 func due(at, now time.Time) bool { return !now.Before(at) }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
+func earlier(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
 // call is one of the calls that a loop makes to Redis.
 type call uint8
@@ -81,6 +78,7 @@ type planner struct {
 	claimAt    time.Time // when a claim may next yield a job
 	pollAt     time.Time
 	cancelsAt  time.Time
+	routeAt    time.Time
 
 	unrouted bool // Jobs wait to be moved into their lanes.
 	routed   bool // Some have been since the last exchange.
@@ -114,21 +112,26 @@ func (p *planner) next(s situation) step {
 		rateAt = never
 	}
 	// Routing goes on while the slots are full, so that a job behind a backlog reaches its own lane.
-	routing := p.keyed && !p.draining
+	routing, routeAt := p.keyed && !p.draining, never
+	if routing && p.unrouted {
+		routeAt = p.routeAt
+	}
 	switch {
 	case due(p.cancelsAt, s.now):
 		p.cancelsAt = s.now.Add(cancelInterval)
 		return step{call: callCancels}
 	case due(rateAt, s.now):
 		return step{call: callRate}
-	case routing && p.unrouted && !p.routed:
+	case p.waiters && due(pollAt, s.now): // No exchange can do its work, so it must not wait for a lull.
+		return step{call: callPoll}
+	case due(routeAt, s.now) && !p.routed:
 		return step{call: callRoute}
 	case s.unsent, due(p.exchangeAt, s.now), due(claimAt, s.now):
 		return step{call: callExchange}
 	case due(pollAt, s.now):
 		return step{call: callPoll}
 	}
-	wakeAt := earlier(earlier(p.exchangeAt, p.cancelsAt), earlier(earlier(claimAt, pollAt), rateAt))
+	wakeAt := earlier(p.exchangeAt, p.cancelsAt, claimAt, pollAt, rateAt, routeAt)
 	return step{wakeAt: wakeAt, listen: p.drained && (s.room > 0 || routing)}
 }
 
@@ -154,6 +157,12 @@ func (p *planner) failed(now time.Time) {
 // didRoute asks for an exchange, which says whether the lanes have a job to give.
 func (p *planner) didRoute(more bool) { p.unrouted, p.routed, p.exchangeAt = more, true, time.Time{} }
 
+// routeFailed lets the exchanges go on, since the fault may be with a single lane.
+func (p *planner) routeFailed(now time.Time) {
+	p.didRoute(true)
+	p.routeAt = now.Add(routePause)
+}
+
 func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
 	if x.Synced {
 		p.exchangeAt = now
@@ -161,9 +170,12 @@ func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
 	}
 	p.failing = false
 	p.retries.Reset()
+	if !p.waiters || !x.Waiters {
+		p.pollAt = never
+	}
 	p.paused, p.waiters, p.routed = x.Paused, x.Waiters, false
 	p.drained, p.unrouted = x.Drained && !x.Paused, !x.Drained && !x.Paused
-	p.exchangeAt, p.pollAt = now.Add(recheckInterval), now.Add(p.pollInterval())
+	p.exchangeAt, p.pollAt = now.Add(recheckInterval), earlier(p.pollAt, now.Add(p.pollInterval()))
 
 	local := func(at time.Time) time.Time {
 		if at.IsZero() {

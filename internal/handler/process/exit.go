@@ -16,7 +16,7 @@ func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound 
 	h.mu.Lock()
 	h.seats[w.seat] = nil
 	var tasks, crashed []*handler.Task
-	behind := false
+	behind, shared := false, false
 	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {
 		a := w.pending[seq]
 		switch {
@@ -28,16 +28,20 @@ func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound 
 			a.task.Result = handler.Failure(handler.Interrupted, "the worker was stopped to end another job", "")
 		default:
 			a.task.Result = handler.Failure(handler.Failed, "the worker ended without a reply ("+exit.String()+")", stderr)
-			crashed = append(crashed, a.task)
+			crashed, shared = append(crashed, a.task), shared || seq <= w.sharedThrough
 		}
 		a.task.Result.Behind = behind
 		behind = behind || a.task.Result.Status != handler.Succeeded
 		delete(h.running, a.task)
 		tasks = append(tasks, a.task)
 	}
+	sharers := len(crashed)
+	if shared {
+		sharers = max(sharers, 2) // A job that has been answered may be what ended the process.
+	}
 	if w.slots > 1 {
 		for _, task := range crashed {
-			task.Result.Status, task.Result.Sharers = handler.Crashed, len(crashed)
+			task.Result.Status, task.Result.Sharers = handler.Crashed, sharers
 		}
 	}
 

@@ -29,14 +29,16 @@ type worker struct {
 	stopped chan struct{} // closed once the process's group is gone
 
 	// The pool's mutex guards the rest.
-	readyAt  time.Time
-	pending  map[uint64]attempt
-	lastSeq  uint64
-	outbox   []byte
-	queued   int64 // bytes ever put in the outbox
-	answered bool
-	leaving  bool // it gets no more jobs
-	killed   bool // by Stop
+	readyAt time.Time
+	pending map[uint64]attempt
+	lastSeq uint64
+	// sharedThrough is the seq up to which the pending jobs have had company in the process.
+	sharedThrough uint64
+	outbox        []byte
+	queued        int64 // bytes ever put in the outbox
+	answered      bool
+	leaving       bool // it gets no more jobs
+	killed        bool // by Stop
 }
 
 // attempt is a task that a worker has been given.
@@ -136,7 +138,9 @@ func (w *worker) room() int {
 
 // assign needs the pool's mutex, which keeps the writer waiting until the whole batch is in the outbox.
 func (w *worker) assign(task *handler.Task) (seq uint64) {
-	w.lastSeq++
+	if w.lastSeq++; len(w.pending) > 0 {
+		w.sharedThrough = w.lastSeq
+	}
 	w.pending[w.lastSeq] = attempt{task: task, offset: w.queued}
 	before := len(w.outbox)
 	w.outbox = appendJob(w.outbox, w.lastSeq, w.pool.opts.Queue, task.Job)

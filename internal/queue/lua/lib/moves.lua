@@ -1,5 +1,5 @@
 -- The effects that send a claimed job on to its next place.
--- include: lists, effects, lanes
+-- include: lists, effects, lanes, places
 
 -- What is pushed to the front last is taken first, so these go through their lists backwards.
 define_effect('requeue', {
@@ -9,7 +9,8 @@ define_effect('requeue', {
   apply = function(jobs)
     for i = #jobs, 1, -1 do
       local job = jobs[i]
-      insert_at(args.rules and lane_list(job.key) or queue, job.index or -1, job.entry)
+      local list = args.rules and lane_list(job.key) or queue
+      insert_at(list, job.index or job.place and index_behind_earlier(list, job.place) or -1, job.entry)
       if args.rules then call('ZADD', key('turns'), whole(now_us()), job.key) end
     end
     if args.rules then count_held(#jobs) end

@@ -29,6 +29,18 @@ local function has_earlier_waiter(name, place)
   return key_place ~= nil and key_place < place
 end
 
+-- The index just behind the jobs at a list's front that have an earlier place than this.
+local function index_behind_earlier(list, place)
+  local passed, bytes = 0, 0
+  while passed < MAX_ENTRIES and bytes < MAX_BYTES do
+    local entry = call('LINDEX', list, -passed - 1) or ''
+    local other = place_of(entry)
+    if other == 0 or other >= place then break end
+    passed, bytes = passed + 1, bytes + #entry
+  end
+  return -passed - 1
+end
+
 -- Sorts jobs into a list by their place: near its front if they have waited in it before,
 -- and otherwise near its back.
 local function merge_by_place(list, jobs, at_front)
