@@ -14,8 +14,10 @@ func refusalOf(who any) refusal {
 }
 
 // refusalsToOpen refuses new jobs until the breaker opens, and returns how many that took.
-func refusalsToOpen(b *breaker, now time.Time) (n int) {
-	for n = 1; !b.refused(refusalOf(n), now) && n < 1000; n++ {
+func refusalsToOpen(b *breaker, now time.Time) int {
+	n := 1
+	for !b.refused(refusalOf(n), now) && n < 1000 {
+		n++
 	}
 	return n
 }
