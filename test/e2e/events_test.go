@@ -47,7 +47,7 @@ func TestEveryOutcomeIsAnnounced(t *testing.T) {
 		if r.ID == "bad" {
 			return errors.New(strings.Repeat("é", 900) + "the end")
 		}
-		if r.ID == "crash" && r.Attempt == 1 {
+		if r.ID == "crash" && !r.Repeat {
 			return r.hold(nil)
 		}
 		return nil

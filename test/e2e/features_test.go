@@ -23,7 +23,7 @@ func tourHandler(r *run) error {
 	switch {
 	case r.Attempt == 1 && r.Payload == `"fail"`:
 		return errors.New("the first attempt fails")
-	case r.Attempt == 1 && r.Payload == `"hang"`:
+	case !r.Repeat && r.Payload == `"hang"`:
 		return r.hold(nil)
 	}
 	return nil
@@ -127,7 +127,7 @@ var features = []struct {
 		w.waitRuns(started + 1)
 		w.in.kill()
 		w.in = w.serve(tourConfig)
-		w.want["{crash}"] = []int{1, 2}
+		w.want["{crash}"] = []int{1, 1}
 	}},
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// withDescendant leaves a grandchild that ignores SIGTERM on a job's first attempt.
+// withDescendant leaves a grandchild that ignores SIGTERM on a job's first run.
 const withDescendant = `#!/bin/sh
-if [ "$JOBD_ATTEMPT" = 1 ]; then
+if [ -z "$JOBD_REPEAT" ]; then
 	sh -c 'trap "" TERM; echo $$ > descendant; exec sleep 120' &
 	until [ -s descendant ]; do sleep 0.05; done
 fi
@@ -28,7 +28,7 @@ func TestNoDescendantIsLeftWhenTheRetryStarts(t *testing.T) {
 			w := newWorld(t)
 			w.write("job.sh", withDescendant)
 			w.handle(func(r *run) error {
-				if r.Attempt == 1 {
+				if !r.Repeat {
 					return r.hold(nil)
 				}
 				pid, err := strconv.Atoi(strings.TrimSpace(w.read("descendant")))
@@ -41,11 +41,13 @@ func TestNoDescendantIsLeftWhenTheRetryStarts(t *testing.T) {
 			in := w.serve(config)
 			w.push(`{"id":"j"}`)
 			w.waitRuns(1)
+			want := []int{1, 2}
 			if cause == "kill -9" {
+				want[1] = 1
 				in.kill()
 				w.serve(config)
 			}
-			assert.Equal(t, attempts{"j": {1, 2}}, attemptsBy(id, w.drained()))
+			assert.Equal(t, attempts{"j": want}, attemptsBy(id, w.drained()))
 		})
 	}
 }

@@ -38,7 +38,7 @@ func TestLayoutVersion1OpensWhole(t *testing.T) {
 	w.jobd("dead", "retry", "q", "--all")
 	w.waitRuns(11)
 	require.Equal(t, attempts{
-		"waiting": {1}, "recovered": {2}, "claimed": {2}, "wrapped": {2}, "in a lane": {1}, "blocked": {1},
+		"waiting": {1}, "recovered": {1}, "claimed": {1}, "wrapped": {1}, "in a lane": {1}, "blocked": {1},
 		"retry": {3}, "shared": {1}, "staged": {1}, "next": {1}, "dead": {1},
 	}, attemptsBy(id, w.drained()))
 }

@@ -35,11 +35,23 @@ type run struct {
 	PID                     int // of the handler's process; 0 for a url
 	Start                   time.Time
 
-	// Result is for the application to set.
-	Result string
+	// Result and RetryAfter are for the application to set.
+	Result, RetryAfter string
 	// Stopped closes when the handler's process or connection has gone, or the run has ended.
 	Stopped <-chan struct{}
 }
+
+// answer is an error that chooses the HTTP status, which the relay passes on in its handler's own way.
+type answer int
+
+func (a answer) Error() string { return "status " + strconv.Itoa(int(a)) }
+
+const (
+	errUnavailable answer = http.StatusServiceUnavailable
+	errTooMany     answer = http.StatusTooManyRequests
+	// errCrash makes the relay's process exit.
+	errCrash answer = 599
+)
 
 // hold keeps the run going until release closes or jobd stops it.
 func (r *run) hold(release <-chan struct{}) error {
@@ -111,7 +123,14 @@ func (l *ledger) endpoint(on *instance) http.HandlerFunc {
 			err = perform(r)
 		}
 		if err != nil {
-			out.WriteHeader(http.StatusInternalServerError)
+			status, ok := errors.AsType[answer](err)
+			if r.RetryAfter != "" {
+				out.Header().Set("Retry-After", r.RetryAfter)
+			}
+			if !ok {
+				status = http.StatusInternalServerError
+			}
+			out.WriteHeader(int(status))
 			r.Result = err.Error()
 		}
 		_, _ = io.WriteString(out, r.Result)

@@ -47,7 +47,7 @@ func TestAnOutageStopsOnlyJobsThatHoldALockOrASlot(t *testing.T) {
 	w, release := newWorld(t), make(chan struct{})
 	proxy := w.proxy()
 	w.handle(func(r *run) error { return r.hold(release) })
-	w.serve(queueQ(byURL, "lock_ttl: 3s", "per_key: {max_running: 1}"))
+	w.serve(queueQ(byCommand, "lock_ttl: 3s", "per_key: {max_running: 1}"))
 	w.push(`{"id":"plain"}`, `{"id":"lock","lock":"x"}`, `{"id":"slot","key":"k"}`)
 	runs := map[string]*run{}
 	for _, r := range w.waitRuns(3) {
@@ -81,7 +81,7 @@ func TestAThawedInstanceFreesNoLockOfAnothers(t *testing.T) {
 	assert.Equal(t, token, w.do("GET", "lock:x").Val())
 	assert.False(t, closed(second.Stopped))
 	close(release)
-	assert.Equal(t, attempts{"j": {1, 2}}, attemptsBy(id, w.drained()))
+	assert.Equal(t, attempts{"j": {1, 1}}, attemptsBy(id, w.drained()))
 	assert.Empty(t, w.keys("lock:x"))
 }
 
@@ -91,7 +91,7 @@ func TestEveryEndOfAUniqueJobFreesItsValue(t *testing.T) {
 		switch {
 		case r.ID == "dead":
 			return errors.New("for good")
-		case r.ID == "killed" && r.Attempt == 1:
+		case r.ID == "killed" && !r.Repeat:
 			return r.hold(nil)
 		}
 		return nil
@@ -106,7 +106,7 @@ func TestEveryEndOfAUniqueJobFreesItsValue(t *testing.T) {
 		w.drained()
 		w.push(`{"unique":"u",` + fields + `}`)
 	}
-	assert.Equal(t, attempts{"killed": {1, 2}, "dead": {1}, "last": {1}}, attemptsBy(id, w.drained()))
+	assert.Equal(t, attempts{"killed": {1, 1}, "dead": {1}, "last": {1}}, attemptsBy(id, w.drained()))
 	assert.Empty(t, w.keys("queue:q:unique:*"))
 }
 

@@ -87,7 +87,7 @@ func TestEmbeddedRedisKeepsJobsThroughAKill(t *testing.T) {
 
 	w.handle(nil)
 	next := w.serve(config...)
-	assert.Equal(t, attempts{"running": {1, 2}, "waiting": {1}, "delayed": {1}}, attemptsBy(id, w.drained()))
+	assert.Equal(t, attempts{"running": {1, 1}, "waiting": {1}, "delayed": {1}}, attemptsBy(id, w.drained()))
 	next.stop()
 	assert.Error(t, rdb.Ping(t.Context()).Err(), "Redis stops with jobd")
 }

@@ -7,13 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
 )
 
 func TestKilledInstanceIsRecoveredByItsReplacement(t *testing.T) {
 	eachHandler(t, func(t *testing.T, w *world, handler string) {
 		w.handle(func(r *run) error {
-			if r.Attempt == 1 {
+			if !r.Repeat {
 				return r.hold(nil)
 			}
 			first := w.runs()[0]
@@ -25,7 +24,7 @@ func TestKilledInstanceIsRecoveredByItsReplacement(t *testing.T) {
 		first := w.waitRuns(1)[0]
 		old.kill()
 		next := w.serve(queueQ(handler))
-		assert.Equal(t, attempts{first.Ref: {1, 2}}, attemptsBy(ref, w.drained()))
+		assert.Equal(t, attempts{first.Ref: {1, 1}}, attemptsBy(ref, w.drained()))
 		next.waitMetric(outcomes("recovered"), 1)
 	})
 }
@@ -44,7 +43,7 @@ func TestKilledLeaderIsReplacedInTimeWithDefaultSettings(t *testing.T) {
 	leader.kill()
 	killed := time.Now()
 	runs := w.drained()
-	require.Equal(t, attempts{first.Ref: {1, 2}}, attemptsBy(ref, runs))
+	require.Equal(t, attempts{first.Ref: {1, 1}}, attemptsBy(ref, runs))
 	assert.Same(t, other, runs[1].On)
 	t.Log("running again after", runs[1].Start.Sub(killed))
 	assert.Less(t, runs[1].Start.Sub(killed), 20*time.Second)
@@ -61,7 +60,7 @@ func TestLeaderRecoversQueuesThatItDoesNotServe(t *testing.T) {
 	old.kill()
 	w.waitList("queue:q", 1)
 	w.serve(queueQ(byURL))
-	assert.Equal(t, attempts{first.Ref: {1, 2}}, attemptsBy(ref, w.drained()))
+	assert.Equal(t, attempts{first.Ref: {1, 1}}, attemptsBy(ref, w.drained()))
 }
 
 func TestLongRunAndLongWaitEachRunOnce(t *testing.T) {
@@ -83,7 +82,7 @@ func TestLongRunAndLongWaitEachRunOnce(t *testing.T) {
 func TestThawedInstanceStopsItsHandlerAndChangesNothing(t *testing.T) {
 	w, release := newWorld(t), make(chan struct{})
 	w.handle(func(r *run) error {
-		if r.Attempt == 1 && r.ID == "j" {
+		if !r.Repeat && r.ID == "j" {
 			return r.hold(nil)
 		}
 		return r.hold(release)
@@ -109,31 +108,11 @@ func TestThawedInstanceStopsItsHandlerAndChangesNothing(t *testing.T) {
 	assert.Equal(t, held, w.list(lists[0]))
 	assert.Equal(t, leader, w.do("GET", "lock:jobd:leader").Val())
 	close(release)
-	assert.Equal(t, attempts{"j": {1, 2}, "taken-while-frozen": {1}}, attemptsBy(id, w.drained()))
+	assert.Equal(t, attempts{"j": {1, 1}, "taken-while-frozen": {1}}, attemptsBy(id, w.drained()))
 
 	b.stop()
 	w.push(`{"id":"after"}`)
 	assert.Same(t, a, w.waitRuns(4)[3].On, "it serves again under a new name")
-}
-
-func TestJobThatKillsTheDaemonGoesDeadAlone(t *testing.T) {
-	w := newWorld(t)
-	w.handle(func(r *run) error {
-		if r.ID == "poison" {
-			r.On.kill()
-		}
-		return r.work(300 * time.Millisecond)
-	})
-	w.push(`{"id":"before"}`, `{"id":"poison"}`, `{"id":"after"}`)
-	config := queueQ(byURL, "max_attempts: 3")
-	for range 3 {
-		w.launch(config).exitCode()
-	}
-	w.serve(config)
-	assert.Equal(t, []int{1, 2, 3}, attemptsBy(id, w.drained())["poison"])
-	dead := w.list("queue:q:dead")
-	require.Len(t, dead, 1)
-	assert.Equal(t, "poison", gjson.Get(dead[0], "id").Str)
 }
 
 func TestSweepFindsUnregisteredListsAndLeavesOthersAlone(t *testing.T) {

@@ -91,5 +91,5 @@ func TestShutdownEndsWhileRedisIsSilent(t *testing.T) {
 	in.stop()
 	proxy.Restore()
 	w.serve(queueQ(byCommand))
-	assert.Equal(t, attempts{"j": {1, 2}}, attemptsBy(id, w.drained()))
+	assert.Equal(t, attempts{"j": {1, 1}}, attemptsBy(id, w.drained()))
 }

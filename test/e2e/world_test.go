@@ -29,6 +29,7 @@ type world struct {
 	*ledger
 	t      *testing.T
 	dir    string
+	binary string // in binDir, for later instances and commands
 	server *redistest.Server
 	rdb    redis.UniversalClient
 	url    string // the Redis of later instances and commands
@@ -45,7 +46,7 @@ func newWorld(t *testing.T, redisFlags ...string) *world {
 
 // worldOn is a world on a Redis that the test provides. server may be nil.
 func worldOn(t *testing.T, server *redistest.Server, url string, rdb redis.UniversalClient) *world {
-	return &world{ledger: &ledger{}, t: t, dir: t.TempDir(), server: server, rdb: rdb, url: url}
+	return &world{ledger: &ledger{}, binary: "jobd", t: t, dir: t.TempDir(), server: server, rdb: rdb, url: url}
 }
 
 // proxy puts a proxy before Redis for later instances and commands.
@@ -57,7 +58,7 @@ func (w *world) proxy() *redistest.Proxy {
 
 // command prepares a jobd command that none of the developer's own settings reach.
 func (w *world) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(w.t.Context(), filepath.Join(binDir, "jobd"), args...)
+	cmd := exec.CommandContext(w.t.Context(), filepath.Join(binDir, w.binary), args...)
 	cmd.Dir = w.dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "JOBD_") }),

@@ -17,6 +17,9 @@ import (
 	"syscall"
 )
 
+// statusCrash is how the test asks a worker to exit.
+const statusCrash = 599
+
 type task struct {
 	Seq            int
 	ID, Ref, Queue string
@@ -38,15 +41,19 @@ func main() {
 	}
 	payload, err := io.ReadAll(os.Stdin)
 	check(err)
-	output, ok := post(task{
+	output, status := post(task{
 		ID: os.Getenv("JOBD_ID"), Ref: os.Getenv("JOBD_REF"), Queue: os.Getenv("JOBD_QUEUE"),
 		Attempt: json.Number(os.Getenv("JOBD_ATTEMPT")), Repeat: os.Getenv("JOBD_REPEAT") != "", Payload: bytes.TrimSpace(payload),
 	})
-	if !ok {
-		fmt.Fprint(os.Stderr, output)
-		os.Exit(1)
+	if status == http.StatusOK {
+		fmt.Print(output)
+		return
 	}
-	fmt.Print(output)
+	fmt.Fprint(os.Stderr, output)
+	if status == http.StatusServiceUnavailable {
+		os.Exit(75)
+	}
+	os.Exit(1)
 }
 
 func serve() {
@@ -57,17 +64,20 @@ func serve() {
 		var t task
 		check(json.Unmarshal(in.Bytes(), &t))
 		go func() {
-			output, ok := post(t)
-			field := "error"
-			if ok {
-				field = "result"
+			output, status := post(t)
+			reply := map[string]any{"seq": t.Seq, "ok": false, "error": output, "unavailable": status == http.StatusServiceUnavailable}
+			switch status {
+			case http.StatusOK:
+				reply = map[string]any{"seq": t.Seq, "ok": true, "result": output}
+			case statusCrash:
+				os.Exit(3)
 			}
-			check(json.NewEncoder(os.Stdout).Encode(map[string]any{"seq": t.Seq, "ok": ok, field: output}))
+			check(json.NewEncoder(os.Stdout).Encode(reply))
 		}()
 	}
 }
 
-func post(t task) (output string, ok bool) {
+func post(t task) (output string, status int) {
 	req, err := http.NewRequest(http.MethodPost, os.Getenv("RELAY_URL"), bytes.NewReader(t.Payload))
 	check(err)
 	req.Header = http.Header{
@@ -82,7 +92,7 @@ func post(t task) (output string, ok bool) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	check(err)
-	return string(body), resp.StatusCode == http.StatusOK
+	return string(body), resp.StatusCode
 }
 
 func check(err error) {
