@@ -45,7 +45,7 @@ func TestTheDocumentsExample(t *testing.T) {
 	w.do("XADD", "uploads", "*", "tenant", "acme", "document", "report.html")
 	w.do("XADD", "uploads", "*", "tenant", "acme", "document", "../jobd.yaml")
 	assert.Contains(t, w.waitList("queue:intake:dead", 1)[0], "a file name in inbox/")
-	w.until("extract to wait for the lock", func() bool { return len(w.keys("queue:extract:blocked")) > 0 })
+	w.until("extract to wait for the lock", func() bool { return len(w.keys("queue:extract:waits")) > 0 })
 	w.do("DEL", "lock:document:report.html")
 
 	w.until("the notification", func() bool {

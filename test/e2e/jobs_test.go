@@ -129,7 +129,7 @@ func TestAnInterruptedRetrySaysHowFarItGotAndLosesNothing(t *testing.T) {
 // useJobs is a row of features.
 func useJobs(w *tour) {
 	started := len(w.runs())
-	w.push(`{"id":"{cancel}","key":"{tenant}","payload":"hang"}`, `{"id":"{held}","key":"{tenant}"}`)
+	w.push(`{"id":"{cancel}","key":"{other}","payload":"hang"}`, `{"id":"{held}","key":"{other}"}`)
 	w.waitRuns(started + 1)
 	for _, name := range []string{"{now}", "{never}", "{never}"} {
 		w.jobd("enqueue", "q", "--id", name, "--delay", "1h")

@@ -64,7 +64,7 @@ func TestAKeyIsNotStarvedByAnothersBacklog(t *testing.T) {
 
 func TestMaxRunningHoldsWhileInstancesAreKilled(t *testing.T) {
 	w := newWorld(t)
-	w.holdFirstRuns()
+	w.handle(func(r *run) error { return r.hold(nil) })
 	config := queueQ(byURL, "max_running: 1")
 	w.serve(config)
 	w.serve(config)
