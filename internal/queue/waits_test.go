@@ -250,3 +250,15 @@ func TestCheckWaitsGoesThroughManyListsPageByPage(t *testing.T) {
 		require.Zero(f, second.Next)
 	})
 }
+
+func TestAJobThatWaitsForAResultDoesNotWakeItself(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		o := f.join("a")
+		f.lpush(`{"id":"1","cache":"c"}`, `{"id":"2","cache":"c"}`)
+		c := f.claims(o, 9, "1", "2")
+		require.Equal(f, Run, f.admit(o, c[0]).Answer)
+		require.Equal(f, Computing, f.admit(o, c[1]).Answer)
+		f.park(o, c[1], CacheList(f.read(c[1])), 1)
+		f.claims(o, 9)
+	})
+}

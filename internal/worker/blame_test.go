@@ -32,17 +32,17 @@ func TestLostInstancesNarrowAJobsGroupAndChargeNothing(t *testing.T) {
 	require.Zero(t, j.Instances, "a run that ends clears the job")
 }
 
-func TestATrialAmongOtherJobsHasToFailTwice(t *testing.T) {
-	alone, among := &job.Job{MaxAttempts: 1}, &job.Job{MaxAttempts: 1}
-	s := lose(testPolicy(), alone, 1, true, testNow)
-	require.Equal(t, job.Dead, s.Outcome)
-	require.Contains(t, s.Effects, queue.EndTrial("t"))
-	require.Equal(t, job.Recovered, lose(testPolicy(), among, 9, true, testNow).Outcome)
-	require.Equal(t, job.Dead, lose(testPolicy(), among, 9, true, testNow).Outcome)
+func TestItTakesTwoTrialsToChargeAJob(t *testing.T) {
+	j := &job.Job{MaxAttempts: 1}
+	for _, outcome := range []job.Outcome{job.Recovered, job.Dead} {
+		s := lose(testPolicy(), j, 1, true, testNow)
+		require.Equal(t, outcome, s.Outcome)
+		require.Contains(t, s.Effects, queue.EndTrial("t"))
+	}
 }
 
 func TestTheCulpritPaysForItsEarlierCrashes(t *testing.T) {
-	j := &job.Job{MaxAttempts: 9, Bookkeeping: job.Bookkeeping{Instances: job.Suspicion{Crashes: 3}}}
+	j := &job.Job{MaxAttempts: 9, Bookkeeping: job.Bookkeeping{Instances: job.Suspicion{Crashes: 3}, Trials: 1}}
 	require.Equal(t, "scheduled", destination(lose(testPolicy(), j, 1, true, testNow)))
 	require.Equal(t, 4, j.Attempts)
 }
@@ -74,14 +74,14 @@ type crashes struct {
 }
 
 // simulateCrashes runs step until every job has ended, for a range of seeds.
-func simulateCrashes(t *testing.T, maxCrashes int, newStep func(*crashes) func()) {
+func simulateCrashes(t *testing.T, maxCrashes int, longestJob time.Duration, newStep func(*crashes) func()) {
 	t.Parallel()
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			c := &crashes{T: t, policy: testPolicy(), now: testNow, takes: map[*job.Job]time.Duration{}}
 			c.policy.Concurrency, c.policy.MaxAttempts = []int{2, 16, 64}[seed%3], 1
-			longest := []time.Duration{100 * time.Millisecond, time.Second, 10 * time.Second}[rng.IntN(3)]
+			longest := []time.Duration{100 * time.Millisecond, time.Second, longestJob}[rng.IntN(3)]
 			var work time.Duration
 			for range 3 * c.policy.Concurrency {
 				j := &job.Job{}
@@ -139,7 +139,7 @@ func (c *crashes) settle(j *job.Job, s queue.Settlement) {
 }
 
 func TestOnlyTheJobThatCrashesInstancesIsCharged(t *testing.T) {
-	simulateCrashes(t, 8, func(c *crashes) func() {
+	simulateCrashes(t, 8, 10*time.Second, func(c *crashes) func() {
 		suspects := &probation{}
 		return func() {
 			crashed := c.advance(func(a *attempt) {
@@ -169,13 +169,24 @@ func TestOnlyTheJobThatCrashesInstancesIsCharged(t *testing.T) {
 }
 
 func TestOnlyTheJobThatCrashesASharedWorkerIsCharged(t *testing.T) {
-	simulateCrashes(t, 6, func(c *crashes) func() {
+	simulateCrashes(t, 6, firstWatch, func(c *crashes) func() {
 		var suspects lineup
+		var lastShared time.Time
 		return func() {
+			if len(c.running) > 1 {
+				lastShared = c.now
+			}
 			crashed := c.advance(suspects.leave)
-			for i, a := range slices.Backward(crashed) {
+			for i, a := range crashed {
+				a.took, a.Result = c.now.Sub(a.started), handler.Result{Status: handler.Crashed, Sharers: len(crashed), Behind: i > 0}
+				if lastShared.After(a.started) {
+					a.Result.Sharers = max(2, len(crashed))
+				}
+			}
+			spareSurvivors(crashed)
+			for _, a := range slices.Backward(crashed) {
 				suspects.leave(a)
-				s, _ := c.policy.conclude(a.Job, handler.Result{Status: handler.Crashed, Sharers: len(crashed), Behind: i > 0}, notStopped, c.now)
+				s, _ := c.policy.conclude(a.Job, a.Result, notStopped, c.now)
 				c.settle(a.Job, s)
 			}
 			if !suspects.active(c.now) {

@@ -219,3 +219,18 @@ func TestNoStateThatYieldsNoJobSpins(t *testing.T) {
 		}
 	}
 }
+
+func TestARouteThatKeepsFailingHoldsUpNoSettlement(t *testing.T) {
+	p := afterExchange(true, queue.Exchange{})
+	p.routeFailed(testNow)
+	require.Equal(t, doExchange, p.next(withRoom(1, 0)))
+	p.didExchange(&queue.Exchange{}, testNow)
+	require.Equal(t, sleepFor(routePause), p.next(withRoom(1, 0)))
+	require.Equal(t, callRoute, p.next(withRoom(1, routePause)).call)
+}
+
+func TestABusyLoopStillPollsForItsParkedJobs(t *testing.T) {
+	p := afterExchange(false, queue.Exchange{Waiters: true})
+	p.didExchange(&queue.Exchange{Waiters: true}, testNow.Add(waitersPoll-1))
+	require.Equal(t, callPoll, p.next(withRoom(1, waitersPoll)).call)
+}
