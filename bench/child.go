@@ -118,9 +118,11 @@ type daemon struct {
 }
 
 // startJobd serves the queues with every other setting at its default.
-func startJobd(l *lab, s store, queues settings) daemon {
+func startJobd(l *lab, s store, queues settings) daemon { return startJobdAt(l, s.URL, queues) }
+
+func startJobdAt(l *lab, redisURL string, queues settings) daemon {
 	listen := "127.0.0.1:" + strconv.Itoa(redistest.FreePort(l))
-	config := writeConfig(l, settings{"redis": s.URL, "listen": listen, "queues": queues})
+	config := writeConfig(l, settings{"redis": redisURL, "listen": listen, "queues": queues})
 	return daemon{start(l, exec.Command(l.jobd, "serve", "-c", config)), l, listen}
 }
 

@@ -15,11 +15,7 @@ func latencyRow(l *lab) {
 	timeDrain(l, s, done, func() {
 		startJobd(l, s, settings{queueName: noOpWorker(l, done, slots)}).awaitReady()
 		for i := range n {
-			job := entry(i, jobSize)
-			pushed := time.Now()
-			l.check(s.Client.LPush(l.ctx, queueKey, job).Err())
-			l.await("the job", 2*time.Millisecond, func() bool { return done.distinct.Load() > int64(i) })
-			waits = append(waits, milliseconds(time.Unix(0, done.last.Load()).Sub(pushed)))
+			waits = append(waits, s.pickup(queueKey, i, done))
 			l.sleep(time.Millisecond)
 		}
 	})
