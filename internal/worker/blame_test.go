@@ -169,7 +169,7 @@ func TestOnlyTheJobThatCrashesInstancesIsCharged(t *testing.T) {
 }
 
 func TestOnlyTheJobThatCrashesASharedWorkerIsCharged(t *testing.T) {
-	simulateCrashes(t, 6, firstWatch, func(c *crashes) func() {
+	simulateCrashes(t, 9, 10*time.Second, func(c *crashes) func() {
 		var suspects lineup
 		var lastShared time.Time
 		return func() {

@@ -21,8 +21,9 @@ func (l *lineup) active(now time.Time) bool {
 }
 
 func (l *lineup) add(a *attempt, now time.Time) {
-	if !l.active(now) {
-		l.until = now.Add(firstWatch)
+	// The jobs that are running get as long to finish as this one will be watched.
+	if until := now.Add(watchTime(a.Job.Workers.Crashes)); !l.active(now) || until.After(l.until) {
+		l.until = until
 	}
 	// The jobs with the most crashes go first.
 	i := len(l.waiting)

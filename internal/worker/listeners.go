@@ -85,7 +85,8 @@ func (all *listeners) poll(l *listener) {
 	if all.polled[l] = true; !all.polling {
 		all.polling = true
 		all.running.Go(func() {
-			for nap.For(all.ctx, pollInterval) && all.pollOnce() {
+			for more := true; more; {
+				more = nap.For(all.ctx, pollInterval) && all.pollOnce()
 			}
 		})
 	}
