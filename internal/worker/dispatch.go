@@ -32,7 +32,7 @@ func (l *loop) dispatch(x *queue.Exchange, probe bool) {
 		if i < len(x.Found) || claim.Woken && l.plan.keyed && a.Job.Key != "" {
 			requeue := queue.RequeueJob(a.Job)
 			if a.Job.Lock != "" {
-				requeue.Place = a.Job.Place
+				requeue.Place, l.gates.inTransit = a.Job.Place, append(l.gates.inTransit, a.Job)
 			}
 			l.settle(a, move(a.Job, requeue))
 		} else if l.triage(a, x.Now) {

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"jobd/internal/job"
 	"jobd/internal/lock"
 	"jobd/internal/queue"
 )
@@ -23,11 +24,12 @@ const (
 func (g *gates) takeLocks(attempts []*attempt) []*attempt {
 	var locks []*lock.Lock
 	for _, a := range attempts {
-		if name := a.Job.Lock; name != "" && !g.locked[name] {
+		if name := a.Job.Lock; name != "" && !g.locked[name] && !g.overtakes(a.Job) {
 			a.lock = lock.New(g.store.Client(), g.store.Prefix(), name, a.claim.Ticket(), g.policy.LockTTL)
 			locks, g.locked[name] = append(locks, a.lock), true
 		}
 	}
+	g.inTransit = nil
 	var err error
 	if len(locks) > 0 {
 		err = lock.Acquire(g.ctx, locks...)
@@ -51,6 +53,10 @@ func (g *gates) takeLocks(attempts []*attempt) []*attempt {
 		g.loop.settle(a, g.park(a, queue.LockList(a.Job)))
 		return true
 	})
+}
+
+func (g *gates) overtakes(j *job.Job) bool {
+	return slices.ContainsFunc(g.inTransit, func(woken *job.Job) bool { return woken.Lock == j.Lock && woken.Place < j.Place })
 }
 
 // releaseLock leaves the lock for the next exchange to release. A request that was

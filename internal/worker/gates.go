@@ -30,9 +30,11 @@ type gates struct {
 	waiters   bool
 	lastPlace int64
 
-	keeper   *lock.Keeper
-	locked   map[string]bool // the locks that this queue's jobs hold
-	releases []lock.Release
+	keeper *lock.Keeper
+	locked map[string]bool // the locks that this queue's jobs hold
+	// inTransit has this batch's woken jobs that are on the way to their lanes. No later job may take their locks.
+	inTransit []*job.Job
+	releases  []lock.Release
 	// passedSince is when each lock that has waiters was last left free.
 	passedSince *simplelru.LRU[string, time.Time]
 

@@ -59,7 +59,7 @@ type Shared struct {
 
 // NewShared returns the shared parts for workers on this store.
 func NewShared(store *queue.Store) *Shared {
-	return &Shared{listeners: newListeners(store), errors: errorAllowance{memoryUsed: store.MemoryUsed, left: errorBytes}}
+	return &Shared{listeners: newListeners(store), errors: errorAllowance{memoryUsed: store.MemoryUsed}}
 }
 
 // Close ends what the workers have left running, once they have all ended.
