@@ -72,7 +72,7 @@ func (m *Mover) Expect(wait time.Duration) {
 	at := time.Now().Add(wait)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if wait > horizon || !m.due.IsZero() && !at.Before(m.due) {
+	if !m.due.IsZero() && !at.Before(m.due) {
 		return
 	}
 	m.due = at

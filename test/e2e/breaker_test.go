@@ -102,7 +102,8 @@ func TestALoneRefusedJobSpendsItsAttempts(t *testing.T) {
 	w.serve(queueQ(byURL, "max_attempts: 3"))
 	w.push(`{"id":"j"}`)
 	assert.Contains(t, w.waitList("queue:q:dead", 1)[0], "503")
-	assert.Equal(t, attempts{"j": {1, 2, 3}}, attemptsBy(id, w.runs()))
+	require.Equal(t, attempts{"j": {1, 2, 3}}, attemptsBy(id, w.runs()))
+	assert.Less(t, time.Since(w.runs()[2].Start), 8*time.Second, "it was postponed for much more than 2 s")
 }
 
 func TestWithoutTheBreakerEveryRefusalIsAFailure(t *testing.T) {

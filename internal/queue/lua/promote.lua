@@ -3,7 +3,7 @@
 -- back of the queue. Blocked jobs have had their turn already, so they return to its front.
 --
 -- In:  horizon_ms, token, source, all_blocked (every blocked job counts as due)
--- Out: now_us, moved, next_ms (when the next entry is due, if that is within the horizon)
+-- Out: now_us, moved, next_ms (when the next entry is due, if that is blocked or within the horizon)
 -- include: standin, oversized
 local shared, now = args.token ~= nil, now_ms()
 local set = shared and KEYS[1] or key('scheduled')
@@ -66,7 +66,8 @@ if moved >= MAX_ENTRIES or bytes >= MAX_BYTES then
   next_ms = now
 else
   for _, line in ipairs(timelines) do
-    local score = call('ZRANGE', line.set, line.from, line.score(now + args.horizon_ms), 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
+    local last = line.front and '+inf' or line.score(now + args.horizon_ms) -- Polls seldom look for blocked jobs.
+    local score = call('ZRANGE', line.set, line.from, last, 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
     if score then next_ms = min(next_ms or math.huge, max(now, math.ceil(tonumber(score) * line.unit))) end
   end
 end
