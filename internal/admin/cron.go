@@ -9,6 +9,8 @@ import (
 	"jobd/internal/cron"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // ErrOverlap means that a cron entry's job was not added because of an earlier one.
@@ -31,8 +33,8 @@ type CronStatus struct {
 }
 
 // ReadCron returns an entry's status, with times in the entry's zone.
-func ReadCron(ctx context.Context, store *queue.Store, e *cron.Entry) (CronStatus, error) {
-	h, err := store.Queue(e.Queue).CronHistory(ctx, e.Name)
+func ReadCron(ctx context.Context, db *store.Store, e *cron.Entry) (CronStatus, error) {
+	h, err := inspect.ReadCronHistory(ctx, queue.New(db, e.Queue), e.Name)
 	if err != nil {
 		return CronStatus{}, fmt.Errorf("cron entry %s: %w", e.Name, err)
 	}
@@ -45,7 +47,7 @@ func ReadCron(ctx context.Context, store *queue.Store, e *cron.Entry) (CronStatu
 	}
 	s := CronStatus{
 		Name: e.Name, Schedule: e.Schedule.String(), Timezone: e.Schedule.Zone().String(), Queue: e.Queue, Overlap: "skip",
-		Next: local(e.Schedule.Next(store.Now())), LastTick: local(h.LastTick), LastSuccess: local(h.LastSuccess),
+		Next: local(e.Schedule.Next(db.Now())), LastTick: local(h.LastTick), LastSuccess: local(h.LastSuccess),
 	}
 	if e.AllowOverlap {
 		s.Overlap = "allow"
@@ -82,12 +84,12 @@ func (f Fleet) CronEntry(name string) *cron.Entry {
 }
 
 // RunCron enqueues an entry's job now, and leaves its ticks as they are.
-// With queue.ErrUnreplicated the job is in the queue.
-func RunCron(ctx context.Context, store *queue.Store, e *cron.Entry) (*job.Job, error) {
+// With store.ErrUnreplicated the job is in the queue.
+func RunCron(ctx context.Context, db *store.Store, e *cron.Entry) (*job.Job, error) {
 	if e.TemplateErr != nil {
 		return nil, e.TemplateErr
 	}
-	q := store.Queue(e.Queue)
+	q := queue.New(db, e.Queue)
 	j := e.ManualJob(q.Now())
 	err := q.Enqueue(ctx, j)
 	switch {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
-	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // Filter selects the jobs that meet all of its conditions. A zero field sets none.
@@ -58,7 +58,7 @@ func (f *Filter) matcher() func(Job) bool {
 	digests := slices.ContainsFunc(ids, isDigest)
 	return func(s Job) bool {
 		j, at := s.Job, s.Job.EnqueuedAt
-		if s.State == queue.StateDead {
+		if s.State == inspect.StateDead {
 			at = j.DeadLetteredAt
 		}
 		return (len(ids) == 0 || named(j.ID) || named(j.Ref) || digests && named(s.Digest())) &&
@@ -88,9 +88,9 @@ func (f *Filter) sieve() func(entry []byte) bool {
 }
 
 // selector describes an item if it meets every condition but Limit.
-func (f *Filter) selector() func(queue.Item) (Job, bool) {
+func (f *Filter) selector() func(inspect.Item) (Job, bool) {
 	possible, matches := f.sieve(), f.matcher()
-	return func(item queue.Item) (Job, bool) {
+	return func(item inspect.Item) (Job, bool) {
 		if f.seen(); !possible(item.Entry) {
 			return Job{}, false
 		}

@@ -7,12 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 func TestFilter(t *testing.T) {
 	t.Parallel()
-	s := describe(queue.Item{State: queue.StateDead, Entry: []byte(`{"id":"a","type":"mail","key":42,"payload":["Jos\u00e9","x\/y"],
+	s := describe(inspect.Item{State: inspect.StateDead, Entry: []byte(`{"id":"a","type":"mail","key":42,"payload":["Jos\u00e9","x\/y"],
 		"last_error":"timed out","dead_lettered_at":1800000000,"jobd":{"ref":"r1"}}`)})
 	died := time.Unix(1800000000, 0)
 	for _, f := range []Filter{

@@ -7,14 +7,15 @@ import (
 	"slices"
 
 	"jobd/internal/cron"
-	"jobd/internal/leader"
+	"jobd/internal/fleet"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // Fleet is a Redis and the configuration through which an operator looks at it.
 // A daemon's configuration can be reloaded, so it is read at each use.
 type Fleet struct {
-	Store *queue.Store
+	Store *store.Store
 	// Limits has an entry for each configured queue.
 	Limits func() map[string]Limits
 	Cron   func() []*cron.Entry
@@ -30,13 +31,13 @@ type Overview struct {
 
 // Instance is a daemon whose lease has not been revoked.
 type Instance struct {
-	queue.Instance
+	fleet.Instance
 	Lapsed bool `json:"lapsed"`
 }
 
 // Queues lists the queues that are configured here, served anywhere, or left with jobs.
 func (f Fleet) Queues(ctx context.Context) ([]string, error) {
-	names, err := f.Store.Served(ctx)
+	names, err := fleet.Served(ctx, f.Store)
 	if err != nil {
 		return nil, fmt.Errorf("list the queues: %w", err)
 	}
@@ -47,7 +48,7 @@ func (f Fleet) Queues(ctx context.Context) ([]string, error) {
 
 // Overview reads the named queues, or without names all of them.
 func (f Fleet) Overview(ctx context.Context, names ...string) (*Overview, error) {
-	instances, err := f.Store.Instances(ctx)
+	instances, err := fleet.Instances(ctx, f.Store)
 	if err != nil {
 		return nil, fmt.Errorf("list the instances: %w", err)
 	}
@@ -58,7 +59,7 @@ func (f Fleet) Overview(ctx context.Context, names ...string) (*Overview, error)
 	}
 	o, limits := &Overview{Queues: []Status{}, Instances: []Instance{}}, f.Limits()
 	for _, name := range names {
-		status, err := readStatus(ctx, f.Store, f.Store.Queue(name), limits[name], instances)
+		status, err := readStatus(ctx, f.Store, queue.New(f.Store, name), limits[name], instances)
 		if err != nil {
 			return nil, fmt.Errorf("count queue %s: %w", name, err)
 		}
@@ -69,10 +70,10 @@ func (f Fleet) Overview(ctx context.Context, names ...string) (*Overview, error)
 			o.Instances = append(o.Instances, Instance{i, !i.Deadline.After(f.Store.Now())})
 		}
 	}
-	if o.Leader, err = leader.Current(ctx, f.Store); err != nil {
+	if o.Leader, err = fleet.Leader(ctx, f.Store); err != nil {
 		return nil, fmt.Errorf("find the leader: %w", err)
 	}
-	if o.ScheduledJobs, err = f.Store.Timetable().Len(ctx); err != nil {
+	if o.ScheduledJobs, err = queue.SharedSet(f.Store).Len(ctx); err != nil {
 		return nil, fmt.Errorf("count scheduled:jobs: %w", err)
 	}
 	return o, nil

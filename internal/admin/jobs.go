@@ -12,6 +12,7 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // stopPatience is how long Cancel waits for running jobs to stop. It covers the
@@ -24,17 +25,17 @@ var ErrNotStopped = errors.New("a running job has not stopped in time: if its in
 // The states that operators' actions apply to.
 var (
 	// Unfinished is every state but dead.
-	Unfinished = queue.States[:len(queue.States)-1]
+	Unfinished = inspect.States[:len(inspect.States)-1]
 	// Pending is those of them in which a job is not running.
-	Pending   = []queue.State{queue.StateWaiting, queue.StateHeld, queue.StateScheduled}
-	Scheduled = []queue.State{queue.StateScheduled}
-	Dead      = []queue.State{queue.StateDead}
+	Pending   = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled}
+	Scheduled = []inspect.State{inspect.StateScheduled}
+	Dead      = []inspect.State{inspect.StateDead}
 )
 
 // Job is a job and where it was seen.
 type Job struct {
 	job.Summary
-	queue.Item
+	inspect.Item
 }
 
 // Digest names the entry by its bytes, for jobs that have neither id nor ref.
@@ -66,15 +67,15 @@ func insist(search func() (found bool, err error)) error {
 	}
 }
 
-func describe(item queue.Item) Job { return Job{item.Describe(), item} }
+func describe(item inspect.Item) Job { return Job{item.Describe(), item} }
 
 // List calls visit for each job in these states that f selects, until it returns an
 // error: the next to run first, and of the dead the newest.
-func List(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, visit func(Job) error) error {
+func List(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, visit func(Job) error) error {
 	var stop error
 	selects, seen := f.selector(), 0
 	for _, state := range states {
-		err := q.Browse(ctx, queue.Scope{State: state, Key: f.Key}, func(item queue.Item) bool {
+		err := inspect.Browse(ctx, q, inspect.Scope{State: state, Key: f.Key}, func(item inspect.Item) bool {
 			j, selected := selects(item)
 			if !selected {
 				return true
@@ -95,7 +96,7 @@ func List(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, v
 
 // Act applies an action to the jobs that List would list, but for running ones.
 // done, if set, is told of each. It returns how many, on an error too.
-func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+func Act(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, action inspect.Action, done func(Job)) (int, error) {
 	f.spare = rescheduledSince(q, q.Now())
 	n, err := actOnce(ctx, q, states, f, action, done)
 	return n, announce(ctx, q, err)
@@ -103,18 +104,18 @@ func Act(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, ac
 
 // announce ends an action whose own error, if it has one, matters more.
 func announce(ctx context.Context, q *queue.Queue, err error) error {
-	return cmp.Or(err, q.AnnounceActions(context.WithoutCancel(ctx)))
+	return cmp.Or(err, inspect.AnnounceActions(context.WithoutCancel(ctx), q))
 }
 
 // actOnce goes through each of the states once.
-func actOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+func actOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, action inspect.Action, done func(Job)) (int, error) {
 	// Without a limit the order is free, and a job that falls due meanwhile should land ahead of the walk.
-	if i := slices.Index(states, queue.StateScheduled); i > 0 && f.Limit == 0 {
+	if i := slices.Index(states, inspect.StateScheduled); i > 0 && f.Limit == 0 {
 		states = slices.Concat(states[i:i+1], states[:i], states[i+1:])
 	}
 	total := 0
 	for _, state := range states {
-		if state == queue.StateProcessing {
+		if state == inspect.StateProcessing {
 			continue
 		}
 		n, err := actIn(ctx, q, state, f, action, done)
@@ -139,9 +140,9 @@ func (f *Filter) spend(n int) (spent bool) {
 	return spent
 }
 
-func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, action queue.Action, done func(Job)) (int, error) {
+func actIn(ctx context.Context, q *queue.Queue, state inspect.State, f Filter, action inspect.Action, done func(Job)) (int, error) {
 	selects := f.selector()
-	choose := func(item queue.Item) bool {
+	choose := func(item inspect.Item) bool {
 		_, selected := selects(item)
 		return selected
 	}
@@ -155,7 +156,7 @@ func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, act
 	}
 	if f.Most > 0 {
 		eligible := choose
-		choose = func(item queue.Item) bool {
+		choose = func(item inspect.Item) bool {
 			if f.Most == 0 || !eligible(item) {
 				return false
 			}
@@ -163,18 +164,18 @@ func actIn(ctx context.Context, q *queue.Queue, state queue.State, f Filter, act
 			return true
 		}
 	}
-	var tell func(queue.Item)
+	var tell func(inspect.Item)
 	if done != nil {
-		tell = func(item queue.Item) { done(describe(item)) }
+		tell = func(item inspect.Item) { done(describe(item)) }
 	}
-	return q.Act(ctx, queue.Scope{State: state, Key: f.Key}, action, choose, tell)
+	return inspect.Act(ctx, q, inspect.Scope{State: state, Key: f.Key}, action, choose, tell)
 }
 
 // pick lists the jobs that f selects and wanted accepts, and returns a function that
 // chooses each of them once. It is nil if there are none, or after an error.
-func pick(ctx context.Context, q *queue.Queue, state queue.State, f Filter, wanted func(Job) bool) (func(queue.Item) bool, error) {
+func pick(ctx context.Context, q *queue.Queue, state inspect.State, f Filter, wanted func(Job) bool) (func(inspect.Item) bool, error) {
 	picked := map[string]int{}
-	err := List(ctx, q, []queue.State{state}, f, func(j Job) error {
+	err := List(ctx, q, []inspect.State{state}, f, func(j Job) error {
 		if wanted(j) {
 			picked[j.Digest()]++
 		}
@@ -183,7 +184,7 @@ func pick(ctx context.Context, q *queue.Queue, state queue.State, f Filter, want
 	if err != nil || len(picked) == 0 {
 		return nil, err
 	}
-	return func(item queue.Item) bool {
+	return func(item inspect.Item) bool {
 		f.seen()
 		name := digest(item.Entry)
 		if picked[name] == 0 {
@@ -197,7 +198,7 @@ func pick(ctx context.Context, q *queue.Queue, state queue.State, f Filter, want
 // PurgeDead deletes the dead jobs that f selects, but spares those that have died since
 // the operator was shown a count: nobody has agreed to lose those.
 func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (int, error) {
-	choose, err := pick(ctx, q, queue.StateDead, f, func(j Job) bool {
+	choose, err := pick(ctx, q, inspect.StateDead, f, func(j Job) bool {
 		// A time that is well ahead is a producer's, and says nothing.
 		died := j.Job.DeadLetteredAt
 		return !died.After(shown) || died.After(q.Now().Add(time.Minute))
@@ -205,14 +206,14 @@ func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (
 	if choose == nil {
 		return 0, err
 	}
-	n, err := q.Act(ctx, queue.Scope{State: queue.StateDead}, queue.Purge(), choose, nil)
+	n, err := inspect.Act(ctx, q, inspect.Scope{State: inspect.StateDead}, inspect.Purge(), choose, nil)
 	return n, announce(ctx, q, err)
 }
 
 // Purge deletes the jobs that List would list, but for running ones. It follows those
 // that move meanwhile, and returns ErrLeft if some of them may remain.
-func Purge(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
-	pass := func(f Filter) (int, error) { return actOnce(ctx, q, states, f, queue.Purge(), done) }
+func Purge(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (int, error) {
+	pass := func(f Filter) (int, error) { return actOnce(ctx, q, states, f, inspect.Purge(), done) }
 	n, err := removal{q, states, f, pass, followPatience}.run(ctx)
 	return n, announce(ctx, q, err)
 }
@@ -220,7 +221,7 @@ func Purge(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, 
 // Cancel removes the jobs that List would list, and stops those that are running on
 // whichever instance has them. A job that finishes first is not counted. Like Purge, it follows
 // jobs that move meanwhile.
-func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (total int, err error) {
+func Cancel(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (total int, err error) {
 	if len(f.IDs) == 0 {
 		pass := func(f Filter) (int, error) { return cancelOnce(ctx, q, states, f, done) }
 		return removal{q, states, f, pass, followPatience}.run(ctx)
@@ -244,17 +245,17 @@ func Cancel(ctx context.Context, q *queue.Queue, states []queue.State, f Filter,
 	return total, err
 }
 
-func cancelOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Filter, done func(Job)) (int, error) {
-	total, err := actOnce(ctx, q, states, f, queue.Cancel(), done)
-	if err != nil || !slices.Contains(states, queue.StateProcessing) || f.spend(total) {
+func cancelOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (int, error) {
+	total, err := actOnce(ctx, q, states, f, inspect.Cancel(), done)
+	if err != nil || !slices.Contains(states, inspect.StateProcessing) || f.spend(total) {
 		return total, err
 	}
 	if f.Most > 0 && (f.Limit == 0 || f.Most < f.Limit) {
 		f.Limit = f.Most
 	}
-	var running []queue.Item
+	var running []inspect.Item
 	refs := map[string]bool{}
-	err = List(ctx, q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
+	err = List(ctx, q, []inspect.State{inspect.StateProcessing}, f, func(j Job) error {
 		running, refs[j.Job.Ref] = append(running, j.Item), true
 		return nil
 	})
@@ -264,7 +265,7 @@ func cancelOnce(ctx context.Context, q *queue.Queue, states []queue.State, f Fil
 
 	waiting, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
-	stopped, err := q.CancelRunning(waiting, running)
+	stopped, err := inspect.CancelRunning(waiting, q, running)
 	for _, item := range stopped {
 		j := describe(item)
 		if delete(refs, j.Job.Ref); done != nil {

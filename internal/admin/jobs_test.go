@@ -9,14 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // fixture is the queue "q" on a real Redis.
 type fixture struct {
 	*testing.T
-	store *queue.Store
+	store *store.Store
 	q     *queue.Queue
 	rdb   redis.UniversalClient
 }
@@ -25,10 +27,10 @@ func start(t *testing.T) fixture {
 	t.Parallel()
 	target, err := redisconn.Parse(redistest.Start(t).URL)
 	require.NoError(t, err)
-	store := queue.Open(target, "")
-	t.Cleanup(func() { _ = store.Close() })
-	require.NoError(t, store.Check(t.Context()))
-	return fixture{t, store, store.Queue("q"), store.Client()}
+	db := store.Open(target, "")
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, db.Check(t.Context()))
+	return fixture{t, db, queue.New(db, "q"), db.Client()}
 }
 
 func (f fixture) do(command ...any) {
@@ -37,7 +39,7 @@ func (f fixture) do(command ...any) {
 }
 
 // ids lists the jobs that a filter selects.
-func (f fixture) ids(states []queue.State, filter Filter) (ids []string) {
+func (f fixture) ids(states []inspect.State, filter Filter) (ids []string) {
 	f.Helper()
 	require.NoError(f, List(f.Context(), f.q, states, filter, func(j Job) error {
 		ids = append(ids, j.Job.ID)
@@ -67,7 +69,7 @@ func TestAKeysJobsAreFoundAndCancelledWhereverTheyWait(t *testing.T) {
 	n, err := Cancel(t.Context(), f.q, Unfinished, ofKey, nil)
 	require.NoError(t, err)
 	require.Equal(t, 6, n)
-	require.Equal(t, []string{"other"}, f.ids(queue.States, Filter{}))
+	require.Equal(t, []string{"other"}, f.ids(inspect.States, Filter{}))
 
 	story, err := Show(t.Context(), f.store, f.q, "parked", nil)
 	require.NoError(t, err)
@@ -85,7 +87,7 @@ func TestACancelledJobKeepsItsOutcomeAndFreesItsUniqueValue(t *testing.T) {
 			f.do("RPOP", "queue:q")
 		}
 	}
-	n, err := Act(t.Context(), f.q, Pending, Filter{Progress: claimFirst}, queue.Cancel(), nil)
+	n, err := Act(t.Context(), f.q, Pending, Filter{Progress: claimFirst}, inspect.Cancel(), nil)
 	require.NoError(t, err)
 	require.Equal(t, 1, n)
 	require.Equal(t, []string{"queue:q:unique:u"}, f.rdb.Keys(t.Context(), "*:unique:*").Val())
@@ -99,7 +101,7 @@ func TestARetryKeepsEveryRunOfACronEntry(t *testing.T) {
 			for i := range 6 { // Each entry has an equal one, which a sorted set would merge with it.
 				f.do("LPUSH", "queue:q:dead", fmt.Sprintf(`{"unique":"jobd:cron:n","dead_lettered_at":1800000000,"jobd":{"ref":"r%d","cron":"n"}}`, i/2))
 			}
-			n, err := Act(t.Context(), f.q, Dead, Filter{}, queue.Retry(spread), nil)
+			n, err := Act(t.Context(), f.q, Dead, Filter{}, inspect.Retry(spread), nil)
 			require.NoError(t, err)
 			require.Equal(t, 6, n)
 			require.NoError(t, List(t.Context(), f.q, Pending, Filter{}, func(j Job) error {

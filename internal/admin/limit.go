@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"jobd/internal/job"
-	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
+	"jobd/internal/limit/ratelimit"
+	"jobd/internal/store"
 )
 
 // Allowance is a limiter's answer to one caller.
@@ -36,19 +36,19 @@ type Limiter struct {
 
 // NewLimiter refuses a window that differs from the one that a queue gives the name:
 // even a look through a shorter window would erase admissions that the longer one counts.
-func NewLimiter(store *queue.Store, name string, rate ratelimit.Rate, queues map[string]Limits) (*Limiter, error) {
+func NewLimiter(db *store.Store, name string, rate ratelimit.Rate, queues map[string]Limits) (*Limiter, error) {
 	for _, q := range slices.Sorted(maps.Keys(queues)) {
 		if l := queues[q]; l.RateName == name && l.Rate.Window != rate.Window {
 			return nil, fmt.Errorf("the window of %s differs from that of %s, which queue %s gives the name %q: use a window of %s, or another name",
 				rate, l.Rate, q, name, job.FormatDuration(l.Rate.Window))
 		}
 	}
-	return &Limiter{name, rate, ratelimit.New(store.Client(), store.Prefix(), name, rate)}, nil
+	return &Limiter{name, rate, ratelimit.New(db.Client(), db.Prefix(), name, rate)}, nil
 }
 
 // ResetLimiter forgets a name's admissions, whatever its rate.
-func ResetLimiter(ctx context.Context, store *queue.Store, name string) error {
-	return ratelimit.New(store.Client(), store.Prefix(), name, ratelimit.Rate{}).Reset(ctx)
+func ResetLimiter(ctx context.Context, db *store.Store, name string) error {
+	return ratelimit.New(db.Client(), db.Prefix(), name, ratelimit.Rate{}).Reset(ctx)
 }
 
 // Peek reports whether Take would be allowed, and uses nothing.

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"jobd/internal/job"
-	"jobd/internal/nap"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/sleep"
 )
 
 // ErrLeft means that a purge or a cancel has not removed every job that matched when it began.
@@ -32,7 +33,7 @@ const (
 // passes take the jobs that have a ref and are dated before the end of the first pass.
 type removal struct {
 	q      *queue.Queue
-	states []queue.State
+	states []inspect.State
 	filter Filter
 	// pass removes what a filter selects, going through the states once.
 	pass func(Filter) (int, error)
@@ -43,7 +44,7 @@ type removal struct {
 func (r removal) run(ctx context.Context) (total int, err error) {
 	began, f := r.q.Now(), r.filter
 	// Where only some states are chosen, a job that leaves them no longer matches.
-	if slices.ContainsFunc(Pending, func(s queue.State) bool { return !slices.Contains(r.states, s) }) {
+	if slices.ContainsFunc(Pending, func(s inspect.State) bool { return !slices.Contains(r.states, s) }) {
 		f.spare = rescheduledSince(r.q, began)
 		return r.pass(f)
 	}
@@ -71,7 +72,7 @@ func (r removal) run(ctx context.Context) (total int, err error) {
 		case runningAfter[j.Job.Ref]:
 			return false
 		}
-		return j.Job.Ref == "" || j.State == queue.StateProcessing && j.Job.EnqueuedAt.IsZero() || datedSince(r.q, j.Job.EnqueuedAt, passed)
+		return j.Job.Ref == "" || j.State == inspect.StateProcessing && j.Job.EnqueuedAt.IsZero() || datedSince(r.q, j.Job.EnqueuedAt, passed)
 	}
 	n, err := r.follow(ctx, f, claimsBefore)
 	return total + n, err
@@ -98,7 +99,7 @@ func (r removal) follow(ctx context.Context, f Filter, claimsBefore map[string]b
 			return total, fmt.Errorf("%w: %d that started meanwhile are still running, and will be retried if they fail; cancel them to stop them", ErrLeft, last.running)
 		case late && rounds > 2:
 			return total, fmt.Errorf("%w: they keep moving; pause the queue and try again", ErrLeft)
-		case last.removed == 0 && !nap.For(ctx, followPause):
+		case last.removed == 0 && !sleep.For(ctx, followPause):
 			return total, context.Cause(ctx)
 		}
 	}
@@ -111,7 +112,7 @@ type round struct{ seen, removed, running int }
 // A job with a short backoff can stay ahead of any number of passes, but not of a snapshot.
 // A job that is too far back for the snapshot is slow enough for the pass.
 func (r removal) round(ctx context.Context, f Filter, claimsBefore map[string]bool) (n round, err error) {
-	items, err := r.q.Snapshot(ctx)
+	items, err := inspect.Snapshot(ctx, r.q)
 	if err != nil {
 		return n, err
 	}
@@ -125,7 +126,7 @@ func (r removal) round(ctx context.Context, f Filter, claimsBefore map[string]bo
 		return n, err
 	}
 	f.Limit = 0
-	err = List(ctx, r.q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
+	err = List(ctx, r.q, []inspect.State{inspect.StateProcessing}, f, func(j Job) error {
 		if !claimsBefore[ticketOf(j)] {
 			n.running++
 		}
@@ -140,7 +141,7 @@ func ticketOf(j Job) string { return job.Ticket(j.Entry) }
 func (r removal) running(ctx context.Context, nameOf func(Job) string) (map[string]bool, error) {
 	names, f := map[string]bool{}, r.filter
 	f.Limit = 0
-	err := List(ctx, r.q, []queue.State{queue.StateProcessing}, f, func(j Job) error {
+	err := List(ctx, r.q, []inspect.State{inspect.StateProcessing}, f, func(j Job) error {
 		if name := nameOf(j); name != "" {
 			names[name] = true
 		}
@@ -159,7 +160,7 @@ func (r removal) checkNoneBeyond(ctx context.Context, f Filter) error {
 
 // rescheduledSince accepts scheduled jobs that have failed since a time, and so were elsewhere then.
 func rescheduledSince(q *queue.Queue, since time.Time) func(Job) bool {
-	return func(j Job) bool { return j.State == queue.StateScheduled && datedSince(q, j.Job.LastErrorAt, since) }
+	return func(j Job) bool { return j.State == inspect.StateScheduled && datedSince(q, j.Job.LastErrorAt, since) }
 }
 
 // datedSince reports whether a job's time is between since and now. A time that is

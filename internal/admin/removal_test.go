@@ -7,14 +7,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // purgeAround purges without patience, and calls change once the first pass has read its first job.
 func (f fixture) purgeAround(filter Filter, change func()) (int, error) {
 	filter.Progress = sync.OnceFunc(change)
 	pass := func(filter Filter) (int, error) {
-		return actOnce(f.Context(), f.q, Pending, filter, queue.Purge(), nil)
+		return actOnce(f.Context(), f.q, Pending, filter, inspect.Purge(), nil)
 	}
 	return removal{f.q, Pending, filter, pass, 0}.run(f.Context())
 }
@@ -30,7 +30,7 @@ func TestAPurgeFollowsAJobThatFailsBehindItAndSparesNewOnes(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, 2, n)
-	require.Equal(t, []string{"new"}, f.ids(queue.States, Filter{}))
+	require.Equal(t, []string{"new"}, f.ids(inspect.States, Filter{}))
 }
 
 func TestAPurgeReportsAJobThatStartedMeanwhile(t *testing.T) {
@@ -53,7 +53,7 @@ func TestAPurgeReportsAJobThatStaysAheadOfEveryPass(t *testing.T) {
 	pass := func(filter Filter) (int, error) { // The job is running during the pass, and has failed by its end.
 		f.do("DEL", "queue:q:scheduled")
 		defer f.do("ZADD", "queue:q:scheduled", 1, entry)
-		return actOnce(t.Context(), f.q, Pending, filter, queue.Purge(), nil)
+		return actOnce(t.Context(), f.q, Pending, filter, inspect.Purge(), nil)
 	}
 	_, err := removal{f.q, Pending, Filter{}, pass, 0}.run(t.Context())
 	require.ErrorIs(t, err, ErrLeft)
@@ -67,7 +67,7 @@ func TestAPurgeLeavesAJobThatWasAlreadyRunning(t *testing.T) {
 	n, err := Purge(t.Context(), f.q, Pending, Filter{}, nil)
 	require.NoError(t, err)
 	require.Equal(t, 7, n)
-	require.Equal(t, []string{"running"}, f.ids(queue.States, Filter{}))
+	require.Equal(t, []string{"running"}, f.ids(inspect.States, Filter{}))
 }
 
 func TestAPurgeStopsAtTheConfirmedNumberAndSaysSo(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 
 	"jobd/internal/events"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // A Story has at most this many jobs and events, and ends after the job that passes storyBytes.
@@ -32,14 +34,14 @@ func (s Story) Empty() bool { return len(s.Jobs) == 0 && s.Kept == nil && len(s.
 
 // Show finds the jobs with an id, ref or digest in any state, their kept outcome and their recent events.
 // progress, if set, is as in a Filter.
-func Show(ctx context.Context, store *queue.Store, q *queue.Queue, id string, progress func()) (Story, error) {
+func Show(ctx context.Context, db *store.Store, q *queue.Queue, id string, progress func()) (Story, error) {
 	var s Story
 	if id == "" {
 		return s, nil
 	}
 	err := insist(func() (bool, error) {
 		size := 0
-		err := List(ctx, q, queue.States, Filter{IDs: []string{id}, Limit: storyJobs + 1, Progress: progress}, func(j Job) error {
+		err := List(ctx, q, inspect.States, Filter{IDs: []string{id}, Limit: storyJobs + 1, Progress: progress}, func(j Job) error {
 			if s.More = s.More || len(s.Jobs) == storyJobs || size > storyBytes; !s.More {
 				s.Jobs, size = append(s.Jobs, j), size+len(j.Entry)
 			}
@@ -53,7 +55,7 @@ func Show(ctx context.Context, store *queue.Store, q *queue.Queue, id string, pr
 	if len(s.Jobs) > 0 && s.Jobs[0].Digest() == id {
 		id = cmp.Or(s.Jobs[0].Job.Ref, s.Jobs[0].Job.ID, id)
 	}
-	if s.Events, err = events.Recent(ctx, store, q, storyEvents, events.Filter{ID: id}); err != nil {
+	if s.Events, err = events.Recent(ctx, db, q, storyEvents, events.Filter{ID: id}); err != nil {
 		return s, err
 	}
 	slices.Reverse(s.Events)

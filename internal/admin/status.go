@@ -6,9 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"jobd/internal/fleet"
 	"jobd/internal/job"
+	"jobd/internal/limit/ratelimit"
 	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // Limits is what the caller's configuration says of a queue. Redis does not hold it.
@@ -31,20 +34,20 @@ type Hold struct {
 // Status is a queue's counts, and what holds it back.
 type Status struct {
 	Name string `json:"name"`
-	queue.Stats
+	inspect.Stats
 	Holds []Hold `json:"holds"`
 }
 
 // Served reports whether an instance with a live lease serves the queue.
-func Served(instances []queue.Instance, name string, now time.Time) bool {
-	return slices.ContainsFunc(instances, func(i queue.Instance) bool {
+func Served(instances []fleet.Instance, name string, now time.Time) bool {
+	return slices.ContainsFunc(instances, func(i fleet.Instance) bool {
 		return !i.Revoked && i.Deadline.After(now) && slices.Contains(i.Queues, name)
 	})
 }
 
 // readStatus counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
-func readStatus(ctx context.Context, store *queue.Store, q *queue.Queue, limits Limits, instances []queue.Instance) (Status, error) {
-	stats, err := q.Stats(ctx)
+func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Limits, instances []fleet.Instance) (Status, error) {
+	stats, err := inspect.Count(ctx, q)
 	if err != nil {
 		return Status{}, err
 	}
@@ -53,7 +56,7 @@ func readStatus(ctx context.Context, store *queue.Store, q *queue.Queue, limits 
 	if s.Paused {
 		hold("paused", "paused")
 	}
-	if s.Waiting+s.Held+s.Scheduled > 0 && !Served(instances, s.Name, store.Now()) {
+	if s.Waiting+s.Held+s.Scheduled > 0 && !Served(instances, s.Name, db.Now()) {
 		hold("unserved", "no live instance serves it")
 	}
 	if s.Waiting+s.Held == 0 {
@@ -63,7 +66,7 @@ func readStatus(ctx context.Context, store *queue.Store, q *queue.Queue, limits 
 		hold("max_running", fmt.Sprintf("max_running of %d is reached", limits.MaxRunning))
 	}
 	if limits.Rate.Limit > 0 {
-		d, err := ratelimit.New(store.Client(), store.Prefix(), limits.RateName, limits.Rate).Take(ctx)
+		d, err := ratelimit.New(db.Client(), db.Prefix(), limits.RateName, limits.Rate).Take(ctx)
 		if err != nil {
 			return Status{}, err
 		}

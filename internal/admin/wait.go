@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"jobd/internal/lock"
-	"jobd/internal/nap"
-	"jobd/internal/queue"
+	"jobd/internal/limit/lock"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 const retryPause = 100 * time.Millisecond
@@ -18,13 +18,13 @@ func persist(ctx context.Context, patience time.Duration, try func() (done bool,
 	for deadline := time.Now().Add(patience); ; {
 		done, pause, err := try()
 		left := time.Until(deadline)
-		if done || left <= 0 || err != nil && !queue.Transient(err) {
+		if done || left <= 0 || err != nil && !store.Transient(err) {
 			return done, err
 		}
 		if err != nil {
 			pause = retryPause
 		}
-		if !nap.For(ctx, min(pause, left)) {
+		if !sleep.For(ctx, min(pause, left)) {
 			return false, context.Cause(ctx)
 		}
 	}

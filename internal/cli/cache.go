@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"jobd/internal/queue"
 )
 
 func newCache(g *globals) *cobra.Command {
@@ -58,12 +60,12 @@ func (c *cacheDrop) run(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("key") {
 		key = &c.key
 	}
-	store, _, err := c.connect(cmd)
+	db, _, err := c.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	n, err := store.Queue(name).DropCache(cmd.Context(), key, value)
+	defer db.Close()
+	n, err := queue.New(db, name).DropCache(cmd.Context(), key, value)
 	switch {
 	case err != nil:
 		return fmt.Errorf("drop from the cache of %s, after %s: %w", name, count(n, "result"), err)

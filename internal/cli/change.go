@@ -12,10 +12,11 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // actFunc changes the selected jobs, tells done of each, and returns how many.
-type actFunc func(ctx context.Context, q *queue.Queue, states []queue.State, f admin.Filter, done func(admin.Job)) (int, error)
+type actFunc func(ctx context.Context, q *queue.Queue, states []inspect.State, f admin.Filter, done func(admin.Job)) (int, error)
 
 // change is a command that does something to the selected jobs.
 type change struct {
@@ -32,8 +33,8 @@ type change struct {
 }
 
 // once applies an action that goes through the jobs once. It makes the action late, when the flags are known.
-func once(action func() queue.Action) actFunc {
-	return func(ctx context.Context, q *queue.Queue, states []queue.State, f admin.Filter, done func(admin.Job)) (int, error) {
+func once(action func() inspect.Action) actFunc {
+	return func(ctx context.Context, q *queue.Queue, states []inspect.State, f admin.Filter, done func(admin.Job)) (int, error) {
 		return admin.Act(ctx, q, states, f, action(), done)
 	}
 }

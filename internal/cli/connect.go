@@ -17,15 +17,15 @@ import (
 	"jobd/internal/config"
 	"jobd/internal/daemon"
 	"jobd/internal/embedded"
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // connectTimeout bounds the first contact, for a server that accepts and then says nothing.
 const connectTimeout = 3 * time.Second
 
 // connect opens the configured Redis and makes sure that it is usable. The caller closes the store.
-func (g *globals) connect(cmd *cobra.Command) (*queue.Store, *config.Config, error) {
+func (g *globals) connect(cmd *cobra.Command) (*store.Store, *config.Config, error) {
 	cfg, err := g.load(cmd, config.Options{SkipHandlers: true})
 	if err != nil {
 		return nil, nil, err
@@ -38,31 +38,31 @@ func (g *globals) connect(cmd *cobra.Command) (*queue.Store, *config.Config, err
 		return nil, nil, usageError{err}
 	}
 	redisconn.SetLogger(zap.NewNop())
-	store := queue.Open(target, cfg.Prefix)
-	store.RequireReplicas(cfg.MinReplicas)
+	db := store.Open(target, cfg.Prefix)
+	db.RequireReplicas(cfg.MinReplicas)
 
 	ctx, cancel := context.WithTimeout(cmd.Context(), connectTimeout)
 	defer cancel()
 	if cfg.Redis == config.RedisEmbedded {
-		err = embedded.Verify(ctx, store.Client(), cfg.Embedded.Dir)
+		err = embedded.Verify(ctx, db.Client(), cfg.Embedded.Dir)
 	}
 	if err == nil {
-		err = store.Check(ctx)
+		err = db.Check(ctx)
 	}
 	if err != nil {
-		_ = store.Close()
+		_ = db.Close()
 		return nil, nil, fmt.Errorf("cannot use Redis at %s: %w%s", target, err, connectHint(cfg, err))
 	}
-	return store, cfg, nil
+	return db, cfg, nil
 }
 
-func fleetOf(store *queue.Store, cfg *config.Config) admin.Fleet {
-	return daemon.Fleet(store, func() *config.Config { return cfg })
+func fleetOf(db *store.Store, cfg *config.Config) admin.Fleet {
+	return daemon.Fleet(db, func() *config.Config { return cfg })
 }
 
 func connectHint(cfg *config.Config, err error) string {
 	switch {
-	case errors.Is(err, embedded.ErrForeign), errors.As(err, new(*embedded.AccessError)), errors.Is(err, queue.ErrNewerLayout):
+	case errors.Is(err, embedded.ErrForeign), errors.As(err, new(*embedded.AccessError)), errors.Is(err, store.ErrNewerLayout):
 		return "" // these name their own fix
 	case cfg.Redis == config.RedisEmbedded:
 		return "\nThe embedded Redis runs inside the daemon: start `jobd serve` first."

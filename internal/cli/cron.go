@@ -40,12 +40,12 @@ func newCron(g *globals) *cobra.Command {
 }
 
 func (g *globals) listCron(cmd *cobra.Command, _ []string) error {
-	store, cfg, err := g.connect(cmd)
+	db, cfg, err := g.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	all, err := fleetOf(store, cfg).CronStatuses(cmd.Context())
+	defer db.Close()
+	all, err := fleetOf(db, cfg).CronStatuses(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -66,23 +66,23 @@ func (g *globals) listCron(cmd *cobra.Command, _ []string) error {
 }
 
 func (g *globals) runCron(cmd *cobra.Command, args []string) error {
-	store, cfg, err := g.connect(cmd)
+	db, cfg, err := g.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	names, e := cronNames(cfg.Cron), fleetOf(store, cfg).CronEntry(args[0])
+	defer db.Close()
+	names, e := cronNames(cfg.Cron), fleetOf(db, cfg).CronEntry(args[0])
 	switch {
 	case len(names) == 0:
 		return usagef("the configuration has no cron entries: name the file that has %q with -c", clip(args[0], 80))
 	case e == nil:
 		return usagef("there is no cron entry %q: choose from %s", clip(args[0], 80), clip(strings.Join(names, ", "), 400))
 	}
-	j, err := admin.RunCron(cmd.Context(), store, e)
+	j, err := admin.RunCron(cmd.Context(), db, e)
 	if err != nil {
 		return err
 	}
-	warnIfFutile(cmd.Context(), store, e.Queue, *j)
+	warnIfFutile(cmd.Context(), db, e.Queue, *j)
 	if g.json {
 		return printJSON(map[string]string{"queue": e.Queue, "id": j.Name(), "ref": j.Ref})
 	}

@@ -20,25 +20,25 @@ func newDashboard(g *globals) *cobra.Command {
   jobd dashboard --public-url https://example.com/jobd`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			store, cfg, err := g.connect(cmd)
+			db, cfg, err := g.connect(cmd)
 			if err != nil {
 				return err
 			}
-			defer store.Close()
+			defer db.Close()
 			base, err := dashboardBase(cfg)
 			if err != nil {
 				return err
 			}
 			token := cfg.Token
 			if token == "" {
-				if token, err = auth.StoredToken(cmd.Context(), store); err != nil {
+				if token, err = auth.StoredToken(cmd.Context(), db); err != nil {
 					return err
 				}
 			}
 			if token == "" {
 				return errors.New("no token is set or stored: start `jobd serve` first, or give this command the daemon's configuration or JOBD_TOKEN")
 			}
-			now := store.Now()
+			now := db.Now()
 			link := base + "/login#" + auth.LoginCode(token, now)
 			if g.json {
 				return printJSON(map[string]any{"url": link, "expires_at": now.Add(auth.CodeLife).UTC().Truncate(time.Second)})

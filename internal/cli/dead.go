@@ -8,6 +8,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 func newDead(g *globals) *cobra.Command {
@@ -69,7 +70,7 @@ func newDeadRetry(g *globals) *cobra.Command {
 	var spread durationFlag
 	c := &change{
 		selection: &selection{globals: g, states: admin.Dead}, verb: "retry", past: "retried",
-		act: once(func() queue.Action { return queue.Retry(spread.Duration) }),
+		act: once(func() inspect.Action { return inspect.Retry(spread.Duration) }),
 	}
 	cmd := c.command(&cobra.Command{
 		Use:   "retry QUEUE [ID...]",

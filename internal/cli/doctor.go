@@ -17,8 +17,8 @@ import (
 	"jobd/internal/doctor"
 	"jobd/internal/embedded"
 	"jobd/internal/job"
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // diagnosis is what doctor prints, in the shape of its JSON.
@@ -74,9 +74,9 @@ func diagnose(ctx context.Context, cfg *config.Config, scanTime time.Duration) (
 	switch target, err := daemon.Target(cfg); {
 	case err == nil:
 		redisconn.SetLogger(zap.NewNop())
-		store := queue.Open(target, cfg.Prefix)
-		defer store.Close()
-		d.Redis, d.Findings = target.String(), append(d.Findings, checkStore(ctx, store, cfg, scanTime)...)
+		db := store.Open(target, cfg.Prefix)
+		defer db.Close()
+		d.Redis, d.Findings = target.String(), append(d.Findings, checkStore(ctx, db, cfg, scanTime)...)
 	case cfg.Redis == config.RedisEmbedded:
 		d.Findings = append(d.Findings, doctor.Unusable(err))
 	default:
@@ -97,27 +97,27 @@ func checkLocal(ctx context.Context, cfg *config.Config) []doctor.Finding {
 	return found
 }
 
-func checkStore(ctx context.Context, store *queue.Store, cfg *config.Config, scanTime time.Duration) []doctor.Finding {
+func checkStore(ctx context.Context, db *store.Store, cfg *config.Config, scanTime time.Duration) []doctor.Finding {
 	quick, cancel := context.WithTimeout(ctx, 2*connectTimeout)
 	defer cancel()
 	if cfg.Redis == config.RedisEmbedded {
-		if err := embedded.Verify(quick, store.Client(), cfg.Embedded.Dir); errors.Is(err, embedded.ErrForeign) || errors.As(err, new(*embedded.AccessError)) {
+		if err := embedded.Verify(quick, db.Client(), cfg.Embedded.Dir); errors.Is(err, embedded.ErrForeign) || errors.As(err, new(*embedded.AccessError)) {
 			return []doctor.Finding{doctor.Unusable(err)}
 		} else if err != nil {
 			return []doctor.Finding{doctor.EmbeddedDown()}
 		}
 	}
-	found := doctor.Redis(quick, store, daemon.RedisChecks(cfg))
+	found := doctor.Redis(quick, db, daemon.RedisChecks(cfg))
 	if slices.ContainsFunc(found, doctor.Finding.NoPrimary) {
 		return found
 	}
 	// A version key of the wrong type is for the next checks to explain.
-	if err := store.Check(quick); err != nil && !strings.HasPrefix(err.Error(), "WRONGTYPE") {
+	if err := db.Check(quick); err != nil && !strings.HasPrefix(err.Error(), "WRONGTYPE") {
 		return append(found, doctor.Unusable(err))
 	}
 	slow, cancel := context.WithTimeout(ctx, scanTime+10*connectTimeout)
 	defer cancel()
-	return append(found, doctor.Keys(slow, store, doctor.KeysOptions{Queues: slices.Collect(maps.Keys(cfg.Queues)), ScanTime: scanTime})...)
+	return append(found, doctor.Keys(slow, db, doctor.KeysOptions{Queues: slices.Collect(maps.Keys(cfg.Queues)), ScanTime: scanTime})...)
 }
 
 func (d diagnosis) print() error {

@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 type enqueueCommand struct {
@@ -86,21 +88,21 @@ func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patien
 	}
 	j.Reply = e.wait
 
-	store, _, err := e.connect(cmd)
+	db, _, err := e.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	ctx, q := cmd.Context(), store.Queue(args[0])
+	defer db.Close()
+	ctx, q := cmd.Context(), queue.New(db, args[0])
 	switch err := q.Enqueue(ctx, j); {
 	case j.DuplicateOf != "":
 		return e.dropped(q, j)
-	case errors.Is(err, queue.ErrUnreplicated):
+	case errors.Is(err, store.ErrUnreplicated):
 		return fmt.Errorf("job %s is in %s and will run, but it is %w", j.Name(), q.Name(), err)
 	case err != nil:
 		return fmt.Errorf("enqueue on %s: %w", q.Name(), err)
 	}
-	warnIfFutile(ctx, store, q.Name(), *j)
+	warnIfFutile(ctx, db, q.Name(), *j)
 	switch {
 	case e.wait:
 		return e.await(ctx, q, j, patience)
@@ -142,12 +144,12 @@ func quotingHint(queueName, text string) string {
 }
 
 // warnIfFutile says why a job like j would not run as things stand.
-func warnIfFutile(ctx context.Context, store *queue.Store, name string, j job.Job) {
-	now := store.Now()
+func warnIfFutile(ctx context.Context, db *store.Store, name string, j job.Job) {
+	now := db.Now()
 	if j.Anchor(now); j.Expired(now) || j.Expired(j.NotBefore()) {
 		warnf("warning: the job expires before it can start; check --expires-at and --expires-in")
 	}
-	instances, err := store.Instances(ctx)
+	instances, err := fleet.Instances(ctx, db)
 	if err != nil {
 		return // a producer's Redis user may be allowed nothing but its queues
 	}

@@ -13,6 +13,7 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // many enqueues a job for each line of --file.
@@ -26,21 +27,21 @@ func (e *enqueueCommand) many(cmd *cobra.Command, queueName string, d *draft) er
 		defer f.Close()
 		in, name = f, e.file
 	}
-	store, _, err := e.connect(cmd)
+	db, _, err := e.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer db.Close()
 
 	total, err := validate(in, d)
 	if err != nil {
 		return fmt.Errorf("%s: %w\nNothing was enqueued", name, err)
 	}
-	warnIfFutile(cmd.Context(), store, queueName, d.fields)
+	warnIfFutile(cmd.Context(), db, queueName, d.fields)
 
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	u := upload{queue: store.Queue(queueName), bar: newProgressBar(total, isTerminal(os.Stderr) && !isTerminal(in))}
+	u := upload{queue: queue.New(db, queueName), bar: newProgressBar(total, isTerminal(os.Stderr) && !isTerminal(in))}
 	err = u.run(ctx, in, d)
 	_ = u.bar.Exit()
 	_ = u.bar.Clear()
@@ -144,7 +145,7 @@ func (u *upload) run(ctx context.Context, in io.Reader, d *draft) error {
 
 func (u *upload) send(ctx context.Context, b batch) error {
 	err := u.queue.Enqueue(ctx, b.jobs...)
-	if err != nil && !errors.Is(err, queue.ErrUnreplicated) {
+	if err != nil && !errors.Is(err, store.ErrUnreplicated) {
 		fate := "may or may not be stored (all of them or none)"
 		if !errors.Is(err, queue.ErrInDoubt) {
 			fate = "were refused"

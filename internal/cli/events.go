@@ -17,8 +17,10 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/config"
 	"jobd/internal/events"
+	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 type eventsCommand struct {
@@ -72,27 +74,27 @@ func (c *eventsCommand) run(cmd *cobra.Command, names []string) error {
 	if err := c.check(cmd, names); err != nil {
 		return err
 	}
-	store, cfg, err := c.connect(cmd)
+	db, cfg, err := c.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer db.Close()
 	if c.since != "" {
-		if c.options.Since, err = admin.ParseSince(c.since, store.Now()); err != nil {
+		if c.options.Since, err = admin.ParseSince(c.since, db.Now()); err != nil {
 			return usagef("--since: %w", err)
 		}
 	}
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
 	if len(names) == 0 {
-		if names, err = queuesToFollow(ctx, store, cfg); err != nil {
+		if names, err = queuesToFollow(ctx, db, cfg); err != nil {
 			return err
 		}
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	if c.since != "" || c.options.NoFollow {
 		for _, name := range names {
-			if off, _ := store.Queue(name).HistoryOff(ctx); off { // Follow reports a failure
+			if off, _ := events.HistoryOff(ctx, queue.New(db, name)); off { // Follow reports a failure
 				warnf("warning: queue %s has `history: 0`, so its events are not kept for replay", name)
 			}
 		}
@@ -103,14 +105,14 @@ func (c *eventsCommand) run(cmd *cobra.Command, names []string) error {
 	c.options.Missed = func(name string) {
 		warnf("warning: some events of %s may have left its history before they were read; raise `history`", name)
 	}
-	if err = events.Follow(ctx, store, names, c.options, c.print); ctx.Err() != nil {
+	if err = events.Follow(ctx, db, names, c.options, c.print); ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-func queuesToFollow(ctx context.Context, store *queue.Store, cfg *config.Config) ([]string, error) {
-	names, err := store.Served(ctx)
+func queuesToFollow(ctx context.Context, db *store.Store, cfg *config.Config) ([]string, error) {
+	names, err := fleet.Served(ctx, db)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
-	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 func newJobs(g *globals) *cobra.Command {
@@ -23,7 +23,7 @@ func newJobs(g *globals) *cobra.Command {
 }
 
 func newJobsList(g *globals) *cobra.Command {
-	s := &selection{globals: g, states: admin.Unfinished, allowed: queue.States}
+	s := &selection{globals: g, states: admin.Unfinished, allowed: inspect.States}
 	return s.listing(&cobra.Command{
 		Use:   "list QUEUE [ID...]",
 		Short: "List jobs by state, the next to run first",
@@ -52,7 +52,7 @@ func newJobsCancel(g *globals) *cobra.Command {
 func newJobsRun(g *globals) *cobra.Command {
 	c := &change{
 		selection: &selection{globals: g, states: admin.Scheduled},
-		verb:      "start", past: "started", act: once(queue.RunNow),
+		verb:      "start", past: "started", act: once(inspect.RunNow),
 	}
 	return c.command(&cobra.Command{
 		Use:   "run QUEUE [ID...]",

@@ -14,6 +14,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // shownText is how much of a payload, a result or an error is shown without --json.
@@ -38,13 +39,13 @@ func newJobsShow(g *globals) *cobra.Command {
 }
 
 func (g *globals) showJob(cmd *cobra.Command, args []string) error {
-	store, cfg, err := g.connect(cmd)
+	db, cfg, err := g.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer db.Close()
 	var search progress
-	story, err := admin.Show(cmd.Context(), store, store.Queue(args[0]), args[1], search.step)
+	story, err := admin.Show(cmd.Context(), db, queue.New(db, args[0]), args[1], search.step)
 	if search.clear(); err != nil {
 		return err
 	}
@@ -54,11 +55,11 @@ func (g *globals) showJob(cmd *cobra.Command, args []string) error {
 	if g.json {
 		return printData(string(story.AppendJSON(nil)) + "\n")
 	}
-	overview, err := fleetOf(store, cfg).Overview(cmd.Context(), args[0])
+	overview, err := fleetOf(db, cfg).Overview(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	return printData(tell(story, overview.Queues[0].Holds, store.Now()))
+	return printData(tell(story, overview.Queues[0].Holds, db.Now()))
 }
 
 // sheet is labelled values, one under the other.
@@ -124,7 +125,7 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 	s.add("Enqueued", dated(j.EnqueuedAt, now))
 	s.add("Due", dated(item.Due, now))
 	s.add("Expires", dated(j.ExpiresAt, now))
-	if item.State == queue.StateDead {
+	if item.State == inspect.StateDead {
 		s.add("Died", dated(j.DeadLetteredAt, now))
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.Meta)) {
@@ -143,13 +144,13 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 func whyHeld(item admin.Job, holds []admin.Hold) string {
 	var why []string
 	switch j := item.Job; item.State {
-	case queue.StateProcessing, queue.StateDead:
+	case inspect.StateProcessing, inspect.StateDead:
 		return ""
-	case queue.StateScheduled:
+	case inspect.StateScheduled:
 		if j.Attempts > 0 {
 			why = append(why, "it backs off after a failed attempt")
 		}
-	case queue.StateHeld:
+	case inspect.StateHeld:
 		waitsForKey := item.Due.IsZero() && !item.Parked
 		if waitsForKey && j.Key != "" {
 			why = append(why, fmt.Sprintf("it waits for the turn or the limit of key %q", j.Key))

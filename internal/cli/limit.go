@@ -8,7 +8,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/config"
-	"jobd/internal/ratelimit"
+	"jobd/internal/limit/ratelimit"
 )
 
 type limitCommand struct {
@@ -54,14 +54,14 @@ func (l *limitCommand) readArgs(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (l *limitCommand) run(cmd *cobra.Command, args []string) error {
-	store, cfg, err := l.connect(cmd)
+	db, cfg, err := l.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer db.Close()
 	ctx, name := cmd.Context(), args[0]
 	if l.reset {
-		if err := admin.ResetLimiter(ctx, store, name); err != nil {
+		if err := admin.ResetLimiter(ctx, db, name); err != nil {
 			return fmt.Errorf("reset %q: %w", name, err)
 		}
 		if l.json {
@@ -70,7 +70,7 @@ func (l *limitCommand) run(cmd *cobra.Command, args []string) error {
 		return printf("Reset %s.", name)
 	}
 
-	limiter, err := admin.NewLimiter(store, name, l.rate, fleetOf(store, cfg).Limits())
+	limiter, err := admin.NewLimiter(db, name, l.rate, fleetOf(db, cfg).Limits())
 	if err != nil {
 		return usageError{err}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // screenful is where a table stops unless the user says how much to list.
@@ -116,7 +117,7 @@ func content(j admin.Job) []byte {
 
 // moment is when a job died, is due or was enqueued. It may be unknown.
 func moment(j admin.Job) time.Time {
-	if j.State == queue.StateDead {
+	if j.State == inspect.StateDead {
 		return j.Job.DeadLetteredAt
 	}
 	return cmp.Or(j.Due, j.Job.EnqueuedAt)

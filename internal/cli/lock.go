@@ -13,7 +13,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/child"
 	"jobd/internal/job"
-	"jobd/internal/lock"
+	"jobd/internal/limit/lock"
 )
 
 const (
@@ -60,15 +60,15 @@ func (c *lockCommand) run(cmd *cobra.Command, args []string) error {
 	if _, err := child.LookPath(argv[0], "", os.Environ()); err != nil {
 		return usageError{err}
 	}
-	store, _, err := c.connect(cmd)
+	db, _, err := c.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer db.Close()
 
 	// Caught from before the lock is taken, so that no signal leaves it behind.
 	signals := catchSignals()
-	l := lock.New(store.Client(), store.Prefix(), name, job.NewRef(), ttl)
+	l := lock.New(db.Client(), db.Prefix(), name, job.NewRef(), ttl)
 	waiting, stop := signal.NotifyContext(cmd.Context(), endingSignals()...)
 	won, err := admin.AcquireLock(waiting, l, ttl, c.wait.Duration)
 	stop()

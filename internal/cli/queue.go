@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/fleet"
+	"jobd/internal/queue"
 )
 
 func newQueue(g *globals) *cobra.Command {
@@ -56,18 +58,18 @@ func newPauseSwitch(g *globals, paused bool, verb, short string) *cobra.Command 
 }
 
 func (g *globals) setPaused(cmd *cobra.Command, name string, paused bool) error {
-	store, cfg, err := g.connect(cmd)
+	db, cfg, err := g.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	changed, err := store.Queue(name).SetPaused(cmd.Context(), paused)
+	defer db.Close()
+	changed, err := queue.New(db, name).SetPaused(cmd.Context(), paused)
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", cmd.Name(), name, err)
 	}
 	// A queue may be paused ahead of its first instance, but the name may as well be a slip.
 	if _, configured := cfg.Queues[name]; !configured {
-		if served, err := store.Served(cmd.Context()); err == nil && !slices.Contains(served, name) {
+		if served, err := fleet.Served(cmd.Context(), db); err == nil && !slices.Contains(served, name) {
 			warnf("warning: queue %q is neither configured nor served; `jobd stats` lists the queues", name)
 		}
 	}

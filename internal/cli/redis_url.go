@@ -8,7 +8,7 @@ import (
 	"jobd/internal/config"
 	"jobd/internal/daemon"
 	"jobd/internal/embedded"
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 )
 
 func newRedisURL(g *globals) *cobra.Command {

@@ -13,15 +13,16 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // selection is the arguments and flags that choose jobs, for every command that lists or changes them.
 type selection struct {
 	*globals
 	// states are those to look in: the command's default until --state is read.
-	states []queue.State
+	states []inspect.State
 	// allowed is what --state may name. Without any, there is no such flag.
-	allowed []queue.State
+	allowed []inspect.State
 
 	filter     admin.Filter
 	all        bool
@@ -32,7 +33,7 @@ type selection struct {
 	progress progress
 }
 
-func stateNames(states []queue.State) []string {
+func stateNames(states []inspect.State) []string {
 	names := make([]string, len(states))
 	for i, state := range states {
 		names[i] = string(state)
@@ -103,11 +104,11 @@ func (s *selection) readStates() error {
 		return usagef("--state is empty: choose from %s, or leave it out", choices)
 	}
 	for i, name := range s.stateNames {
-		if s.stateNames[i] = strings.TrimSpace(name); !slices.Contains(s.allowed, queue.State(s.stateNames[i])) {
+		if s.stateNames[i] = strings.TrimSpace(name); !slices.Contains(s.allowed, inspect.State(s.stateNames[i])) {
 			return usagef("--state %q is not one that this command takes: choose from %s", clip(name, 40), choices)
 		}
 	}
-	s.states = slices.DeleteFunc(slices.Clone(s.allowed), func(state queue.State) bool {
+	s.states = slices.DeleteFunc(slices.Clone(s.allowed), func(state inspect.State) bool {
 		return !slices.Contains(s.stateNames, string(state))
 	})
 	return nil
@@ -125,17 +126,17 @@ func (s *selection) anchor(now time.Time) (err error) {
 
 // run calls act on the named queue, and then fails if an id matched no job.
 func (s *selection) run(cmd *cobra.Command, name string, act func(context.Context, *queue.Queue) error) error {
-	store, _, err := s.connect(cmd)
+	db, _, err := s.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	if err := s.anchor(store.Now()); err != nil { // jobs are timed by Redis's clock
+	defer db.Close()
+	if err := s.anchor(db.Now()); err != nil { // jobs are timed by Redis's clock
 		return err
 	}
 	s.filter.Progress = s.progress.step
 	defer s.progress.clear()
-	if err := act(cmd.Context(), store.Queue(name)); err != nil || len(s.missing) == 0 {
+	if err := act(cmd.Context(), queue.New(db, name)); err != nil || len(s.missing) == 0 {
 		return err
 	}
 	var ids []string

@@ -11,7 +11,7 @@ import (
 
 	"jobd/internal/config"
 	"jobd/internal/daemon"
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 )
 
 func newServe(g *globals) *cobra.Command {

@@ -28,19 +28,19 @@ func newStats(g *globals) *cobra.Command {
 		},
 		ValidArgsFunction: g.completeQueue,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			store, cfg, err := g.connect(cmd)
+			db, cfg, err := g.connect(cmd)
 			if err != nil {
 				return err
 			}
-			defer store.Close()
-			s, err := fleetOf(store, cfg).Overview(cmd.Context(), names...)
+			defer db.Close()
+			s, err := fleetOf(db, cfg).Overview(cmd.Context(), names...)
 			if err != nil {
 				return err
 			}
 			if g.json {
 				return printJSON(s)
 			}
-			return printOverview(s, store.Now())
+			return printOverview(s, db.Now())
 		},
 	}
 }

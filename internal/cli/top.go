@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/queue"
 	"jobd/internal/ranking"
 )
 
@@ -32,15 +33,15 @@ func newTop(g *globals) *cobra.Command {
 					return usagef("--%s is empty: name one, or leave the flag out", flag)
 				}
 			}
-			store, _, err := g.connect(cmd)
+			db, _, err := g.connect(cmd)
 			if err != nil {
 				return err
 			}
-			defer store.Close()
-			if query.Day, err = ranking.ParseDay(day, store.Now()); err != nil {
+			defer db.Close()
+			if query.Day, err = ranking.ParseDay(day, db.Now()); err != nil {
 				return usagef("--day: %w", err)
 			}
-			r, err := ranking.Read(cmd.Context(), store.Queue(args[0]), query)
+			r, err := ranking.Read(cmd.Context(), queue.New(db, args[0]), query)
 			if err != nil {
 				return err
 			}

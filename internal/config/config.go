@@ -6,9 +6,9 @@ import (
 
 	"jobd/internal/cron"
 	"jobd/internal/job"
-	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
-	"jobd/internal/redisconn"
+	"jobd/internal/limit"
+	"jobd/internal/limit/ratelimit"
+	"jobd/internal/store/redisconn"
 	"jobd/internal/tlsfiles"
 )
 
@@ -83,7 +83,7 @@ type Queue struct {
 	Rate       ratelimit.Rate
 	RateName   string // set whenever Rate is
 	MaxRunning int
-	PerKey     *queue.PerKey // its overrides are already merged over its own rule
+	PerKey     *limit.PerKey // its overrides are already merged over its own rule
 	LockTTL    time.Duration
 	History    int
 	CacheTTL   time.Duration

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"jobd/internal/job"
-	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
+	"jobd/internal/limit"
+	"jobd/internal/limit/ratelimit"
 )
 
 const (
@@ -19,16 +19,16 @@ const (
 	MaxRateName = 1024
 )
 
-var keyRuleSettings = section[queue.KeyRule]{
-	"max_running": {read: func(r *queue.KeyRule, v value) error { return v.integer(&r.MaxRunning, 1, maxRunning) }},
-	"rate":        {read: func(r *queue.KeyRule, v value) error { return v.rate(&r.Rate) }},
+var keyRuleSettings = section[limit.KeyRule]{
+	"max_running": {read: func(r *limit.KeyRule, v value) error { return v.integer(&r.MaxRunning, 1, maxRunning) }},
+	"rate":        {read: func(r *limit.KeyRule, v value) error { return v.rate(&r.Rate) }},
 }
 
 // perKeySettings leaves the overrides for later, since they build on the other two.
-var perKeySettings = section[queue.KeyRule]{
+var perKeySettings = section[limit.KeyRule]{
 	"max_running": keyRuleSettings["max_running"],
 	"rate":        keyRuleSettings["rate"],
-	"overrides":   {read: func(*queue.KeyRule, value) error { return nil }},
+	"overrides":   {read: func(*limit.KeyRule, value) error { return nil }},
 }
 
 func (v value) rate(into *ratelimit.Rate) error {
@@ -53,7 +53,7 @@ func readRateName(q *Queue, v value) (err error) {
 }
 
 func readPerKey(q *Queue, v value) error {
-	p := &queue.PerKey{}
+	p := &limit.PerKey{}
 	given, err := perKeySettings.read(&p.KeyRule, v)
 	if err != nil {
 		return err
@@ -63,14 +63,14 @@ func readPerKey(q *Queue, v value) error {
 			return err
 		}
 	}
-	if p.KeyRule == (queue.KeyRule{}) && len(p.Overrides) == 0 {
+	if p.KeyRule == (limit.KeyRule{}) && len(p.Overrides) == 0 {
 		return v.fail("sets no limit", "add a max_running, a rate or overrides")
 	}
 	q.PerKey = p
 	return nil
 }
 
-func readOverrides(v value, base queue.KeyRule) (map[string]queue.KeyRule, error) {
+func readOverrides(v value, base limit.KeyRule) (map[string]limit.KeyRule, error) {
 	entries, err := v.entries()
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func readOverrides(v value, base queue.KeyRule) (map[string]queue.KeyRule, error
 	if len(entries) > maxOverrides {
 		return nil, v.fail(fmt.Sprintf("has %d entries, and the limit is %d", len(entries), maxOverrides), `group the keys into tiers, such as "free:*"`)
 	}
-	overrides := map[string]queue.KeyRule{}
+	overrides := map[string]limit.KeyRule{}
 	for _, e := range entries {
 		if e.name == "" || strings.Count(e.name, "*") > 1 {
 			return nil, e.reject(e.name, "is not a key or a pattern", `write a key, or a pattern with one *, such as "free:*"`)

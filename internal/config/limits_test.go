@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
+	"jobd/internal/limit"
+	"jobd/internal/limit/ratelimit"
 )
 
 func TestOverridesAreMergedOverTheKeyRule(t *testing.T) {
@@ -30,9 +30,9 @@ func TestOverridesAreMergedOverTheKeyRule(t *testing.T) {
 	assert.Equal(t, "queue:a", a.RateName)
 	assert.Equal(t, "queue:a", c.Queues["b"].RateName)
 	assert.Equal(t, 20, a.MaxRunning)
-	assert.Equal(t, &queue.PerKey{
-		KeyRule: queue.KeyRule{MaxRunning: 1, Rate: perSecond(10)},
-		Overrides: map[string]queue.KeyRule{
+	assert.Equal(t, &limit.PerKey{
+		KeyRule: limit.KeyRule{MaxRunning: 1, Rate: perSecond(10)},
+		Overrides: map[string]limit.KeyRule{
 			"acme":   {MaxRunning: 1, Rate: perSecond(100)},
 			"free:*": {MaxRunning: 2, Rate: perSecond(10)},
 			"007":    {MaxRunning: 3, Rate: perSecond(10)},

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 )
 
 const (

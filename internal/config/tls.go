@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 	"jobd/internal/tlsfiles"
 )
 

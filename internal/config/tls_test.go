@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store/redisconn"
 )
 
 func TestTLS(t *testing.T) {

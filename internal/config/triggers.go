@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"jobd/internal/events"
 	"jobd/internal/job"
-	"jobd/internal/queue"
 )
 
 const (
@@ -73,7 +73,7 @@ func readTriggers(c *Config, v value) error {
 		case repeated:
 			return item.fail(fmt.Sprintf("is the same as the trigger on line %d", line), "keep one of the two")
 		}
-		if from, ok := queue.EventsOf(t.Source); ok {
+		if from, ok := events.QueueOf(t.Source); ok {
 			if loop := route(feeds, t.Queue, from, map[string]bool{}); loop != nil {
 				problem := fmt.Sprintf("makes the queue %s trigger itself without end (%s → %s)", from, from, strings.Join(loop, " → "))
 				return item.reject(t.Source, problem, "send these events to another queue")
@@ -117,7 +117,7 @@ func readSource(t *Trigger, v value, stream bool) error {
 	case strings.Contains(name, "*"):
 		return v.reject(name, "looks like a pattern, and a trigger takes one exact name", "write a trigger for each name")
 	}
-	if of, ok := queue.EventsOf(name); ok {
+	if of, ok := events.QueueOf(name); ok {
 		name = "queue:" + of + ":events"
 	}
 	t.Source, t.Stream = name, stream

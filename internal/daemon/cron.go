@@ -8,6 +8,7 @@ import (
 
 	"jobd/internal/config"
 	"jobd/internal/cron"
+	"jobd/internal/queue"
 	"jobd/internal/scheduler"
 )
 
@@ -35,7 +36,7 @@ func (d *daemon) applyCron(ctx context.Context, c *config.Config) {
 	ctx, stop := context.WithCancel(ctx)
 	d.cron.current, d.cron.stop = c.Cron, stop
 	for _, e := range c.Cron {
-		ticker := &scheduler.Cron{Entry: e, Queue: d.store.Serve(e.Queue), Log: d.Log.With(zap.String("cron", e.Name), zap.String("queue", e.Queue))}
+		ticker := &scheduler.Cron{Entry: e, Queue: queue.Serve(d.store, e.Queue), Log: d.Log.With(zap.String("cron", e.Name), zap.String("queue", e.Queue))}
 		d.queues.running.Go(func() { _ = ticker.Run(ctx) })
 	}
 }

@@ -16,14 +16,13 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/config"
-	"jobd/internal/leader"
-	"jobd/internal/lease"
+	"jobd/internal/fleet"
 	"jobd/internal/metrics"
-	"jobd/internal/nap"
-	"jobd/internal/queue"
 	"jobd/internal/reaper"
-	"jobd/internal/redisconn"
 	"jobd/internal/scheduler"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 	"jobd/internal/web"
 	"jobd/internal/web/auth"
 	"jobd/internal/worker"
@@ -52,11 +51,11 @@ type daemon struct {
 	Options
 	started    time.Time
 	target     *redisconn.Target
-	store      *queue.Store
+	store      *store.Store
 	supervisor *child.Supervisor
-	lease      *lease.Keeper
+	lease      *fleet.Keeper
 	scheduler  *scheduler.Scheduler
-	election   *leader.Election
+	election   *fleet.Election
 	metrics    *metrics.Metrics
 	queues     queues
 	cron       crontab
@@ -100,9 +99,9 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer d.supervisor.Close()
-	d.store = queue.Open(d.target, c.Prefix)
+	d.store = store.Open(d.target, c.Prefix)
 	d.store.RequireReplicas(c.MinReplicas)
-	d.store.OnStep(func(step queue.Step) {
+	d.store.OnStep(func(step store.Step) {
 		o.Log.Warn("Redis's clock has stepped; schedules follow it", zap.Duration("by", step.By.Round(time.Second)))
 	})
 	defer d.store.Close()
@@ -111,9 +110,9 @@ func Run(ctx context.Context, o Options) error {
 	d.current.Store(c)
 	d.token = auth.NewKeeper(d.store, c.Token)
 
-	d.lease = lease.New(d.store, d.about, o.Log)
+	d.lease = fleet.NewKeeper(d.store, d.about, o.Log)
 	d.scheduler = scheduler.New(d.store, o.Log)
-	d.election = &leader.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
+	d.election = &fleet.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
 	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store.ForRequests(), Queues: d.queues.names, Leading: d.election.Leading})
 	d.metrics.WatchCron(d.store.ForRequests(), d.cron.entries)
 	return d.serve(ctx, listener)
@@ -180,7 +179,7 @@ func (d *daemon) connect(ctx context.Context) error {
 		call, cancel := context.WithTimeout(ctx, 2*time.Second)
 		err := d.store.Adopt(call)
 		cancel()
-		if err == nil || errors.Is(err, queue.ErrNewerLayout) || ctx.Err() != nil {
+		if err == nil || errors.Is(err, store.ErrNewerLayout) || ctx.Err() != nil {
 			return err
 		}
 		if time.Since(logged) > 30*time.Second {
@@ -191,7 +190,7 @@ func (d *daemon) connect(ctx context.Context) error {
 			d.Log.Error("cannot use Redis; will keep trying", zap.Stringer("redis", d.target), zap.Error(err))
 		}
 		d.systemd.waiting()
-		nap.For(ctx, 500*time.Millisecond)
+		sleep.For(ctx, 500*time.Millisecond)
 	}
 }
 
@@ -254,9 +253,9 @@ func (d *daemon) ready() error {
 	return nil
 }
 
-func (d *daemon) about() queue.About {
+func (d *daemon) about() fleet.About {
 	host, _ := os.Hostname() // only a label
-	return queue.About{
+	return fleet.About{
 		Host: host, PID: os.Getpid(), Version: d.Version, StartedAt: d.started.UTC().Truncate(time.Second),
 		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(),
 	}

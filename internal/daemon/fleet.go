@@ -4,13 +4,13 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/config"
 	"jobd/internal/cron"
-	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // Fleet is an operator's view of a store, through the configuration that current returns.
-func Fleet(store *queue.Store, current func() *config.Config) admin.Fleet {
+func Fleet(db *store.Store, current func() *config.Config) admin.Fleet {
 	return admin.Fleet{
-		Store: store,
+		Store: db,
 		Cron:  func() []*cron.Entry { return current().Cron },
 		Limits: func() map[string]admin.Limits {
 			limits := map[string]admin.Limits{}

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/config"
+	"jobd/internal/queue"
 	"jobd/internal/ranking"
 	"jobd/internal/worker"
 )
@@ -69,7 +70,7 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 
 // startQueue gives a queue a worker and a place in the scheduler. It needs the mutex.
 func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Policy, spec handlerSpec) error {
-	q, log := d.store.Serve(name), d.Log.With(zap.String("queue", name))
+	q, log := queue.Serve(d.store, name), d.Log.With(zap.String("queue", name))
 	mover, rankings := d.scheduler.Add(q, log), ranking.NewRecorder(q, log)
 	w, err := worker.New(worker.Options{
 		Shared: d.queues.shared, Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),

@@ -9,7 +9,7 @@ import (
 
 	"jobd/internal/config"
 	"jobd/internal/embedded"
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 )
 
 // Target is the Redis that a configuration names.

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/config"
+	"jobd/internal/queue"
 	"jobd/internal/trigger"
 )
 
@@ -35,7 +36,7 @@ func (d *daemon) startTrigger(ctx context.Context, t config.Trigger) (stop func(
 	ctx, cancel := context.WithCancel(ctx)
 	series, done := d.metrics.Trigger(t.Kind(), t.Source, t.Queue), make(chan struct{})
 	running := &trigger.Trigger{
-		Store: d.store, Queue: d.store.Serve(t.Queue), Source: t.Source, Stream: t.Stream, FromNow: t.FromNow, Lease: d.Config.Lease,
+		Store: d.store, Queue: queue.Serve(d.store, t.Queue), Source: t.Source, Stream: t.Stream, FromNow: t.FromNow, Lease: d.Config.Lease,
 		Observer: series, Log: d.Log.With(zap.String(t.Kind(), t.Source), zap.String("queue", t.Queue)),
 	}
 	d.queues.running.Go(func() {

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/doctor"
-	"jobd/internal/queue"
+	"jobd/internal/store"
 	"jobd/internal/web"
 	"jobd/internal/web/auth"
 )
@@ -36,7 +36,7 @@ func (d *daemon) syncToken(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	err := d.token.Sync(ctx)
-	failed := err != nil && ctx.Err() == nil && !queue.Transient(err)
+	failed := err != nil && ctx.Err() == nil && !store.Transient(err)
 	if failed && !d.tokenFailed {
 		d.Log.Error("cannot keep the API's token and the dashboard's sessions in Redis", zap.Error(err))
 	}

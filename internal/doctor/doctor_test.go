@@ -12,17 +12,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/fleet"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
-func open(t *testing.T, url, prefix string) *queue.Store {
+func open(t *testing.T, url, prefix string) *store.Store {
 	target, err := redisconn.Parse(url)
 	require.NoError(t, err)
-	store := queue.Open(target, prefix)
-	t.Cleanup(func() { _ = store.Close() })
-	return store
+	db := store.Open(target, prefix)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
 }
 
 // problems names what is not ok, but for the round trip, which depends on the machine's load.
@@ -98,7 +99,7 @@ func TestURLOfTheWrongKind(t *testing.T) {
 func TestKeys(t *testing.T) {
 	t.Parallel()
 	server, ctx := redistest.Start(t), t.Context()
-	store, o := open(t, server.URL, "p:"), KeysOptions{Queues: []string{"q", "mail-queue"}, ScanTime: time.Minute}
+	db, o := open(t, server.URL, "p:"), KeysOptions{Queues: []string{"q", "mail-queue"}, ScanTime: time.Minute}
 	do := func(commands ...string) {
 		for _, command := range commands {
 			var args []any
@@ -108,19 +109,19 @@ func TestKeys(t *testing.T) {
 			require.NoError(t, server.Client.Do(ctx, args...).Err())
 		}
 	}
-	_, err := store.Heartbeat(ctx, "other", queue.About{LeaseSeconds: 600, Queues: []string{"elsewhere"}}, true)
+	_, err := fleet.Heartbeat(ctx, db, "other", fleet.About{LeaseSeconds: 600, Queues: []string{"elsewhere"}}, true)
 	require.NoError(t, err)
 	do("LPUSH p:queue:q 1", "LPUSH p:queue:q:dead 1", "LPUSH p:queue:q:processing:other 1", "LPUSH p:queue:mail-queue:dead 1",
 		"LPUSH p:queue:elsewhere 1", "LPUSH staging:queue:q 1", "SET staging:jobd:version 1", "SET app:queue:size 1",
 		"ZADD p:scheduled:jobs 1830000000 a 1830000000000 b +inf c")
-	assert.Empty(t, problems(t, Keys(ctx, store, o)))
+	assert.Empty(t, problems(t, Keys(ctx, db, o)))
 
 	do("LPUSH p:queue:typo 1", "LPUSH queue:q 1", "LPUSH laravel_database_p:queue:q 1", "LPUSH p:queue:q:processing 1",
 		"LPUSH p:queue:q:scheduled 1", "ZADD p:scheduled:jobs 1830000000000000 d")
 	assert.Equal(t, []string{
 		"error key_types p:queue:q:scheduled", "warning scores p:scheduled:jobs", "warning unserved laravel_database_p:queue:q",
 		"warning unserved p:queue:typo", "warning unserved queue:q", "warning processing p:queue:q:processing",
-	}, problems(t, Keys(ctx, store, o)))
+	}, problems(t, Keys(ctx, db, o)))
 
 	do("FLUSHALL", "LPUSH p:queue:q:held:k 1", "SET p:queue:q:unique:u 1", "SET p:queue:unserved:held:k 1",
 		"SET p:queue:q:blocked 1", "SET p:queue:q:waits 1", "SET p:queue:q:waiting-keys:lock:l 1", "SADD p:queue:q:breaker: 1")
@@ -128,13 +129,13 @@ func TestKeys(t *testing.T) {
 	assert.Equal(t, []string{
 		"error key_types p:queue:q:blocked", "error key_types p:queue:q:waits", `error key_types "p:queue:q:held:\xfflock:l"`,
 		"error key_types p:queue:q:breaker:", "error key_types p:queue:q:waiting-keys:lock:l",
-	}, problems(t, Keys(ctx, store, o)))
+	}, problems(t, Keys(ctx, db, o)))
 
 	do("FLUSHALL")
 	for i := range 2 * maxLists {
 		do(fmt.Sprint("LPUSH p:queue:", i, " 1"))
 	}
-	found := problems(t, Keys(ctx, store, o))
+	found := problems(t, Keys(ctx, db, o))
 	require.Len(t, found, maxLists+1)
 	assert.Equal(t, "warning scan", found[maxLists])
 }
@@ -142,21 +143,21 @@ func TestKeys(t *testing.T) {
 func TestEveryPrimaryOfACluster(t *testing.T) {
 	t.Parallel()
 	cluster, ctx := redistest.StartCluster(t, 0, "--maxmemory", "1gb"), t.Context()
-	store, odd := open(t, cluster.URL, ""), cluster.PrimaryFor("queue:q")
+	db, odd := open(t, cluster.URL, ""), cluster.PrimaryFor("queue:q")
 	require.NoError(t, odd.Client.ConfigSet(ctx, "maxmemory-policy", "allkeys-lru").Err())
-	found := Redis(ctx, store, RedisOptions{})
+	found := Redis(ctx, db, RedisOptions{})
 	assert.Len(t, found, 3*7)
 	assert.Equal(t, []string{"error eviction " + odd.Addr}, problems(t, found))
 
 	want := []string{"error key_types {queue:q}:dead", "error key_types {queue:q}:held:k"}
-	require.NoError(t, store.Client().Set(ctx, "{queue:q}:held:k", 1, 0).Err())
-	require.NoError(t, store.Client().Set(ctx, "{queue:q}:dead", 1, 0).Err())
+	require.NoError(t, db.Client().Set(ctx, "{queue:q}:held:k", 1, 0).Err())
+	require.NoError(t, db.Client().Set(ctx, "{queue:q}:dead", 1, 0).Err())
 	for _, name := range "abcdefghij" {
 		key := "queue:" + string(name)
-		require.NoError(t, store.Client().LPush(ctx, key, 1).Err())
+		require.NoError(t, db.Client().LPush(ctx, key, 1).Err())
 		want = append(want, "warning unserved "+key)
 	}
-	assert.Equal(t, want, problems(t, Keys(ctx, store, KeysOptions{Queues: []string{"q"}, ScanTime: time.Minute})))
+	assert.Equal(t, want, problems(t, Keys(ctx, db, KeysOptions{Queues: []string{"q"}, ScanTime: time.Minute})))
 }
 
 func TestFirstWordOfAShellCommand(t *testing.T) {

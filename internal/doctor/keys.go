@@ -10,7 +10,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"jobd/internal/queue"
+	"jobd/internal/fleet"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // maxLists bounds the keys that each scan keeps and reports.
@@ -24,10 +26,10 @@ type KeysOptions struct {
 }
 
 // Keys checks what is stored. It scans the keys of every primary, for at most ScanTime.
-func Keys(ctx context.Context, store *queue.Store, o KeysOptions) []Finding {
+func Keys(ctx context.Context, db *store.Store, o KeysOptions) []Finding {
 	// If the registry cannot be read, the check of its type says why.
 	served := slices.Clone(o.Queues)
-	instances, _ := store.Instances(ctx)
+	instances, _ := fleet.Instances(ctx, db)
 	for _, in := range instances {
 		if !in.Revoked {
 			served = append(served, in.Queues...)
@@ -38,8 +40,8 @@ func Keys(ctx context.Context, store *queue.Store, o KeysOptions) []Finding {
 
 	var stray []Finding
 	var scanning sync.WaitGroup
-	scanning.Go(func() { stray = strayLists(ctx, store, served, o.ScanTime) })
-	findings := keyTypes(ctx, store, served, o.ScanTime)
+	scanning.Go(func() { stray = strayLists(ctx, db, served, o.ScanTime) })
+	findings := keyTypes(ctx, db, served, o.ScanTime)
 	scanning.Wait()
 	return append(findings, stray...)
 }
@@ -60,25 +62,25 @@ func orFine(findings []Finding, check, message string) []Finding {
 }
 
 // strayLists finds lists that hold jobs which no jobd will run.
-func strayLists(ctx context.Context, store *queue.Store, served []string, limit time.Duration) []Finding {
-	lists, cut := scan(ctx, store, served, limit)
+func strayLists(ctx context.Context, db *store.Store, served []string, limit time.Duration) []Finding {
+	lists, cut := scan(ctx, db, served, limit)
 	var unserved, left []Finding
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
 		l := lists[key]
-		n, err := store.Client().LLen(ctx, key).Result()
+		n, err := db.Client().LLen(ctx, key).Result()
 		switch {
-		case redis.IsPermissionError(err) && l.Prefix != store.Prefix():
+		case redis.IsPermissionError(err) && l.Prefix != db.Prefix():
 			// SCAN also shows the keys that an ACL keeps from this user.
-			unserved = append(unserved, underOtherPrefix(store, l, "this user may not read it").about(key))
+			unserved = append(unserved, underOtherPrefix(db, l, "this user may not read it").about(key))
 		case err != nil:
 			return slices.Concat(unserved, left, []Finding{unread(CheckScan, err)})
 		case n == 0:
-		case l.Prefix != store.Prefix():
-			unserved = append(unserved, underOtherPrefix(store, l, entries(n)).about(key))
+		case l.Prefix != db.Prefix():
+			unserved = append(unserved, underOtherPrefix(db, l, entries(n)).about(key))
 		case l.Processing:
 			left = append(left, warning(CheckProcessing, "%s taken by another program, which jobd never recovers", entries(n)).
 				fix("once that program has stopped, repeat LMOVE %s %s LEFT RIGHT until it answers nil "+
-					"(on Cluster, LPOP and RPUSH)", key, store.QueueKey(l.Queue)).about(key))
+					"(on Cluster, LPOP and RPUSH)", key, db.QueueKey(l.Queue)).about(key))
 		default:
 			unserved = append(unserved, warning(CheckUnserved, "%s waiting, and neither this configuration nor a running instance serves it", entries(n)).
 				fix(`add %s under "queues:", or correct the name in the producer`, l.Queue).about(key))
@@ -92,9 +94,9 @@ func strayLists(ctx context.Context, store *queue.Store, served []string, limit 
 		orFine(left, CheckProcessing, "no jobs are in another program's processing list")...)
 }
 
-func underOtherPrefix(store *queue.Store, l queue.Lookalike, detail string) Finding {
-	return warning(CheckUnserved, "looks like a queue (%s), but jobd reads %s", detail, store.QueueKey(l.Queue)).
-		fix("if it is meant for jobd, make the key prefix of the producer's Redis client (%q) and jobd's prefix (%q) the same", l.Prefix, store.Prefix())
+func underOtherPrefix(db *store.Store, l inspect.Lookalike, detail string) Finding {
+	return warning(CheckUnserved, "looks like a queue (%s), but jobd reads %s", detail, db.QueueKey(l.Queue)).
+		fix("if it is meant for jobd, make the key prefix of the producer's Redis client (%q) and jobd's prefix (%q) the same", l.Prefix, db.Prefix())
 }
 
 func entries(n int64) string {
@@ -105,17 +107,17 @@ func entries(n int64) string {
 }
 
 // scan returns the lists that are named like queues and are not served, and a finding if it stopped early.
-func scan(ctx context.Context, store *queue.Store, served []string, limit time.Duration) (map[string]queue.Lookalike, []Finding) {
+func scan(ctx context.Context, db *store.Store, served []string, limit time.Duration) (map[string]inspect.Lookalike, []Finding) {
 	deadline := time.Now().Add(limit)
 	ctx, stop := context.WithDeadline(ctx, deadline)
 	defer stop()
-	lists, full := map[string]queue.Lookalike{}, false
-	err := store.ScanLists(ctx, queue.LookalikePattern, func(key string) {
-		l, ok := store.ParseLookalike(key)
-		switch ours := l.Prefix == store.Prefix(); {
+	lists, full := map[string]inspect.Lookalike{}, false
+	err := db.ScanLists(ctx, inspect.LookalikePattern, func(key string) {
+		l, ok := inspect.ParseLookalike(db, key)
+		switch ours := l.Prefix == db.Prefix(); {
 		case !ok, ours && !l.Processing && slices.Contains(served, l.Queue):
 		case !ours && l.Processing:
-		case !ours && store.Client().Exists(ctx, l.VersionKey()).Val() > 0: // another jobd's
+		case !ours && db.Client().Exists(ctx, l.VersionKey()).Val() > 0: // another jobd's
 		case len(lists) == maxLists:
 			full = true
 			stop()

@@ -12,7 +12,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 	"jobd/internal/web/auth"
 )
 
@@ -22,28 +23,28 @@ const microsFrom = "1e14"
 var errEnoughKeys = errors.New("the scan has found as many keys as are reported")
 
 // keyTypes names the keys that hold another type than jobd needs, and the timetables with unlikely scores.
-func keyTypes(ctx context.Context, store *queue.Store, served []string, limit time.Duration) []Finding {
-	fixed := store.FixedKeys(served)
-	for _, name := range auth.FixedKeys(store) {
-		fixed = append(fixed, queue.TypedKey{Name: name, Type: "string"})
+func keyTypes(ctx context.Context, db *store.Store, served []string, limit time.Duration) []Finding {
+	fixed := inspect.FixedKeys(db, served)
+	for _, name := range auth.FixedKeys(db) {
+		fixed = append(fixed, inspect.TypedKey{Name: name, Type: "string"})
 	}
-	wrong, scores, err := checkKeys(ctx, store.Client(), fixed)
+	wrong, scores, err := checkKeys(ctx, db.Client(), fixed)
 	if err != nil {
 		return []Finding{unread(CheckKeyTypes, err)}
 	}
-	return append(orFine(append(wrong, scanFamilies(ctx, store, served, limit)...), CheckKeyTypes, "jobd's keys have the right types"),
+	return append(orFine(append(wrong, scanFamilies(ctx, db, served, limit)...), CheckKeyTypes, "jobd's keys have the right types"),
 		orFine(scores, CheckScores, "scheduled times are plausible")...)
 }
 
 // scanFamilies checks the keys whose names are not fixed.
-func scanFamilies(ctx context.Context, store *queue.Store, served []string, limit time.Duration) (findings []Finding) {
+func scanFamilies(ctx context.Context, db *store.Store, served []string, limit time.Duration) (findings []Finding) {
 	deadline := time.Now().Add(limit)
 	ctx, stop := context.WithDeadline(ctx, deadline)
 	defer stop()
 	var mu sync.Mutex
 	byKey := map[string]Finding{} // SCAN may show a key twice.
-	err := store.ScanFamilies(ctx, served, func(keys []queue.TypedKey) error {
-		wrong, _, err := checkKeys(ctx, store.Client(), keys)
+	err := inspect.ScanFamilies(ctx, db, served, func(keys []inspect.TypedKey) error {
+		wrong, _, err := checkKeys(ctx, db.Client(), keys)
 		mu.Lock()
 		defer mu.Unlock()
 		for _, f := range wrong {
@@ -68,12 +69,12 @@ func scanFamilies(ctx context.Context, store *queue.Store, served []string, limi
 	return append(findings, unread(CheckKeyTypes, err))
 }
 
-func checkKeys(ctx context.Context, client redis.UniversalClient, keys []queue.TypedKey) (wrong, scores []Finding, err error) {
+func checkKeys(ctx context.Context, client redis.UniversalClient, keys []inspect.TypedKey) (wrong, scores []Finding, err error) {
 	types, far := make([]*redis.StatusCmd, len(keys)), make([]*redis.IntCmd, len(keys))
 	// Each command carries its own error, and a ZCOUNT's is expected on a key of the wrong type.
 	_, _ = client.Pipelined(ctx, func(p redis.Pipeliner) error {
 		for i, key := range keys {
-			if types[i] = p.Type(ctx, key.Name); key.Timetable {
+			if types[i] = p.Type(ctx, key.Name); key.Scheduled {
 				far[i] = p.ZCount(ctx, key.Name, microsFrom, "(+inf")
 			}
 		}
@@ -86,7 +87,7 @@ func checkKeys(ctx context.Context, client redis.UniversalClient, keys []queue.T
 		case found != key.Type && found != "none":
 			wrong = append(wrong, failure(CheckKeyTypes, "is a %s where jobd needs a %s", found, key.Type).
 				fix("RENAME or delete it, and correct whatever wrote it; if it is another program's, give jobd a prefix").about(spell(key.Name)))
-		case found != "zset" || !key.Timetable:
+		case found != "zset" || !key.Scheduled:
 		case far[i].Err() != nil:
 			return nil, nil, far[i].Err()
 		case far[i].Val() > 0:

@@ -13,8 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/embedded"
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // RedisOptions is what the configuration says that bears on Redis's findings.
@@ -27,11 +27,11 @@ type RedisOptions struct {
 }
 
 // Redis checks the primary, or each primary of a Cluster. It sends nothing but INFO.
-func Redis(ctx context.Context, store *queue.Store, o RedisOptions) []Finding {
-	_, cluster := store.Client().(*redis.ClusterClient)
+func Redis(ctx context.Context, db *store.Store, o RedisOptions) []Finding {
+	_, cluster := db.Client().(*redis.ClusterClient)
 	var mu sync.Mutex
 	byNode := map[string][]Finding{}
-	err := store.EachPrimary(ctx, func(ctx context.Context, client *redis.Client) error {
+	err := db.EachPrimary(ctx, func(ctx context.Context, client *redis.Client) error {
 		var findings []Finding
 		if n, err := examine(ctx, client); err != nil {
 			findings = []Finding{unanswered(err)}
@@ -76,7 +76,7 @@ func Unusable(err error) Finding {
 		return f.fix("give the Redis user that permission with ACL SETUSER")
 	case errors.Is(err, embedded.ErrForeign):
 		return f.fix("give this configuration an embedded.port of its own")
-	case errors.Is(err, queue.ErrNewerLayout):
+	case errors.Is(err, store.ErrNewerLayout):
 		return f.fix("run the release that the rest of the fleet runs")
 	}
 	return f.fix("check that Redis is running and that the URL names it, with rediss:// if it needs TLS")

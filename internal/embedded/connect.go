@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 )
 
 // Any local user can listen on the port while the server is down, and would be sent the

@@ -13,8 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"jobd/internal/nap"
-	"jobd/internal/redisconn"
+	"jobd/internal/sleep"
+	"jobd/internal/store/redisconn"
 )
 
 // Two locks guard the data. The daemon holds the first. Redis inherits the second, so
@@ -109,7 +109,7 @@ func lock(ctx context.Context, path string, note int, busy func(note int, waited
 			text, _ := os.ReadFile(path)
 			theirs, _ := strconv.Atoi(string(text)) // zero if they have yet to write it
 			if err = busy(theirs, time.Since(start)); err == nil {
-				nap.For(ctx, pollInterval)
+				sleep.For(ctx, pollInterval)
 				err = ctx.Err()
 			}
 		default:

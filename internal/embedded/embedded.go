@@ -10,8 +10,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
-	"jobd/internal/nap"
-	"jobd/internal/redisconn"
+	"jobd/internal/sleep"
+	"jobd/internal/store/redisconn"
 )
 
 const (
@@ -105,7 +105,7 @@ func (s *Server) supervise(ctx context.Context, p *process) {
 			delays.Reset()
 		}
 		for p = nil; p == nil; {
-			if !nap.For(ctx, delays.NextBackOff()) {
+			if !sleep.For(ctx, delays.NextBackOff()) {
 				return
 			}
 			var err error

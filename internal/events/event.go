@@ -13,6 +13,7 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 const (
@@ -73,13 +74,13 @@ func (f *Filter) matches(e *Event) bool {
 }
 
 // Recent returns up to n matches among the queue's last MaxSearch events, newest first.
-func Recent(ctx context.Context, store *queue.Store, q *queue.Queue, n int, f Filter) ([]Event, error) {
+func Recent(ctx context.Context, db *store.Store, q *queue.Queue, n int, f Filter) ([]Event, error) {
 	var found []Event
 	from, size := "+", min(n, page)
 	for searched := 0; len(found) < n && searched < MaxSearch; size = min(page, MaxSearch-searched) {
-		entries, err := store.Client().XRevRangeN(ctx, q.EventsStream(), from, "-", int64(size)).Result()
+		entries, err := db.Client().XRevRangeN(ctx, Stream(q), from, "-", int64(size)).Result()
 		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", q.EventsStream(), err)
+			return nil, fmt.Errorf("read %s: %w", Stream(q), err)
 		}
 		for _, m := range entries {
 			if e := fromEntry(q, m); len(found) < n && f.matches(&e) {

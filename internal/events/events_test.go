@@ -13,22 +13,23 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 type fixture struct {
 	*testing.T
-	store *queue.Store
+	store *store.Store
 }
 
 func connect(t *testing.T, url, prefix string) fixture {
 	target, err := redisconn.Parse(url)
 	require.NoError(t, err)
-	store := queue.Open(target, prefix)
-	t.Cleanup(func() { _ = store.Close() })
-	require.NoError(t, store.Check(t.Context()))
-	return fixture{t, store}
+	db := store.Open(target, prefix)
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, db.Check(t.Context()))
+	return fixture{t, db}
 }
 
 // announce causes a "duplicate" event for each number, with that number as the id.
@@ -37,7 +38,7 @@ func (f fixture) announce(name string, from, to int) {
 	for i := from; i < to; i++ {
 		jobs = append(jobs, &job.Job{ID: fmt.Sprint(i), Key: fmt.Sprint("k", i%2), Unique: jobs[0].Unique})
 	}
-	require.NoError(f, f.store.Queue(name).Enqueue(f.Context(), jobs...))
+	require.NoError(f, queue.New(f.store, name).Enqueue(f.Context(), jobs...))
 }
 
 // follow returns a function that expects the next ids.
@@ -69,7 +70,7 @@ func TestFollowAndRecent(t *testing.T) {
 	t.Parallel()
 	redistest.Deployments(t, func(t *testing.T, url string) {
 		f := connect(t, url, job.NewRef()+":")
-		require.NoError(t, f.store.Queue("quiet").SetHistory(t.Context(), 0))
+		require.NoError(t, SetHistory(t.Context(), queue.New(f.store, "quiet"), 0))
 		f.announce("q", 0, 900)
 		replay, live := f.follow(Options{Since: time.Unix(1, 0)}, "q", "quiet"), f.follow(Options{}, "q")
 		f.announce("q", 900, 1200)
@@ -77,14 +78,14 @@ func TestFollowAndRecent(t *testing.T) {
 		live(900, 1200)
 		f.announce("quiet", 1200, 1210)
 		replay(1200, 1210)
-		require.NoError(t, f.store.Queue("quiet").SetHistory(t.Context(), 100))
+		require.NoError(t, SetHistory(t.Context(), queue.New(f.store, "quiet"), 100))
 		f.announce("quiet", 1210, 1220)
 		replay(1210, 1220)
 		f.announce("q", 1220, 1221)
 		replay(1220, 1221)
 
 		for want, filter := range map[string]Filter{"1220 1199": {}, "1199 1197": {Key: "k1"}, "3": {ID: "3"}, "": {Types: []string{"dead"}}} {
-			found, err := Recent(t.Context(), f.store, f.store.Queue("q"), 2, filter)
+			found, err := Recent(t.Context(), f.store, queue.New(f.store, "q"), 2, filter)
 			require.NoError(t, err)
 			var ids []string
 			for _, e := range found {
@@ -118,6 +119,6 @@ func TestAFollowerWithoutChannelsKeepsItsPlaceThroughAnOutage(t *testing.T) {
 	expect(18, 20)
 	assert.Len(t, missed, 1)
 
-	require.NoError(t, direct.store.Queue("none").SetHistory(t.Context(), 0))
+	require.NoError(t, SetHistory(t.Context(), queue.New(direct.store, "none"), 0))
 	assert.ErrorContains(t, Follow(t.Context(), direct.store, []string{"none"}, Options{}, nil), "need the channel queue:none:events")
 }

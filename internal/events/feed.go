@@ -36,11 +36,11 @@ type feed struct {
 func (f *feed) open(ctx context.Context) error {
 	o := f.options
 	f.from, f.to = strconv.FormatInt(max(0, o.Since.UnixMilli()), 10), "+"
-	last, err := f.client.XRevRangeN(ctx, f.q.EventsStream(), "+", "-", 1).Result()
+	last, err := f.client.XRevRangeN(ctx, Stream(f.q), "+", "-", 1).Result()
 	f.unusable = refused(err) && !o.NoFollow && o.Since.IsZero()
 	switch {
 	case err != nil && !f.unusable:
-		return fmt.Errorf("read %s: %w", f.q.EventsStream(), err)
+		return fmt.Errorf("read %s: %w", Stream(f.q), err)
 	case len(last) > 0 && o.NoFollow:
 		f.to = last[0].ID
 	case len(last) > 0 && o.Since.IsZero():
@@ -59,7 +59,7 @@ func (f *feed) tune(ctx context.Context) error {
 		return nil
 	}
 	if !f.unusable {
-		off, err := f.q.HistoryOff(ctx)
+		off, err := HistoryOff(ctx, f.q)
 		if err != nil && !refused(err) {
 			return err
 		}
@@ -71,10 +71,10 @@ func (f *feed) tune(ctx context.Context) error {
 	if f.sub != nil {
 		return nil
 	}
-	sub := f.client.Subscribe(ctx, f.q.EventsChannel())
+	sub := f.client.Subscribe(ctx, Channel(f.q))
 	if _, err := sub.ReceiveTimeout(ctx, subscribeTimeout); err != nil {
 		_ = sub.Close()
-		return fmt.Errorf("queue %s has no history to read, so its events need the channel %s: %w", f.q.Name(), f.q.EventsChannel(), err)
+		return fmt.Errorf("queue %s has no history to read, so its events need the channel %s: %w", f.q.Name(), Channel(f.q), err)
 	}
 	f.sub, f.messages = sub, sub.Channel(redis.WithChannelSize(backlog))
 	return nil
@@ -116,9 +116,9 @@ func (f *feed) readStream(ctx context.Context) error {
 	if f.unusable {
 		return nil
 	}
-	entries, err := f.client.XRangeN(ctx, f.q.EventsStream(), f.from, f.to, page).Result()
+	entries, err := f.client.XRangeN(ctx, Stream(f.q), f.from, f.to, page).Result()
 	if err != nil {
-		return fmt.Errorf("read %s: %w", f.q.EventsStream(), err)
+		return fmt.Errorf("read %s: %w", Stream(f.q), err)
 	}
 	f.more = len(entries) == page
 	if f.placed && len(entries) > 0 {

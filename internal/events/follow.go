@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
-	"jobd/internal/nap"
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 // A follower polls, so it holds no connection of the pool however many queues it reads.
@@ -30,10 +31,10 @@ type Options struct {
 // Follow calls emit for each event of the queues, oldest first, until ctx ends or emit
 // fails. It reads a queue's stream, where it keeps its place through an outage, and
 // listens on the channel only while the queue has no usable history.
-func Follow(ctx context.Context, store *queue.Store, queues []string, o Options, emit func(Event) error) error {
+func Follow(ctx context.Context, db *store.Store, queues []string, o Options, emit func(Event) error) error {
 	var feeds []*feed
 	for _, name := range queues {
-		f := &feed{client: store.Client(), q: store.Queue(name), options: &o}
+		f := &feed{client: db.Client(), q: queue.New(db, name), options: &o}
 		defer f.hangUp()
 		if err := f.open(ctx); err != nil {
 			return err
@@ -51,7 +52,7 @@ func Follow(ctx context.Context, store *queue.Store, queues []string, o Options,
 		if read > 0 {
 			pause = busyPause
 		}
-		if !nap.For(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return ctx.Err()
 		}
 	}
@@ -71,7 +72,7 @@ func merge(ctx context.Context, feeds []*feed, o *Options, emit func(Event) erro
 			if len(f.unread) == 0 && (f.more || stale) {
 				if err := f.fill(ctx); ctx.Err() != nil {
 					return read, ctx.Err()
-				} else if err != nil && (o.NoFollow || !queue.Transient(err)) {
+				} else if err != nil && (o.NoFollow || !store.Transient(err)) {
 					return read, err
 				}
 			}

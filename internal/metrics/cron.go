@@ -8,7 +8,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/cron"
-	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 var (
@@ -19,13 +19,13 @@ var (
 )
 
 // WatchCron adds the series of the cron entries that are configured at each scrape.
-func (m *Metrics) WatchCron(store *queue.Store, entries func() []*cron.Entry) {
-	m.registry.MustRegister(cronRuns{store, entries})
+func (m *Metrics) WatchCron(db *store.Store, entries func() []*cron.Entry) {
+	m.registry.MustRegister(cronRuns{db, entries})
 }
 
 // cronRuns reads from Redis at each scrape, and leaves out what it cannot read.
 type cronRuns struct {
-	store   *queue.Store
+	store   *store.Store
 	entries func() []*cron.Entry
 }
 

@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // scrapeTimeout keeps a scrape short when Redis does not answer.
@@ -47,7 +50,7 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		gauge(memory, ratio)
 	}
 	for _, name := range f.Queues() {
-		s, err := f.Store.Serve(name).Stats(ctx)
+		s, err := inspect.Count(ctx, queue.Serve(f.Store, name))
 		if err != nil {
 			continue
 		}

@@ -13,12 +13,13 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // Sources is where the metrics that are read at each scrape come from.
 type Sources struct {
 	Version string
-	Store   *queue.Store
+	Store   *store.Store
 	Queues  func() []string
 	Leading func() bool
 }

@@ -13,17 +13,17 @@ func (o Outbox) ack(ctx context.Context, token string, delivered bool) (bool, er
 	var result struct {
 		First bool `msgpack:"first"`
 	}
-	_, err := ackScript.Run(ctx, o.slot.store.client, o.slot.keys, struct {
+	_, err := o.group.Run(ctx, ackScript, struct {
 		Token     string `msgpack:"token"`
 		Delivered bool   `msgpack:"delivered"`
 	}{token, delivered}, &result)
 	return result.First, err
 }
 
-// shortenMarkers is for pushes that nothing will send anew. Their markers stay for
+// ShortenMarkers is for pushes that nothing will send anew. Their markers stay for
 // markerTTL, to stop the copies that are still on their way. If it fails, they stay longer.
-func (q *Queue) shortenMarkers(ctx context.Context, tokens ...string) {
-	_, _ = ackedScript.Run(ctx, q.store.client, q.keys, struct {
+func (q *Queue) ShortenMarkers(ctx context.Context, tokens ...string) {
+	_, _ = q.Run(ctx, ackedScript, struct {
 		Tokens []string `msgpack:"tokens"`
 		TTLMS  int64    `msgpack:"ttl_ms"`
 	}{tokens, markerTTL.Milliseconds()}, nil)

@@ -90,7 +90,7 @@ func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 		var out replyStatus
 		args := map[string]any{"owner": o.name, "number": o.confirmed, "jobs": jobs}
 		sent := time.Now()
-		answers, err := admitScript.Run(ctx, o.queue.store.client, o.queue.keys, args, &out)
+		answers, err := o.queue.Run(ctx, admitScript, args, &out)
 		if _, err := o.check(sent, out, err); err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/store"
 )
 
 // MaxBlock is the longest that a BLMOVE stays pending in Redis, and so how long
@@ -21,7 +23,7 @@ type Blocker struct {
 // Blocker returns a blocker for the named instance. The caller closes it, also after an
 // error, since its connection does not follow a failover.
 func (q *Queue) Blocker(owner string) *Blocker {
-	return &Blocker{q.store.target.Single(), q.key, q.companion("processing:" + owner)}
+	return &Blocker{q.Store().Dedicated(), q.Key(), q.Companion("processing:" + owner)}
 }
 
 // Wait moves the next entry into the owner's list, or reports false after
@@ -61,17 +63,17 @@ func (l *firstLine) Write(p []byte) (int, error) {
 
 // NonEmpty reports for each queue whether it has waiting jobs. While none has, that takes
 // one command, or on Cluster one for each queue.
-func (s *Store) NonEmpty(ctx context.Context, queues []*Queue) ([]bool, error) {
+func NonEmpty(ctx context.Context, db *store.Store, queues []*Queue) ([]bool, error) {
 	keys, found := make([]string, len(queues)), make([]bool, len(queues))
 	for i, q := range queues {
-		keys[i] = q.key
+		keys[i] = q.Key()
 	}
-	if !s.names.cluster {
-		if n, err := s.client.Exists(ctx, keys...).Result(); err != nil || n == 0 {
+	if !db.Cluster() {
+		if n, err := db.Client().Exists(ctx, keys...).Result(); err != nil || n == 0 {
 			return found, err
 		}
 	}
-	pipe, replies := s.client.Pipeline(), make([]*redis.IntCmd, len(keys))
+	pipe, replies := db.Client().Pipeline(), make([]*redis.IntCmd, len(keys))
 	for i, key := range keys {
 		replies[i] = pipe.Exists(ctx, key)
 	}

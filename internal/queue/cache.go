@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"net/url"
 	"strings"
+
+	"jobd/internal/store"
 )
 
 // cacheName escapes its parts, so that they hold no colon and nothing that a pattern would read.
@@ -24,21 +26,21 @@ func (q *Queue) DropCache(ctx context.Context, key *string, value string) (int, 
 	}
 	drop := func(keys []string, last bool) (int, error) {
 		if last {
-			return q.announce(ctx, keys, announcement{"cache_dropped", string(data)})
+			return q.Announce(ctx, keys, Announcement{"cache_dropped", string(data)})
 		}
-		return q.announce(ctx, keys)
+		return q.Announce(ctx, keys)
 	}
 	if key != nil && value != "" {
-		return drop([]string{q.companion(cacheName(*key, value))}, true)
+		return drop([]string{q.Companion(cacheName(*key, value))}, true)
 	}
-	parts := []string{globQuoter.Replace(q.companion("cache")), "*", "*"}
+	parts := []string{store.QuoteGlob(q.Companion("cache")), "*", "*"}
 	if key != nil {
 		parts[1] = url.QueryEscape(*key)
 	}
 	if value != "" {
 		parts[2] = url.QueryEscape(value)
 	}
-	node, err := q.primary(ctx)
+	node, err := q.Primary(ctx)
 	if err != nil {
 		return 0, err
 	}

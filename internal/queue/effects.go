@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // Effect is one thing that a settlement does in Redis. Each type has a twin in lua/lib,
@@ -79,13 +79,17 @@ type ReserveSlot struct {
 	Left   int64  `msgpack:"left"`
 }
 
+// Announcement is an event's type, and its data as JSON.
+type Announcement struct {
+	Type string `msgpack:"type"`
+	Data string `msgpack:"data"`
+}
+
+// KindOf is the name under which Lua knows an effect.
+func KindOf(e Effect) string { return e.kind() }
+
 // The owner derives the remaining effects from a claim and its report.
 type (
-	// announcement is an event's type, and its data as JSON.
-	announcement struct {
-		Type string `msgpack:"type"`
-		Data string `msgpack:"data"`
-	}
 	storeRecord struct {
 		Name    string `msgpack:"name"`
 		Value   string `msgpack:"value"`
@@ -121,7 +125,7 @@ func (Park) kind() string          { return "park" }
 func (Wake) kind() string          { return "wake" }
 func (SetBreaker) kind() string    { return "set_breaker" }
 func (ReserveSlot) kind() string   { return "reserve_slot" }
-func (announcement) kind() string  { return "announce" }
+func (Announcement) kind() string  { return "announce" }
 func (storeRecord) kind() string   { return "store_record" }
 func (dropRecord) kind() string    { return "drop_record" }
 func (releaseUnique) kind() string { return "release_unique" }

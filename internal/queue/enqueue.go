@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/store"
+	"jobd/internal/store/script"
 )
 
 // enqueuePatience is how long Enqueue tries to learn whether its jobs are stored.
@@ -20,8 +20,8 @@ const enqueuePatience = 15 * time.Second
 // ErrInDoubt means that an enqueue got no answer.
 var ErrInDoubt = errors.New("no answer from Redis, so the job may or may not be stored")
 
-// enqueueItem is one job on its way into a queue. lua/lib/enqueue.lua describes the fields.
-type enqueueItem struct {
+// EnqueueItem is one job on its way into a queue. lua/lib/enqueue.lua describes the fields.
+type EnqueueItem struct {
 	Entry  string       `msgpack:"entry"`
 	Score  string       `msgpack:"score,omitempty"`
 	Unique *uniqueValue `msgpack:"unique,omitempty"`
@@ -29,9 +29,9 @@ type enqueueItem struct {
 	Event  string       `msgpack:"event,omitempty"`
 }
 
-// jobItem is the item for a job that has its ref, and whose times are anchored.
-func jobItem(j *job.Job, now time.Time) enqueueItem {
-	item := enqueueItem{Entry: script.Text(j.Encode())}
+// JobItem is the item for a job that has its ref, and whose times are anchored.
+func JobItem(j *job.Job, now time.Time) EnqueueItem {
+	item := EnqueueItem{Entry: script.Text(j.Encode())}
 	if j.NotBefore().After(now) {
 		item.Score = script.Text(job.AppendTime(nil, j.NotBefore()))
 	}
@@ -43,12 +43,12 @@ func jobItem(j *job.Job, now time.Time) enqueueItem {
 }
 
 // entryItem is the item for an entry that goes to the back of the queue as it is.
-func entryItem(entry []byte) enqueueItem { return enqueueItem{Entry: script.Text(entry)} }
+func entryItem(entry []byte) EnqueueItem { return EnqueueItem{Entry: script.Text(entry)} }
 
-// deadItem is the item for an entry that goes to the dead list. Its event describes j.
-func deadItem(entry []byte, j *job.Job) enqueueItem {
+// DeadItem is the item for an entry that goes to the dead list. Its event describes j.
+func DeadItem(entry []byte, j *job.Job) EnqueueItem {
 	event := appendEventData(nil, &Report{Job: j, Outcome: job.Dead})
-	return enqueueItem{Entry: script.Text(entry), Dead: true, Event: script.Text(event)}
+	return EnqueueItem{Entry: script.Text(entry), Dead: true, Event: script.Text(event)}
 }
 
 // Enqueue adds jobs to the queue, all or none, and gives each its ref. One that is dropped
@@ -57,21 +57,21 @@ func deadItem(entry []byte, j *job.Job) enqueueItem {
 // after any other error they are not. The caller keeps a batch within MaxBatch and about
 // MaxBatchBytes.
 func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
-	p := &push{decided: time.Now(), ttl: markerTTL, items: make([]enqueueItem, len(jobs))}
+	p := &push{decided: time.Now(), ttl: markerTTL, items: make([]EnqueueItem, len(jobs))}
 	now := q.Now().Truncate(time.Millisecond)
 	for i, j := range jobs {
 		if j.Ref == "" {
 			j.Ref = job.NewRef()
 		}
 		j.Anchor(now)
-		p.items[i] = jobItem(j, now)
+		p.items[i] = JobItem(j, now)
 		if size := len(p.items[i].Entry); size > job.MaxSize {
 			return fmt.Errorf("the job is %d bytes and the limit is %d: store the data elsewhere and pass its address", size, job.MaxSize)
 		}
 	}
 
-	p.pushID = q.store.pushIDs.take()
-	defer q.store.pushIDs.release(p.pushID)
+	p.WriteID = q.Store().TakeWriteID()
+	defer q.Store().ReleaseWriteID(p.WriteID)
 	err := q.pushUntilKnown(ctx, p)
 	for i, ref := range p.duplicateOf {
 		jobs[i].DuplicateOf = ref
@@ -93,12 +93,12 @@ func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
 		if err = q.push(ctx, p); err == nil {
 			mayBeStored = true
-			err = q.replicate(ctx, p)
-		} else if _, answered := errors.AsType[redis.Error](err); !answered && Transient(err) {
+			err = q.AwaitReplicas(ctx, p.WriteID, p.ttl)
+		} else if _, answered := errors.AsType[redis.Error](err); !answered && store.Transient(err) {
 			mayBeStored = true
 		}
-		refused := !mayBeStored && !Transient(err) && !errors.Is(err, errLate)
-		if settled = err == nil || errors.Is(err, ErrUnreplicated) || refused; settled || Full(err) {
+		refused := !mayBeStored && !store.Transient(err) && !errors.Is(err, ErrLate)
+		if settled = err == nil || errors.Is(err, store.ErrUnreplicated) || refused; settled || store.Full(err) {
 			return struct{}{}, nil
 		}
 		return struct{}{}, err
@@ -108,29 +108,4 @@ func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
 	}
 	p.duplicateOf = nil // A failover may have undone the try that gave this answer.
 	return fmt.Errorf("%w: %w", ErrInDoubt, err)
-}
-
-// pushIDs lends each running enqueue a token, with that token's next number. A marker is
-// then never deleted while a copy of its push could still arrive, and yet a queue has only
-// as many markers as there were enqueues at one time.
-type pushIDs struct {
-	mu   sync.Mutex
-	free []pushID
-}
-
-func (ids *pushIDs) take() pushID {
-	ids.mu.Lock()
-	defer ids.mu.Unlock()
-	if len(ids.free) == 0 {
-		return pushID{token: job.NewRef()}
-	}
-	id := ids.free[len(ids.free)-1]
-	ids.free = ids.free[:len(ids.free)-1]
-	return pushID{id.token, id.number + 1}
-}
-
-func (ids *pushIDs) release(id pushID) {
-	ids.mu.Lock()
-	defer ids.mu.Unlock()
-	ids.free = append(ids.free, id)
 }

@@ -1,43 +1,15 @@
 package queue
 
 import (
-	"context"
-	"os"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"jobd/internal/job"
+	"jobd/internal/store/script"
 )
 
 // maxEventError bounds the error in an event, and so the size of the stream.
 const maxEventError = 1 << 10
-
-// EventsChannel is where the queue's events are published. It is spelled alike on every topology.
-func (q *Queue) EventsChannel() string { return q.key + ":events" }
-
-// EventsStream is where the queue's latest events are kept.
-func (q *Queue) EventsStream() string { return q.companion("events") }
-
-// SetHistory sets how many events the stream keeps, for everyone who adds to it. 0 is none.
-func (q *Queue) SetHistory(ctx context.Context, events int) error {
-	return q.force(ctx, "state", "HSET", "history", events)
-}
-
-// HistoryOff reports whether the queue's events are only published, and not kept.
-func (q *Queue) HistoryOff(ctx context.Context) (bool, error) {
-	history, err := q.store.client.HMGet(ctx, q.companion("state"), "history").Result()
-	return err == nil && history[0] == "0", err
-}
-
-var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
-
-// ProcessName is this process's host and id, in characters that need no escaping
-// in a key or an event. It is the source of what the process does outside a lease.
-func ProcessName() string {
-	host, _ := os.Hostname() // only a label
-	return unfit.ReplaceAllString(host, "_") + "-" + strconv.Itoa(os.Getpid())
-}
 
 // appendEventData describes an outcome. It never holds the payload or the result.
 func appendEventData(b []byte, s *Report) []byte {
@@ -57,4 +29,9 @@ func appendEventData(b []byte, s *Report) []byte {
 		b = job.AppendString(append(b, `,"error":`...), strings.ToValidUTF8(text, ""))
 	}
 	return append(b, '}')
+}
+
+// Event is the announcement of the report's outcome.
+func (r *Report) Event() Announcement {
+	return Announcement{string(r.Outcome), script.Text(appendEventData(nil, r))}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // maxSettleBytes is the size of the effects beyond which a call takes no further settlement.
@@ -106,7 +106,7 @@ type exchangeReply struct {
 // Exchange carries out a batch of settlements and claims new jobs, in one step. After an
 // error, call it again: nothing is lost or done twice.
 func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
-	client := o.queue.store.client
+	client := o.queue.Client()
 	if o.confirmed == 0 {
 		script.Run(ctx, client, r.Before...)
 		return o.sync(ctx)
@@ -119,7 +119,7 @@ func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
 	args.Want = max(0, r.Want-(o.settled-len(settled)))
 
 	var out exchangeReply
-	call := &script.Call{Script: exchangeScript, Keys: o.queue.keys, Args: &args, Result: &out}
+	call := &script.Call{Script: exchangeScript, Keys: o.queue.ScriptKeys(), Args: &args, Result: &out}
 	o.sent, o.confirmed = args.Number, 0
 	sent := time.Now()
 	script.Run(ctx, client, append(r.Before, call)...)
@@ -174,7 +174,7 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 		list.add(freeSlot{c.Ticket(), !s.Ran})
 	}
 	if s.Outcome == job.Cancelled {
-		list.add(storeRecord{Name: cancelReceipt(c.Ticket()), TTL: cancelTTL.Milliseconds()})
+		list.add(storeRecord{Name: CancelReceipt(c.Ticket()), TTL: CancelTTL.Milliseconds()})
 	}
 	if c.computing && s.Job != nil && s.Job.Cache != "" {
 		release := releaseCache{Name: cacheName(s.Job.Key, s.Job.Cache), Claim: o.computing(c), TTL: s.CacheFor.Milliseconds()}

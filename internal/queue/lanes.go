@@ -29,11 +29,11 @@ func (q *Queue) Route(ctx context.Context) (Routing, error) {
 		Digest string `msgpack:"digest"`
 		Buried int    `msgpack:"buried"`
 	}
-	entries, err := peekScript.Run(ctx, q.store.client, q.keys, map[string]any{"source": q.store.source}, &peeked)
+	entries, err := q.Run(ctx, peekScript, map[string]any{"source": q.Store().Source()}, &peeked)
 	if err != nil || len(entries) == 0 {
 		return Routing{More: peeked.Buried > 0, Buried: peeked.Buried}, err
 	}
-	now := q.clock.observe(time.UnixMicro(peeked.Now))
+	now := q.Observe(time.UnixMicro(peeked.Now))
 	keys, replacements := make([]string, len(entries)), map[int]string{}
 	for i, entry := range entries {
 		var replacement string
@@ -45,7 +45,7 @@ func (q *Queue) Route(ctx context.Context) (Routing, error) {
 		Waiting int `msgpack:"waiting"`
 	}
 	args := map[string]any{"digest": peeked.Digest, "keys": keys, "replacements": replacements}
-	_, err = routeScript.Run(ctx, q.store.client, q.keys, args, &routed)
+	_, err = q.Run(ctx, routeScript, args, &routed)
 	return Routing{More: routed.Waiting > 0}, err
 }
 
@@ -74,7 +74,7 @@ func (q *Queue) ReopenLanes(ctx context.Context) error {
 	}
 	for at := (cursor{}); ; {
 		var next cursor
-		if _, err := reopenScript.Run(ctx, q.store.client, q.keys, at, &next); err != nil || next.From == "" {
+		if _, err := q.Run(ctx, reopenScript, at, &next); err != nil || next.From == "" {
 			return err
 		}
 		at = next
@@ -83,6 +83,6 @@ func (q *Queue) ReopenLanes(ctx context.Context) error {
 
 // LaneReady reports, by a plain read, whether a lane's turn has come.
 func (q *Queue) LaneReady(ctx context.Context) (bool, error) {
-	n, err := q.store.client.Do(ctx, "ZCOUNT", q.companion("turns"), "-inf", q.Now().UnixMicro()).Int()
+	n, err := q.Client().Do(ctx, "ZCOUNT", q.Companion("turns"), "-inf", q.Now().UnixMicro()).Int()
 	return n > 0, err
 }

@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"bytes"
@@ -25,7 +25,7 @@ func (m *model) places() map[string][]string {
 	places := map[string][]string{}
 	for pair := range slices.Chunk(all, 2) {
 		if token, _, _ := bytes.Cut([]byte(pair[1]), []byte("\n")); strings.HasSuffix(pair[0], ":outbox") &&
-			slices.Contains(all, m.q.companion("sent:"+string(token))) {
+			slices.Contains(all, m.Q.Companion("sent:"+string(token))) {
 			continue // delivered, and only waiting to be removed
 		}
 		for _, match := range idPattern.FindAllStringSubmatch(pair[1], -1) {
@@ -67,7 +67,7 @@ func (m *model) checkLanes(step int) {
 			if n > (name == 'one' and 1 or 2) then return name .. ' is over its limit' end
 		end
 		return keys == call('HLEN', base .. 'running') and '' or 'a count has no slots'`
-	fault, err := m.direct.Eval(m.Context(), check, nil, m.q.companion("")).Text()
+	fault, err := m.direct.Eval(m.Context(), check, nil, m.Q.Companion("")).Text()
 	require.NoError(m, err)
 	require.Empty(m, fault, "step %d", step)
 }
@@ -91,7 +91,7 @@ func (m *model) checkPlaces(step int) {
 func (m *model) unfinished() map[string][]string {
 	places := m.places()
 	maps.DeleteFunc(places, func(id string, keys []string) bool {
-		return slices.Equal(keys, []string{m.q.companion("result:" + id)})
+		return slices.Equal(keys, []string{m.Q.Companion("result:" + id)})
 	})
 	return places
 }
@@ -100,10 +100,10 @@ func (m *model) unfinished() map[string][]string {
 func (m *model) checkNothingIsHeld() {
 	ctx := m.Context()
 	require.Empty(m, m.direct.Keys(ctx, "*:unique:*").Val())
-	require.Empty(m, m.members("waits"))
+	require.Empty(m, m.Members("waits"))
 	for _, key := range m.direct.Keys(ctx, "*:work:cache:*").Val() {
 		for _, o := range m.owners {
-			require.NotContains(m, m.direct.Get(ctx, key).Val(), ">"+o.name+" ", "%s is still being computed", key)
+			require.NotContains(m, m.direct.Get(ctx, key).Val(), ">"+o.Name()+" ", "%s is still being computed", key)
 		}
 	}
 }

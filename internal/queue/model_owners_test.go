@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"errors"
@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/queue"
+	"jobd/internal/store/script"
 )
 
 // parked is where the model sends a job that finds its lock taken.
@@ -17,63 +18,63 @@ const parked = postponed + 1
 
 // modelOwners is the state of the model's instances.
 type modelOwners struct {
-	owners    []*Owner
-	running   map[*Owner][]*Claim
+	owners    []*queue.Owner
+	running   map[*queue.Owner][]*queue.Claim
 	lastPlace int64
 
 	// These hold what Admit has granted since the last failover.
 	uniqueHolders map[string]string // the id of the job that has each value
-	computing     map[WaitList]ownedClaim
+	computing     map[queue.WaitList]ownedClaim
 }
 
 type ownedClaim struct {
-	*Claim
-	owner *Owner
+	*queue.Claim
+	owner *queue.Owner
 }
 
-func newModelOwners(q *Queue) modelOwners {
+func newModelOwners(q *queue.Queue) modelOwners {
 	return modelOwners{
-		owners: []*Owner{q.Owner("a"), q.Owner("b"), q.Owner("c")}, running: map[*Owner][]*Claim{},
-		uniqueHolders: map[string]string{}, computing: map[WaitList]ownedClaim{},
+		owners: []*queue.Owner{q.Owner("a"), q.Owner("b"), q.Owner("c")}, running: map[*queue.Owner][]*queue.Claim{},
+		uniqueHolders: map[string]string{}, computing: map[queue.WaitList]ownedClaim{},
 	}
 }
 
 func (m *model) exchange(i int) {
 	o := m.owners[i]
 	if o.Limit(0, m.perKey); m.perKey != nil && m.rng.IntN(2) == 0 {
-		_, _ = m.q.Route(m.Context())
+		_, _ = m.Q.Route(m.Context())
 	}
-	request := Request{Want: m.rng.IntN(5)}
+	request := queue.Request{Want: m.rng.IntN(5)}
 	if m.rng.IntN(2) == 0 { // Another call makes a pipeline of the exchange, as the release of a lock does.
-		request.Before = []*script.Call{{Script: peekScript, Keys: m.q.keys, Args: map[string]any{"source": o.name}}}
+		request.Before = []*script.Call{{Script: queue.PeekScript, Keys: m.Q.ScriptKeys(), Args: map[string]any{"source": o.Name()}}}
 	}
 	x, err := o.Exchange(m.Context(), request)
-	if errors.Is(err, ErrFenced) {
-		_, _ = m.q.Reap(m.Context(), o.name)
-		m.owners[i] = m.q.Owner(fmt.Sprint("owner", m.rng.Uint32()))
+	if errors.Is(err, queue.ErrFenced) {
+		_, _ = m.Q.Reap(m.Context(), o.Name())
+		m.owners[i] = m.Q.Owner(fmt.Sprint("owner", m.rng.Uint32()))
 	}
 	m.admitAll(o, slices.Concat(x.Claimed, x.Found))
 }
 
 // admitAll starts the claims that Admit lets run, and settles the others.
-func (m *model) admitAll(o *Owner, claims []*Claim) {
-	admissions := make([]*Admission, len(claims))
+func (m *model) admitAll(o *queue.Owner, claims []*queue.Claim) {
+	admissions := make([]*queue.Admission, len(claims))
 	for i, c := range claims {
-		admissions[i] = &Admission{Claim: c, Job: m.read(c), RunFor: time.Hour}
+		admissions[i] = &queue.Admission{Claim: c, Job: m.Read(c), RunFor: time.Hour}
 	}
 	_ = o.Admit(m.Context(), admissions)
 	for _, a := range admissions {
 		switch c, j := a.Claim, a.Job; {
-		case a.Answer == Run:
+		case a.Answer == queue.Run:
 			m.checkRunsAlone(o, c, j)
 			m.running[o] = append(m.running[o], c)
-		case a.Answer == Computing:
-			m.wait(o, c, CacheList(j))
-		case a.Answer == Duplicate && j.Revived:
-			m.wait(o, c, UniqueList(j))
-		case a.Answer == Duplicate:
+		case a.Answer == queue.Computing:
+			m.wait(o, c, queue.CacheList(j))
+		case a.Answer == queue.Duplicate && j.Revived:
+			m.wait(o, c, queue.UniqueList(j))
+		case a.Answer == queue.Duplicate:
 			m.end(o, c, job.Duplicate)
-		case a.Answer == Cached:
+		case a.Answer == queue.Cached:
 			m.end(o, c, job.Succeeded)
 		default:
 			o.Settle(c, send(j, postponed, time.Unix(1, 0)))
@@ -82,7 +83,7 @@ func (m *model) admitAll(o *Owner, claims []*Claim) {
 }
 
 // checkRunsAlone makes sure that no other job has this one's unique value, or is computing its result.
-func (m *model) checkRunsAlone(o *Owner, c *Claim, j *job.Job) {
+func (m *model) checkRunsAlone(o *queue.Owner, c *queue.Claim, j *job.Job) {
 	if j.Unique != "" {
 		require.Contains(m, []string{"", j.ID}, m.uniqueHolders[j.Unique], "%s runs beside its twin", j.ID)
 		m.uniqueHolders[j.Unique] = j.ID
@@ -90,15 +91,15 @@ func (m *model) checkRunsAlone(o *Owner, c *Claim, j *job.Job) {
 	if j.Cache == "" {
 		return
 	}
-	if other, ok := m.computing[CacheList(j)]; ok && other.settlement == nil && !other.gone {
-		alive, err := m.q.Owners(m.Context())
+	if other, ok := m.computing[queue.CacheList(j)]; ok && other.Unsettled() {
+		alive, err := m.Q.Owners(m.Context())
 		require.NoError(m, err)
-		require.NotContains(m, alive, other.owner.name, "%s computes a result that another claim is computing", j.ID)
+		require.NotContains(m, alive, other.owner.Name(), "%s computes a result that another claim is computing", j.ID)
 	}
-	m.computing[CacheList(j)] = ownedClaim{c, o}
+	m.computing[queue.CacheList(j)] = ownedClaim{c, o}
 }
 
-func (m *model) finish(o *Owner, to sendTo) {
+func (m *model) finish(o *queue.Owner, to sendTo) {
 	if len(m.running[o]) == 0 {
 		return
 	}
@@ -111,15 +112,15 @@ func (m *model) finish(o *Owner, to sendTo) {
 	case parked:
 		m.wait(o, c, lockList)
 	default:
-		o.Settle(c, send(m.read(c), to, time.Unix(1, 0)))
+		o.Settle(c, send(m.Read(c), to, time.Unix(1, 0)))
 	}
 }
 
-func (m *model) end(o *Owner, c *Claim, outcome job.Outcome) {
-	j := m.read(c)
-	s := &Settlement{Report: Report{Job: j, Outcome: outcome, Result: []byte("1")}, Effects: []Effect{Wake{List: lockList}}}
+func (m *model) end(o *queue.Owner, c *queue.Claim, outcome job.Outcome) {
+	j := m.Read(c)
+	s := &queue.Settlement{Report: queue.Report{Job: j, Outcome: outcome, Result: []byte("1")}, Effects: []queue.Effect{queue.Wake{List: lockList}}}
 	if outcome == job.Duplicate || m.faulty && m.rng.IntN(2) == 0 { // A duplicate leaves no record.
-		s.Add(Forward{string((&job.Job{ID: j.ID, Queue: "work", Key: j.Key, Cache: j.Cache}).Encode())}) // The next stage carries the id on.
+		s.Add(queue.Forward{string((&job.Job{ID: j.ID, Queue: "work", Key: j.Key, Cache: j.Cache}).Encode())}) // The next stage carries the id on.
 	} else {
 		j.Keep = time.Hour // The end is then a place in Redis too.
 	}
@@ -133,8 +134,8 @@ func (m *model) end(o *Owner, c *Claim, outcome job.Outcome) {
 }
 
 // wait parks a job. Some jobs expire there at once.
-func (m *model) wait(o *Owner, c *Claim, list WaitList) {
-	place := m.read(c).Place
+func (m *model) wait(o *queue.Owner, c *queue.Claim, list queue.WaitList) {
+	place := m.Read(c).Place
 	if place == 0 {
 		m.lastPlace++
 		place = m.lastPlace
@@ -144,9 +145,9 @@ func (m *model) wait(o *Owner, c *Claim, list WaitList) {
 }
 
 // wake looks for waits that are over. While there are faults, it also wakes a list for no reason.
-func (m *model) wake(o *Owner) {
+func (m *model) wake(o *queue.Owner) {
 	o.Apply(m.checkWaits().Wakes...)
 	if m.faulty {
-		o.Apply(Wake{List: lockList, All: m.rng.IntN(2) == 0})
+		o.Apply(queue.Wake{List: lockList, All: m.rng.IntN(2) == 0})
 	}
 }

@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"fmt"
@@ -9,15 +9,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/scheduler"
+	"jobd/internal/trigger"
 )
 
 // modelProducers is the state of the ways in which the model's jobs arrive.
 type modelProducers struct {
-	jobs      int
-	ticks     []*job.Job // the template of each tick so far
-	unacked   []Message  // of the stream
-	parcel    *Parcel
-	parcelIDs []string
+	jobs     int
+	ticks    []*job.Job        // the template of each tick so far
+	unacked  []trigger.Message // of the stream
+	batch    *trigger.ChannelBatch
+	batchIDs []string
 }
 
 func (m *model) pick(choices ...string) string { return choices[m.rng.IntN(len(choices))] }
@@ -39,15 +42,15 @@ func (m *model) pushBare() {
 	j := m.newJob()
 	m.stored[j.ID] = true
 	if m.rng.IntN(3) == 0 {
-		m.direct.ZAdd(m.Context(), m.store.shared.key, redis.Z{Score: 1, Member: j.Encode()})
+		m.direct.ZAdd(m.Context(), m.Store.Shared().Key(), redis.Z{Score: 1, Member: j.Encode()})
 	} else {
-		m.direct.LPush(m.Context(), m.q.key, j.Encode())
+		m.direct.LPush(m.Context(), m.Q.Key(), j.Encode())
 	}
 }
 
 func (m *model) enqueue() {
 	jobs := []*job.Job{m.newJob(), m.newJob()}[:1+m.rng.IntN(2)]
-	require.NoError(m, m.store.ForRequests().Queue("work").Enqueue(m.Context(), jobs...))
+	require.NoError(m, queue.New(m.Store.ForRequests(), "work").Enqueue(m.Context(), jobs...))
 	for _, j := range jobs {
 		if j.DuplicateOf == "" {
 			m.stored[j.ID] = true
@@ -62,24 +65,24 @@ func (m *model) tick() {
 	if isNew {
 		m.ticks = append(m.ticks, &job.Job{ID: m.newID()})
 	}
-	e := m.cronEntry("@every 1s")
+	e := m.CronEntry("@every 1s")
 	e.Template, e.AllowOverlap = *m.ticks[n], n%2 == 0
-	ticked, err := m.q.Tick(m.Context(), e, time.Unix(1e9+int64(n), 0))
+	ticked, err := scheduler.Tick(m.Context(), m.Q, e, time.Unix(1e9+int64(n), 0))
 	if m.inDoubt[e.Template.ID] = true; ticked.Enqueued || err == nil && isNew && e.AllowOverlap {
 		m.stored[e.Template.ID] = true
 	}
 }
 
-func (m *model) newMessage() Message {
+func (m *model) newMessage() trigger.Message {
 	id := m.newID()
 	m.inDoubt[id] = true
-	return Message{EntryID: fmt.Sprint(m.jobs, "-0"), JobID: id, Body: []byte("1")}
+	return trigger.Message{EntryID: fmt.Sprint(m.jobs, "-0"), JobID: id, Body: []byte("1")}
 }
 
 // readStream takes a new entry together with those that were never acknowledged.
 func (m *model) readStream() {
 	m.unacked = append(m.unacked, m.newMessage())
-	_ = m.q.Intake("s").Take(m.Context(), m.unacked, time.Now(), func() error {
+	_ = trigger.StreamTarget{Queue: m.Q, Stream: "s"}.Enqueue(m.Context(), m.unacked, time.Now(), func() error {
 		for _, entry := range m.unacked {
 			m.stored[entry.JobID] = true
 		}
@@ -91,15 +94,15 @@ func (m *model) readStream() {
 	})
 }
 
-// readChannel sends the last parcel again if it failed, and otherwise a new one.
+// readChannel sends the last batch again if it failed, and otherwise a new one.
 func (m *model) readChannel() {
-	if m.parcel == nil {
-		messages := []Message{m.newMessage(), m.newMessage()}
-		m.parcel, m.parcelIDs = m.q.Parcel(messages), []string{messages[0].JobID, messages[1].JobID}
+	if m.batch == nil {
+		messages := []trigger.Message{m.newMessage(), m.newMessage()}
+		m.batch, m.batchIDs = trigger.NewChannelBatch(m.Q, messages), []string{messages[0].JobID, messages[1].JobID}
 	}
-	if m.parcel.Send(m.Context()) == nil {
-		m.parcel = nil
-		for _, id := range m.parcelIDs {
+	if m.batch.Send(m.Context()) == nil {
+		m.batch = nil
+		for _, id := range m.batchIDs {
 			m.stored[id] = true
 		}
 	}

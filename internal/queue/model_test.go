@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"context"
@@ -14,6 +14,10 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"jobd/internal/limit"
+	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 )
 
@@ -24,7 +28,7 @@ type model struct {
 	rng    *rand.Rand
 	direct *redis.Client // not subject to faults
 	faulty bool
-	perKey *PerKey // nil unless the queue is keyed
+	perKey *limit.PerKey // nil unless the queue is keyed
 	late   [][]any
 
 	// Jobs are known by their ids. One that is stored is in exactly one place, one that
@@ -80,7 +84,7 @@ func (m *model) failOver() {
 		m.snapshot = nil
 		// A late push or ack names no state, and belongs to the history that was lost.
 		m.late = slices.DeleteFunc(m.late, func(a []any) bool {
-			return a[1] == pushScript.Hash() || a[1] == ackScript.Hash() || a[0] == "eval"
+			return a[1] == queue.PushScript.Hash() || a[1] == queue.AckScript.Hash() || a[0] == "eval"
 		})
 		return
 	}
@@ -120,18 +124,18 @@ func (m *model) step() {
 	case n < 73:
 		m.wake(m.owners[i])
 	case n < 75:
-		m.direct.LMove(ctx, m.q.key, m.q.companion("processing:"+m.owners[i].name), "RIGHT", "LEFT")
+		m.direct.LMove(ctx, m.Q.Key(), m.Q.Companion("processing:"+m.owners[i].Name()), "RIGHT", "LEFT")
 	case n < 79:
-		_, _ = m.q.Timetable().Promote(ctx, 0)
+		_, _ = m.Q.ScheduledSet().Promote(ctx, 0)
 	case n < 83:
-		_, _ = m.store.Timetable().Promote(ctx, 0)
+		_, _ = queue.SharedSet(m.Store).Promote(ctx, 0)
 	case n < 87:
-		_ = m.store.Outbox().Relay(ctx)
-		_ = m.q.Outbox().Relay(ctx)
+		_ = queue.SharedOutbox(m.Store).Relay(ctx)
+		_ = m.Q.Outbox().Relay(ctx)
 	case n < 89:
-		_, _ = m.q.Reap(ctx, m.owners[i].name)
+		_, _ = m.Q.Reap(ctx, m.owners[i].Name())
 	case n < 91:
-		_, _ = m.q.Act(ctx, Scope{State: StateDead}, Retry(0), func(Item) bool { return m.rng.IntN(2) == 0 }, nil)
+		_, _ = inspect.Act(ctx, m.Q, inspect.Scope{State: inspect.StateDead}, inspect.Retry(0), func(inspect.Item) bool { return m.rng.IntN(2) == 0 }, nil)
 	case n < 93:
 		m.failOver()
 	case len(m.late) > 0:
@@ -148,15 +152,15 @@ func TestEveryJobIsAlwaysInExactlyOnePlace(t *testing.T) {
 			t.Parallel()
 			server := redistest.Start(t, "--appendonly", "no")
 			m := &model{
-				fixture: connect(t, server.URL), rng: rand.New(rand.NewPCG(seed, 0)), direct: server.Client,
+				fixture: fixture{queuetest.Connect(t, server.URL)}, rng: rand.New(rand.NewPCG(seed, 0)), direct: server.Client,
 				stored: map[string]bool{}, inDoubt: map[string]bool{}, faulty: true,
 			}
 			if seed%2 == 1 {
-				m.perKey = &PerKey{KeyRule: KeyRule{MaxRunning: 2}, Overrides: map[string]KeyRule{"one": {MaxRunning: 1}}}
+				m.perKey = &limit.PerKey{KeyRule: limit.KeyRule{MaxRunning: 2}, Overrides: map[string]limit.KeyRule{"one": {MaxRunning: 1}}}
 			}
-			m.store.client.AddHook(m)
-			m.store.ForRequests().client.AddHook(m)
-			m.modelOwners = newModelOwners(m.q)
+			m.Store.Client().AddHook(m)
+			m.Store.ForRequests().Client().AddHook(m)
+			m.modelOwners = newModelOwners(m.Q)
 			for step := range 600 {
 				m.step()
 				m.checkLanes(step)
@@ -171,21 +175,21 @@ func TestEveryJobIsAlwaysInExactlyOnePlace(t *testing.T) {
 func (m *model) drain() {
 	m.faulty = false
 	ctx := m.Context()
-	lists, err := m.store.ProcessingLists(ctx)
+	lists, err := queue.ProcessingLists(ctx, m.Store)
 	require.NoError(m, err)
 	for _, name := range lists["work"] {
-		if !slices.ContainsFunc(m.owners, func(o *Owner) bool { return o.name == name }) {
-			_, err = m.q.Reap(ctx, name)
+		if !slices.ContainsFunc(m.owners, func(o *queue.Owner) bool { return o.Name() == name }) {
+			_, err = m.Q.Reap(ctx, name)
 			require.NoError(m, err)
 		}
 	}
 	for deadline := time.Now().Add(30 * time.Second); len(m.unfinished()) > 0; {
 		require.True(m, time.Now().Before(deadline), "stranded: %q", m.unfinished())
-		m.promote(m.q.Timetable(), 0)
-		m.promote(m.store.Timetable(), 0)
-		require.NoError(m, m.store.Outbox().Relay(ctx))
-		require.NoError(m, m.q.Outbox().Relay(ctx))
-		_, err = m.q.Act(ctx, Scope{State: StateDead}, Retry(0), anyItem, nil)
+		m.Promote(m.Q.ScheduledSet(), 0)
+		m.Promote(queue.SharedSet(m.Store), 0)
+		require.NoError(m, queue.SharedOutbox(m.Store).Relay(ctx))
+		require.NoError(m, m.Q.Outbox().Relay(ctx))
+		_, err = inspect.Act(ctx, m.Q, inspect.Scope{State: inspect.StateDead}, inspect.Retry(0), func(inspect.Item) bool { return true }, nil)
 		require.NoError(m, err)
 		for i, o := range m.owners {
 			for len(m.running[o]) > 0 {

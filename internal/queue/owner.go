@@ -8,6 +8,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"jobd/internal/job"
+	"jobd/internal/limit"
 )
 
 // ErrFenced means that the owner was reaped: its jobs are no longer its own.
@@ -61,8 +62,8 @@ func (q *Queue) Owner(name string) *Owner { return &Owner{queue: q, name: name} 
 
 // Limit sets the fleet-wide limits that the owner's claims obey. Zero and nil are none.
 // With perKey, jobs are claimed only after Route has moved them.
-func (o *Owner) Limit(maxRunning int, perKey *PerKey) {
-	o.maxRunning, o.rules = maxRunning, perKey.pack()
+func (o *Owner) Limit(maxRunning int, perKey *limit.PerKey) {
+	o.maxRunning, o.rules = maxRunning, perKey.Pack()
 }
 
 // Claims is how many claims are in the list, settled or not.
@@ -99,7 +100,7 @@ func (o *Owner) check(sent time.Time, s replyStatus, err error) (time.Time, erro
 	case s.Status == "stale":
 		return time.Time{}, errStale
 	}
-	return o.queue.clock.measure(sent, time.UnixMicro(s.Now)), nil
+	return o.queue.Measure(sent, time.UnixMicro(s.Now)), nil
 }
 
 // sync voids the calls that are in doubt and compares the list with what the owner believes.
@@ -151,7 +152,7 @@ func (o *Owner) readList(ctx context.Context) (entries [][]byte, now time.Time, 
 		}
 		args := map[string]any{"owner": o.name, "number": o.sent, "joining": !o.joined, "skip": len(entries)}
 		sent := time.Now()
-		page, err := syncScript.Run(ctx, o.queue.store.client, o.queue.keys, args, &out)
+		page, err := o.queue.Run(ctx, syncScript, args, &out)
 		now, err := o.check(sent, out.replyStatus, err)
 		if errors.Is(err, errStale) && !o.joined {
 			// The instance has served this queue before, and could not remove its mark.

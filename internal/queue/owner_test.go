@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"strings"
@@ -8,36 +8,40 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
+	"jobd/internal/store"
 )
 
 func TestSettlingInAnyOrderRemovesTheRightEntries(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		f.lpushNumbers(8)
-		o := f.join("a")
-		c := f.exchange(o, 7).Claimed
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPushNumbers(8)
+		o := f.Join("a")
+		c := f.Exchange(o, 7).Claimed
 		to := func(i int, place sendTo) {
-			o.Settle(c[i], send(f.read(c[i]), place, time.Unix(2e9, 5e8)))
+			o.Settle(c[i], send(f.Read(c[i]), place, time.Unix(2e9, 5e8)))
 		}
 		to(5, requeued)
 		to(0, ended)
 		to(3, requeued)
 		to(1, buried)
 		to(6, scheduled)
-		require.Len(f, f.exchange(o, 0).Settled, 5)
+		require.Len(f, f.Exchange(o, 0).Settled, 5)
 
-		require.Equal(f, []string{"2", "4"}, f.payloads(f.q.companion("processing:a")))
-		require.Equal(f, []string{"3", "5", "7"}, f.payloads(f.q.key))
-		require.Equal(f, []string{"1"}, f.payloads(f.q.companion("dead")))
-		require.Equal(f, 2e9+.5, f.store.client.ZRangeWithScores(f.Context(), f.q.companion("scheduled"), 0, -1).Val()[0].Score)
+		require.Equal(f, []string{"2", "4"}, f.Payloads(f.Q.Companion("processing:a")))
+		require.Equal(f, []string{"3", "5", "7"}, f.Payloads(f.Q.Key()))
+		require.Equal(f, []string{"1"}, f.Payloads(f.Q.Companion("dead")))
+		require.Equal(f, 2e9+.5, f.Store.Client().ZRangeWithScores(f.Context(), f.Q.Companion("scheduled"), 0, -1).Val()[0].Score)
 	})
 }
 
 func TestClaimsKeepEveryByteAndGetDistinctRefs(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		entries := []any{`{"payload":1}`, `{"payload":1}`, ``, `{}`, " {\n}", "\xff\x00", `{"`, "\x00jobd:gone", `{"payload":"` + strings.Repeat("x", MaxBatchBytes) + `"}`}
-		f.lpush(entries...)
+	queuetest.Everywhere(t, func(f fixture) {
+		entries := []any{`{"payload":1}`, `{"payload":1}`, ``, `{}`, " {\n}", "\xff\x00", `{"`, "\x00jobd:gone", `{"payload":"` + strings.Repeat("x", queue.MaxBatchBytes) + `"}`}
+		f.LPush(entries...)
 		tickets := map[string]bool{}
-		for i, c := range f.exchange(f.join("a"), 10).Claimed {
+		for i, c := range f.Exchange(f.Join("a"), 10).Claimed {
 			raw, stamps := job.Unstamp(c.Entry)
 			require.Equal(f, entries[i], string(raw))
 			tickets[stamps.Ticket] = true
@@ -47,128 +51,128 @@ func TestClaimsKeepEveryByteAndGetDistinctRefs(t *testing.T) {
 }
 
 func TestAClaimIsBoundedInBytes(t *testing.T) {
-	everywhere(t, func(f fixture) {
+	queuetest.Everywhere(t, func(f fixture) {
 		big := `{"payload":"` + strings.Repeat("x", 600<<10) + `"}`
-		f.lpush(big, big, big)
-		x := f.exchange(f.join("a"), 10)
+		f.LPush(big, big, big)
+		x := f.Exchange(f.Join("a"), 10)
 		require.Len(f, x.Claimed, 2)
 		require.False(f, x.Drained)
 	})
 }
 
 func TestWhatBLMOVETookIsClaimedOrGivenBack(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o, w := f.join("a"), f.q.Blocker("a")
+	queuetest.Everywhere(t, func(f fixture) {
+		o, w := f.Join("a"), f.Q.Blocker("a")
 		defer w.Close()
-		f.lpushNumbers(2)
+		f.LPushNumbers(2)
 		for want := range 2 {
 			arrived, err := w.Wait(false)
 			require.NoError(f, err)
 			require.True(f, arrived)
-			require.Len(f, f.exchange(o, want).Claimed, want)
+			require.Len(f, f.Exchange(o, want).Claimed, want)
 		}
-		require.Equal(f, []string{"0"}, f.payloads(f.q.companion("processing:a")))
-		require.Equal(f, []string{"1"}, f.payloads(f.q.key))
+		require.Equal(f, []string{"0"}, f.Payloads(f.Q.Companion("processing:a")))
+		require.Equal(f, []string{"1"}, f.Payloads(f.Q.Key()))
 	})
 }
 
 func TestALostReplyIsWorkedOut(t *testing.T) {
-	f, proxy := proxied(t)
-	f.lpush(`{"payload":1}`, `{"payload":1}`, `{"payload":1}`)
-	o := f.join("a")
-	c := f.exchange(o, 2).Claimed
-	o.Settle(c[0], send(f.read(c[0]), buried, time.Time{}))
-	proxy.DropReply(isScript)
-	_, err := o.Exchange(t.Context(), Request{Want: 1})
+	f, proxy := queuetest.Proxied[fixture](t)
+	f.LPush(`{"payload":1}`, `{"payload":1}`, `{"payload":1}`)
+	o := f.Join("a")
+	c := f.Exchange(o, 2).Claimed
+	o.Settle(c[0], send(f.Read(c[0]), buried, time.Time{}))
+	proxy.DropReply(queuetest.IsScript)
+	_, err := o.Exchange(t.Context(), queue.Request{Want: 1})
 	require.Error(t, err)
 
-	x := f.exchange(o, 1)
+	x := f.Exchange(o, 1)
 	require.Equal(t, c[:1], x.Settled)
 	require.Len(t, x.Found, 1)
 	require.Empty(t, x.Lost)
-	require.Equal(t, Stats{Processing: 2, Dead: 1}, f.stats())
+	require.Equal(t, inspect.Stats{Processing: 2, Dead: 1}, f.Stats())
 }
 
 func TestALateCallChangesNothing(t *testing.T) {
-	f, proxy := proxied(t)
-	f.lpushNumbers(3)
-	o := f.join("a")
-	c := f.exchange(o, 2).Claimed
-	o.Settle(c[0], &Settlement{})
-	_, release := proxy.Hold(isScript)
-	_, err := o.Exchange(t.Context(), Request{Want: 1})
+	f, proxy := queuetest.Proxied[fixture](t)
+	f.LPushNumbers(3)
+	o := f.Join("a")
+	c := f.Exchange(o, 2).Claimed
+	o.Settle(c[0], &queue.Settlement{})
+	_, release := proxy.Hold(queuetest.IsScript)
+	_, err := o.Exchange(t.Context(), queue.Request{Want: 1})
 	require.Error(t, err)
-	require.Empty(t, f.exchange(o, 0).Settled)
-	require.Equal(t, c[:1], f.exchange(o, 0).Settled)
+	require.Empty(t, f.Exchange(o, 0).Settled)
+	require.Equal(t, c[:1], f.Exchange(o, 0).Settled)
 
 	release()
-	require.Equal(t, []string{"1"}, f.payloads(f.q.companion("processing:a")))
-	require.Equal(t, []string{"2"}, f.payloads(f.q.key))
+	require.Equal(t, []string{"1"}, f.Payloads(f.Q.Companion("processing:a")))
+	require.Equal(t, []string{"2"}, f.Payloads(f.Q.Key()))
 }
 
 func TestAListThatWasDeletedIsReportedLost(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		f.lpushNumbers(2)
-		o := f.join("a")
-		c := f.exchange(o, 1).Claimed
-		f.store.client.Del(f.Context(), f.q.companion("processing:a"))
-		require.Equal(f, c, f.exchange(o, 0).Lost)
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPushNumbers(2)
+		o := f.Join("a")
+		c := f.Exchange(o, 1).Claimed
+		f.Store.Client().Del(f.Context(), f.Q.Companion("processing:a"))
+		require.Equal(f, c, f.Exchange(o, 0).Lost)
 
-		f.exchange(o, 1)
-		o.Settle(c[0], &Settlement{})
-		f.exchange(o, 0)
-		require.Equal(f, []string{"1"}, f.payloads(f.q.companion("processing:a")))
+		f.Exchange(o, 1)
+		o.Settle(c[0], &queue.Settlement{})
+		f.Exchange(o, 0)
+		require.Equal(f, []string{"1"}, f.Payloads(f.Q.Companion("processing:a")))
 	})
 }
 
 func TestAKeyOfTheWrongTypeLosesNothing(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		f.lpushNumbers(2)
-		o := f.join("a")
-		c := f.exchange(o, 2).Claimed
-		o.Settle(c[0], send(f.read(c[0]), requeued, time.Time{}))
-		o.Settle(c[1], send(f.read(c[1]), buried, time.Time{}))
-		f.store.client.Set(f.Context(), f.q.companion("dead"), "x", 0)
-		_, err := o.Exchange(f.Context(), Request{})
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPushNumbers(2)
+		o := f.Join("a")
+		c := f.Exchange(o, 2).Claimed
+		o.Settle(c[0], send(f.Read(c[0]), requeued, time.Time{}))
+		o.Settle(c[1], send(f.Read(c[1]), buried, time.Time{}))
+		f.Store.Client().Set(f.Context(), f.Q.Companion("dead"), "x", 0)
+		_, err := o.Exchange(f.Context(), queue.Request{})
 		require.ErrorContains(f, err, "dead is a string")
-		require.False(f, Transient(err))
+		require.False(f, store.Transient(err))
 
-		f.store.client.Del(f.Context(), f.q.companion("dead"))
+		f.Store.Client().Del(f.Context(), f.Q.Companion("dead"))
 		for o.Busy() {
-			f.exchange(o, 0)
+			f.Exchange(o, 0)
 		}
-		require.Equal(f, Stats{Waiting: 1, Dead: 1}, f.stats())
+		require.Equal(f, inspect.Stats{Waiting: 1, Dead: 1}, f.Stats())
 	})
 }
 
 func TestAReapedOwnerIsFenced(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		f.lpushNumbers(4)
-		a, w := f.join("a"), f.q.Blocker("a")
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPushNumbers(4)
+		a, w := f.Join("a"), f.Q.Blocker("a")
 		defer w.Close()
-		before := f.exchange(a, 2).Claimed
+		before := f.Exchange(a, 2).Claimed
 		_, err := w.Wait(false)
 		require.NoError(f, err)
 
-		lists, err := f.store.ProcessingLists(f.Context())
+		lists, err := queue.ProcessingLists(f.Context(), f.Store)
 		require.NoError(f, err)
 		require.Equal(f, map[string][]string{"work": {"a"}}, lists)
-		n, err := f.q.Reap(f.Context(), "a")
+		n, err := f.Q.Reap(f.Context(), "a")
 		require.NoError(f, err)
 		require.Equal(f, 3, n)
-		a.Settle(before[0], &Settlement{})
+		a.Settle(before[0], &queue.Settlement{})
 		for range 2 {
-			_, err = a.Exchange(f.Context(), Request{Want: 1})
-			require.ErrorIs(f, err, ErrFenced)
+			_, err = a.Exchange(f.Context(), queue.Request{Want: 1})
+			require.ErrorIs(f, err, queue.ErrFenced)
 		}
 
-		require.Equal(f, []string{"0", "1", "2", "3"}, f.payloads(f.q.key))
-		for i, c := range f.exchange(f.join("b"), 4).Claimed {
+		require.Equal(f, []string{"0", "1", "2", "3"}, f.Payloads(f.Q.Key()))
+		for i, c := range f.Exchange(f.Join("b"), 4).Claimed {
 			j, stamps, err := job.Read(c.Entry)
 			require.NoError(f, err)
 			if i < 2 {
 				require.Equal(f, 1, stamps.Lost)
-				require.Equal(f, f.read(before[i]).Ref, j.Ref)
+				require.Equal(f, f.Read(before[i]).Ref, j.Ref)
 			} else {
 				require.Zero(f, stamps.Lost, "it never started")
 			}
@@ -177,18 +181,18 @@ func TestAReapedOwnerIsFenced(t *testing.T) {
 }
 
 func TestAResultIsKeptUntouched(t *testing.T) {
-	everywhere(t, func(f fixture) {
+	queuetest.Everywhere(t, func(f fixture) {
 		j := &job.Job{ID: "{a}", Keep: time.Minute, Bookkeeping: job.Bookkeeping{Reply: true}}
-		require.NoError(f, f.q.Enqueue(f.Context(), j))
-		o := f.join("a")
-		c := f.exchange(o, 1).Claimed[0]
+		require.NoError(f, f.Q.Enqueue(f.Context(), j))
+		o := f.Join("a")
+		c := f.Exchange(o, 1).Claimed[0]
 		result := `[123456789012345678901234567890,"<\ud800>"]`
-		o.Settle(c, &Settlement{Report: Report{Job: f.read(c), Outcome: job.Succeeded, Result: []byte(result)}})
-		f.exchange(o, 0)
+		o.Settle(c, &queue.Settlement{Report: queue.Report{Job: f.Read(c), Outcome: job.Succeeded, Result: []byte(result)}})
+		f.Exchange(o, 0)
 
-		reply, err := f.q.Await(f.Context(), j.Ref)
+		reply, err := f.Q.Await(f.Context(), j.Ref)
 		require.NoError(f, err)
-		kept, err := f.q.Kept(f.Context(), "{a}")
+		kept, err := f.Q.Kept(f.Context(), "{a}")
 		require.NoError(f, err)
 		require.Equal(f, result, string(reply.Result))
 		require.Equal(f, reply, kept)
@@ -197,16 +201,16 @@ func TestAResultIsKeptUntouched(t *testing.T) {
 
 // A reload that removes a queue while Redis is away leaves a mark, which a later reload meets.
 func TestAnOwnerRejoinsOverItsOwnOldMark(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		old := f.join("a")
+	queuetest.Everywhere(t, func(f fixture) {
+		old := f.Join("a")
 		for range 5 {
-			f.exchange(old, 0)
+			f.Exchange(old, 0)
 		}
-		f.lpushNumbers(2)
-		f.exchange(old, 1)
+		f.LPushNumbers(2)
+		f.Exchange(old, 1)
 
-		again := f.q.Owner("a")
-		require.Len(f, f.exchange(again, 0).Found, 1)
-		require.Len(f, f.exchange(again, 9).Claimed, 1)
+		again := f.Q.Owner("a")
+		require.Len(f, f.Exchange(again, 0).Found, 1)
+		require.Len(f, f.Exchange(again, 9).Claimed, 1)
 	})
 }

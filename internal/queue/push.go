@@ -3,9 +3,10 @@ package queue
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
+
+	"jobd/internal/store"
 )
 
 const (
@@ -18,29 +19,15 @@ const (
 
 var pushScript = loadScript("push")
 
-var errLate = errors.New("the push reached Redis too late")
-
-// pushID names a push. A queue ignores it once it has had that number, or a higher one,
-// under the same token.
-type pushID struct {
-	token  string
-	number int64
-}
-
-// provedBy reports whether a marker's value, as push.lua writes it, shows that the push has run.
-func (id pushID) provedBy(marker string) bool {
-	text, _, numbered := strings.Cut(marker, " ")
-	number, _ := strconv.ParseInt(text, 10, 64)
-	return !numbered || number >= id.number
-}
+var ErrLate = errors.New("the push reached Redis too late")
 
 // push is a batch of jobs that a queue accepts once.
 type push struct {
-	pushID
+	store.WriteID
 	decided time.Time // by the host's clock
 	ttl     time.Duration
 	forced  bool
-	items   []enqueueItem
+	items   []EnqueueItem
 
 	// duplicateOf is the answer: the ref that each item duplicates, or nil if none was dropped.
 	duplicateOf []string
@@ -53,7 +40,7 @@ type pushArgs struct {
 	TTLMS      int64         `msgpack:"ttl_ms"`
 	Forced     bool          `msgpack:"forced"`
 	Source     string        `msgpack:"source"`
-	Items      []enqueueItem `msgpack:"items"`
+	Items      []EnqueueItem `msgpack:"items"`
 }
 
 // push makes one call, which may be repeated.
@@ -63,16 +50,16 @@ func (q *Queue) push(ctx context.Context, p *push) error {
 		NowMS       int64  `msgpack:"now_ms"`
 		DuplicateOf string `msgpack:"duplicate_of"`
 	}
-	_, err := pushScript.Run(ctx, q.store.client, q.keys, pushArgs{
-		Token: p.token, Number: p.number, DeadlineMS: q.pushDeadline(p.decided), TTLMS: p.ttl.Milliseconds(),
-		Forced: p.forced, Source: q.store.source, Items: p.items,
+	_, err := q.Run(ctx, pushScript, pushArgs{
+		Token: p.Token, Number: p.Number, DeadlineMS: q.PushDeadline(p.decided), TTLMS: p.ttl.Milliseconds(),
+		Forced: p.forced, Source: q.Store().Source(), Items: p.items,
 	}, &result)
 	if err != nil {
 		return err
 	}
-	q.clock.observe(time.UnixMilli(result.NowMS))
+	q.Observe(time.UnixMilli(result.NowMS))
 	if result.Late {
-		return errLate
+		return ErrLate
 	}
 	p.duplicateOf = nil
 	if result.DuplicateOf != "" {
@@ -81,7 +68,25 @@ func (q *Queue) push(ctx context.Context, p *push) error {
 	return nil
 }
 
-// pushDeadline is the end of pushWindow by Redis's clock, in milliseconds.
-func (q *Queue) pushDeadline(decided time.Time) int64 {
+// PushDeadline is the end of pushWindow by Redis's clock, in milliseconds.
+func (q *Queue) PushDeadline(decided time.Time) int64 {
 	return q.Now().Add(pushWindow - time.Since(decided)).UnixMilli()
+}
+
+// Push makes one try to add items under an id, and may be repeated. Its marker stays until ShortenMarkers.
+func (q *Queue) Push(ctx context.Context, id store.WriteID, items []EnqueueItem) error {
+	return q.push(ctx, &push{WriteID: id, decided: time.Now(), ttl: UnackedMarkerTTL, items: items})
+}
+
+// ReplicateCrossing is for a push from another Cluster slot, which its source is about to
+// let go of. On Cluster this shard could still lose it in a failover. A replica that
+// stays silent delays the move, but does not stop it.
+func (q *Queue) ReplicateCrossing(ctx context.Context, id store.WriteID) error {
+	if !q.Store().Cluster() {
+		return nil
+	}
+	if err := q.AwaitReplicas(ctx, id, UnackedMarkerTTL); !errors.Is(err, store.ErrUnreplicated) {
+		return err
+	}
+	return nil
 }

@@ -3,10 +3,11 @@ package queue
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/store"
 )
 
 // lostTTL is how long a queue remembers how many claims its last lost instance had.
@@ -22,7 +23,7 @@ func (q *Queue) Reap(ctx context.Context, owner string) (int, error) {
 			Moved int `msgpack:"moved"`
 			Left  int `msgpack:"left"`
 		}
-		_, err := reapScript.Run(ctx, q.store.client, q.keys, args, &out)
+		_, err := q.Run(ctx, reapScript, args, &out)
 		if total += out.Moved; err != nil || out.Left == 0 {
 			return total, err
 		}
@@ -39,10 +40,10 @@ type Crash struct {
 
 // ReadCrash reads the evidence about the lost claims with these tickets.
 func (q *Queue) ReadCrash(ctx context.Context, tickets []string) (Crash, error) {
-	pipe := q.store.client.Pipeline()
-	lost, marks := pipe.Get(ctx, q.companion("lost")), make([]*redis.IntCmd, len(tickets))
+	pipe := q.Client().Pipeline()
+	lost, marks := pipe.Get(ctx, q.Companion("lost")), make([]*redis.IntCmd, len(tickets))
 	for i, ticket := range tickets {
-		marks[i] = pipe.Exists(ctx, q.companion(trialName(ticket)))
+		marks[i] = pipe.Exists(ctx, q.Companion(trialName(ticket)))
 	}
 	_, _ = pipe.Exec(ctx) // Each command has its own error.
 	crash := Crash{OnTrial: map[string]bool{}}
@@ -58,7 +59,7 @@ func (q *Queue) ReadCrash(ctx context.Context, tickets []string) (Crash, error) 
 
 // Owners lists the instances that have joined the queue and are not fenced.
 func (q *Queue) Owners(ctx context.Context) ([]string, error) {
-	fields, err := q.store.client.HKeys(ctx, q.companion("state")).Result()
+	fields, err := q.Client().HKeys(ctx, q.Companion("state")).Result()
 	var owners []string
 	for _, field := range fields {
 		if owner, ok := strings.CutPrefix(field, "owner:"); ok {
@@ -69,34 +70,14 @@ func (q *Queue) Owners(ctx context.Context) ([]string, error) {
 }
 
 // ProcessingLists finds every processing list, registered or not, and returns their owners by queue.
-func (s *Store) ProcessingLists(ctx context.Context) (map[string][]string, error) {
+func ProcessingLists(ctx context.Context, db *store.Store) (map[string][]string, error) {
 	owners := map[string][]string{}
-	err := s.ScanLists(ctx, s.names.processingPattern(), func(key string) {
-		if queue, owner, ok := s.names.splitProcessing(key); ok {
+	before, between := db.QueuePattern()
+	between += "processing:"
+	err := db.ScanLists(ctx, store.QuoteGlob(before)+"*"+between+"*", func(key string) {
+		if queue, owner, ok := strings.Cut(strings.TrimPrefix(key, before), between); ok {
 			owners[queue] = append(owners[queue], owner)
 		}
 	})
 	return owners, err
-}
-
-// ScanLists calls visit, one call at a time, for each list whose name matches the pattern.
-func (s *Store) ScanLists(ctx context.Context, pattern string, visit func(key string)) error {
-	var mu sync.Mutex
-	return s.EachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
-		keys := node.ScanType(ctx, 0, pattern, MaxBatch, "list").Iterator()
-		for key := range keys.Vals(ctx) {
-			mu.Lock()
-			visit(key)
-			mu.Unlock()
-		}
-		return keys.Err()
-	})
-}
-
-// EachPrimary calls f for the primary, or at once for each primary of a Cluster.
-func (s *Store) EachPrimary(ctx context.Context, f func(context.Context, *redis.Client) error) error {
-	if cluster, ok := s.client.(*redis.ClusterClient); ok {
-		return cluster.ForEachMaster(ctx, f)
-	}
-	return f(ctx, s.client.(*redis.Client))
 }

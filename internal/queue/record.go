@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // replyTTL is how long an outcome waits for the caller that asked for it.
@@ -52,7 +52,7 @@ func (r *Record) Encode() []byte {
 func (r *Report) records(now time.Time) (records []storeRecord) {
 	j := r.Job
 	if j.Cron != "" && r.Outcome == job.Succeeded {
-		records = append(records, storeRecord{Name: cronSuccess(j.Cron), Value: strconv.FormatInt(now.UnixMilli(), 10), TTL: cronTTL.Milliseconds()})
+		records = append(records, storeRecord{Name: CronSuccess(j.Cron), Value: strconv.FormatInt(now.UnixMilli(), 10), TTL: CronTTL.Milliseconds()})
 	}
 	// A duplicate often has the id of the job that it duplicates, whose outcome is the one to keep.
 	keep := j.Keep > 0 && r.Outcome != job.Duplicate
@@ -78,11 +78,11 @@ func (r *Report) records(now time.Time) (records []storeRecord) {
 
 // Kept returns the latest outcome kept under an id, or nil.
 func (q *Queue) Kept(ctx context.Context, id string) (*Record, error) {
-	return q.record(ctx, q.companion("result:"+id))
+	return q.record(ctx, q.Companion("result:"+id))
 }
 
 func (q *Queue) record(ctx context.Context, key string) (*Record, error) {
-	value, err := q.store.client.Get(ctx, key).Bytes()
+	value, err := q.Client().Get(ctx, key).Bytes()
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
 	}

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/store"
+	"jobd/internal/store/script"
 )
 
 var (
@@ -24,25 +25,25 @@ type retiming struct {
 // is now the future begin again at the present time, and blocked jobs are tried at once.
 // It handles one page, and reports whether that was the last. Any number of instances may
 // do this at once. Entries of scheduled:jobs have their producers' times, and stay as they are.
-func (t *Timetable) Retime(ctx context.Context) (moved int, done bool, err error) {
+func (t *ScheduledSet) Retime(ctx context.Context) (moved int, done bool, err error) {
 	if t.shared {
 		return 0, true, nil
 	}
-	client, sent := t.slot.store.client, time.Now()
+	sent := time.Now()
 	var page struct {
 		Now    int64  `msgpack:"now_us"`
 		Cursor string `msgpack:"cursor"`
 	}
-	entries, err := futureScript.Run(ctx, client, t.slot.keys, map[string]any{
-		"cursor": cmp.Or(t.cursor, "0"), "after_ms": t.Now().Add(StepThreshold).UnixMilli(),
+	entries, err := t.group.Run(ctx, futureScript, map[string]any{
+		"cursor": cmp.Or(t.cursor, "0"), "after_ms": t.Now().Add(store.StepThreshold).UnixMilli(),
 	}, &page)
 	if err != nil {
 		return 0, false, err
 	}
-	now := t.slot.clock.measure(sent, time.UnixMicro(page.Now))
+	now := t.group.Measure(sent, time.UnixMicro(page.Now))
 	var changes []retiming
 	for _, entry := range entries {
-		if j, err := job.Parse(entry); err == nil && j.Retime(now, StepThreshold) {
+		if j, err := job.Parse(entry); err == nil && j.Retime(now, store.StepThreshold) {
 			changes = append(changes, retiming{script.Text(entry), script.Text(j.Encode()), string(job.AppendTime(nil, j.NotBefore()))})
 		}
 	}
@@ -50,7 +51,7 @@ func (t *Timetable) Retime(ctx context.Context) (moved int, done bool, err error
 		Changed int `msgpack:"changed"`
 	}
 	if len(changes) > 0 {
-		if _, err := retimeScript.Run(ctx, client, t.slot.keys, map[string]any{"changes": changes}, &result); err != nil {
+		if _, err := t.group.Run(ctx, retimeScript, map[string]any{"changes": changes}, &result); err != nil {
 			return 0, false, err
 		}
 	}
@@ -61,8 +62,8 @@ func (t *Timetable) Retime(ctx context.Context) (moved int, done bool, err error
 }
 
 // unblock promotes as many blocked jobs as there are now. One that still has to wait is blocked anew.
-func (t *Timetable) unblock(ctx context.Context) error {
-	left, err := t.slot.store.client.ZCard(ctx, t.blocked).Result()
+func (t *ScheduledSet) unblock(ctx context.Context) error {
+	left, err := t.group.Client().ZCard(ctx, t.blocked).Result()
 	for left > 0 && err == nil {
 		var p Promotion
 		if p, err = t.promote(ctx, promoteArgs{AllBlocked: true}); p.Moved == 0 {

@@ -3,7 +3,7 @@ package queue
 import (
 	"embed"
 
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // A script call handles at most this much, and at least one entry.
@@ -12,7 +12,9 @@ const (
 	MaxBatchBytes = 1 << 20
 )
 
+// Lua has the scripts of this package. Scripts of other packages include files of its lua/lib.
+//
 //go:embed lua
-var sources embed.FS
+var Lua embed.FS
 
-func loadScript(name string) *script.Script { return script.Load(name, sources) }
+func loadScript(name string) *script.Script { return script.Load(name, Lua) }

@@ -8,7 +8,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"jobd/internal/job"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // Report says what happened to a job.
@@ -40,8 +40,8 @@ func (s *Settlement) Add(effects ...Effect) { s.Effects = append(s.Effects, effe
 // Cached reports whether the job leaves a result in the cache.
 func (r *Report) Cached() bool { return r.Outcome == job.Succeeded && r.CacheFor > 0 && !r.Cut }
 
-// endEffects is what follows from a job's end, except for its event.
-func (r *Report) endEffects(now time.Time) (effects []Effect) {
+// EndEffects is what follows from a job's end, except for its event.
+func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 	for _, record := range r.records(now) {
 		effects = append(effects, record)
 	}
@@ -91,9 +91,9 @@ func (l *effectList) addReport(r *Report, now time.Time) {
 		return
 	}
 	l.scratch = appendEventData(l.scratch[:0], r)
-	l.add(announcement{string(r.Outcome), script.Text(l.scratch)})
+	l.add(Announcement{string(r.Outcome), script.Text(l.scratch)})
 	if r.Outcome.Ends() {
-		l.add(r.endEffects(now)...)
+		l.add(r.EndEffects(now)...)
 	}
 }
 

@@ -43,8 +43,8 @@ type Waits struct {
 // programs and queues, of a lapsed lock, and of a lost instance. It only reads, and
 // spends one command on each wait list, however long that is.
 func (q *Queue) CheckWaits(ctx context.Context, offset int64) (Waits, error) {
-	client := q.store.client
-	lists, err := client.ZRangeWithScores(ctx, q.companion("waits"), offset, offset+maxChecked-1).Result()
+	client := q.Client()
+	lists, err := client.ZRangeWithScores(ctx, q.Companion("waits"), offset, offset+maxChecked-1).Result()
 	waits := Waits{Any: len(lists) > 0 || offset > 0}
 	if err != nil || len(lists) == 0 {
 		return waits, err
@@ -61,9 +61,9 @@ func (q *Queue) CheckWaits(ctx context.Context, offset int64) (Waits, error) {
 			waits.Woken = true
 		case wait <= 0 || wait > time.Second:
 			name := list.Member.(string)
-			key := q.companion(name)
+			key := q.Companion(name)
 			if strings.HasPrefix(name, "lock:") {
-				key = q.store.Prefix() + name
+				key = q.Store().Prefix() + name
 			}
 			holders[WaitList(name)] = pipe.Get(ctx, key)
 		}

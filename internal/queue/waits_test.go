@@ -1,4 +1,4 @@
-package queue
+package queue_test
 
 import (
 	"fmt"
@@ -8,52 +8,55 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
 )
 
-const lockList WaitList = "lock:l"
+const lockList queue.WaitList = "lock:l"
 
 // pushAndClaim pushes a job for each id, and claims them all.
-func (f fixture) pushAndClaim(o *Owner, ids ...string) []*Claim {
+func (f fixture) pushAndClaim(o *queue.Owner, ids ...string) []*queue.Claim {
 	f.Helper()
 	for _, id := range ids {
-		f.lpush(fmt.Sprintf(`{"id":%q}`, id))
+		f.LPush(fmt.Sprintf(`{"id":%q}`, id))
 	}
 	return f.claims(o, len(ids), ids...)
 }
 
 // park settles a claim into a wait list, after any changes to its job.
-func (f fixture) park(o *Owner, c *Claim, list WaitList, place int64, changes ...func(*job.Job)) {
-	j := f.read(c)
+func (f fixture) park(o *queue.Owner, c *queue.Claim, list queue.WaitList, place int64, changes ...func(*job.Job)) {
+	j := f.Read(c)
 	j.Place = place
 	for _, change := range changes {
 		change(j)
 	}
-	o.Settle(c, &Settlement{Report: Report{Job: j}, Effects: []Effect{ParkJob(j, list, c.Woken)}})
+	o.Settle(c, &queue.Settlement{Report: queue.Report{Job: j}, Effects: []queue.Effect{queue.ParkJob(j, list, c.Woken)}})
 }
 
 func expiringAt(at time.Time) func(*job.Job) { return func(j *job.Job) { j.ExpiresAt = at } }
 
 // requireNothingLeft records the owner's settlements, and expects the queue to be as if unused.
-func (f fixture) requireNothingLeft(o *Owner) {
+func (f fixture) requireNothingLeft(o *queue.Owner) {
 	f.Helper()
-	x := f.exchange(o, 9)
+	x := f.Exchange(o, 9)
 	require.Empty(f, x.Claimed)
 	require.False(f, x.Waiters)
 	require.Zero(f, x.Turn)
-	require.Equal(f, Stats{}, f.stats())
+	require.Equal(f, inspect.Stats{}, f.Stats())
 	require.Subset(f, []string{"state", "events"}, f.lasting())
 }
 
-func (f fixture) checkWaits() Waits {
+func (f fixture) checkWaits() queue.Waits {
 	f.Helper()
-	waits, err := f.q.CheckWaits(f.Context(), 0)
+	waits, err := f.Q.CheckWaits(f.Context(), 0)
 	require.NoError(f, err)
 	return waits
 }
 
 func TestJobsWaitInTheOrderOfTheirPlacesWhoeverParksFirst(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		a, b := f.join("a"), f.join("b")
+	queuetest.Everywhere(t, func(f fixture) {
+		a, b := f.Join("a"), f.Join("b")
 		odd, even := f.pushAndClaim(a, "5", "1", "3"), f.pushAndClaim(b, "2", "4")
 		f.park(b, even[0], lockList, 2)
 		f.park(b, even[1], lockList, 4)
@@ -61,15 +64,15 @@ func TestJobsWaitInTheOrderOfTheirPlacesWhoeverParksFirst(t *testing.T) {
 		for i, place := range []int64{5, 1, 3} {
 			f.park(a, odd[i], lockList, place)
 		}
-		x := f.exchange(a, 9)
+		x := f.Exchange(a, 9)
 		require.Empty(f, x.Claimed)
 		require.True(f, x.Waiters)
 		require.False(f, x.MoreWoken)
 		require.Zero(f, x.Turn, "a wait list has no turn")
-		require.Equal(f, Stats{Held: 5}, f.stats())
+		require.Equal(f, inspect.Stats{Held: 5}, f.Stats())
 
 		for _, id := range []string{"1", "2", "3", "4", "5"} {
-			b.Apply(Wake{List: lockList}, Wake{List: lockList})
+			b.Apply(queue.Wake{List: lockList}, queue.Wake{List: lockList})
 			f.succeed(b, f.claims(b, 9, id)...)
 			f.claims(a, 9)
 		}
@@ -78,22 +81,22 @@ func TestJobsWaitInTheOrderOfTheirPlacesWhoeverParksFirst(t *testing.T) {
 }
 
 func TestWokenJobsGoBeforeTheQueueAndKeepTheirPlaces(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o := f.join("a")
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
 		for i, c := range f.pushAndClaim(o, "1", "2", "3") {
 			f.park(o, c, lockList, int64(i+1))
 		}
-		f.lpush(`{"id":"new"}`)
-		o.Apply(Wake{List: lockList, All: true}, Wake{List: lockList})
-		x := f.exchange(o, 2)
+		f.LPush(`{"id":"new"}`)
+		o.Apply(queue.Wake{List: lockList, All: true}, queue.Wake{List: lockList})
+		x := f.Exchange(o, 2)
 		require.Len(f, x.Claimed, 2)
 		require.True(f, x.MoreWoken)
 
 		f.park(o, x.Claimed[1], lockList, 2)
 		f.park(o, x.Claimed[0], lockList, 1)
-		require.False(f, f.exchange(o, 0).MoreWoken, "a job that comes back ends the waking")
+		require.False(f, f.Exchange(o, 0).MoreWoken, "a job that comes back ends the waking")
 
-		o.Apply(Wake{List: lockList, All: true})
+		o.Apply(queue.Wake{List: lockList, All: true})
 		c := f.claims(o, 9, "1", "2", "3", "new")
 		require.True(f, c[2].Woken)
 		require.False(f, c[3].Woken)
@@ -103,30 +106,30 @@ func TestWokenJobsGoBeforeTheQueueAndKeepTheirPlaces(t *testing.T) {
 }
 
 func TestWakingAListThatDoesNotExistLeavesNothing(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o := f.join("a")
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
 		f.park(o, f.pushAndClaim(o, "1")[0], lockList, 1)
-		o.Apply(Wake{List: "lock:a"}, Wake{List: "lock:b", All: true}, Wake{List: "lock:c", After: 1})
+		o.Apply(queue.Wake{List: "lock:a"}, queue.Wake{List: "lock:b", All: true}, queue.Wake{List: "lock:c", After: 1})
 		f.claims(o, 9)
-		require.Equal(f, []string{string(lockList)}, f.members("waits"))
+		require.Equal(f, []string{string(lockList)}, f.Members("waits"))
 	})
 }
 
 func TestAParkedJobLeavesItsListWhenItExpires(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o := f.join("a")
-		past, future := f.q.Now().Add(-time.Minute), f.q.Now().Add(time.Hour)
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
+		past, future := f.Q.Now().Add(-time.Minute), f.Q.Now().Add(time.Hour)
 		c := f.pushAndClaim(o, "later", "never", "started", "expired", "last")
 		f.park(o, c[0], lockList, 1, expiringAt(future))
 		f.park(o, c[1], lockList, 2)
 		f.park(o, c[2], lockList, 3, expiringAt(past), func(j *job.Job) { j.Started = true })
 		f.park(o, c[3], lockList, 4, expiringAt(past))
 		f.park(o, c[4], lockList, 5)
-		require.WithinDuration(f, future, f.exchange(o, 0).Expiry, 2*time.Millisecond)
-		require.Equal(f, Stats{Waiting: 1, Held: 4}, f.stats())
+		require.WithinDuration(f, future, f.Exchange(o, 0).Expiry, 2*time.Millisecond)
+		require.Equal(f, inspect.Stats{Waiting: 1, Held: 4}, f.Stats())
 		f.succeed(o, f.claims(o, 9, "expired")...)
 
-		o.Apply(Wake{List: lockList, All: true})
+		o.Apply(queue.Wake{List: lockList, All: true})
 		f.succeed(o, f.claims(o, 9, "later", "never", "started", "last")...)
 		f.park(o, f.pushAndClaim(o, "alone")[0], lockList, 6, expiringAt(past))
 		f.succeed(o, f.claims(o, 9, "alone")...)
@@ -135,7 +138,7 @@ func TestAParkedJobLeavesItsListWhenItExpires(t *testing.T) {
 }
 
 func TestAnOrderedKeyWaitsWithItsFirstJob(t *testing.T) {
-	everywhere(t, func(f fixture) {
+	queuetest.Everywhere(t, func(f fixture) {
 		o := f.joinKeyed("a", oneAtATime)
 		f.route("1", "2", "x1", "x2")
 		c := f.claims(o, 9, "1", "x1", "2")
@@ -143,10 +146,10 @@ func TestAnOrderedKeyWaitsWithItsFirstJob(t *testing.T) {
 			f.park(o, c[i], lockList, int64(i+1))
 		}
 		f.claims(o, 9)
-		require.Equal(f, Stats{Held: 4}, f.stats())
+		require.Equal(f, inspect.Stats{Held: 4}, f.Stats())
 
 		for _, ids := range [][]string{{"1"}, {"x1"}, {"2", "x2"}} {
-			o.Apply(Wake{List: lockList})
+			o.Apply(queue.Wake{List: lockList})
 			f.succeed(o, f.claims(o, 9, ids...)...)
 		}
 		f.requireNothingLeft(o)
@@ -154,19 +157,19 @@ func TestAnOrderedKeyWaitsWithItsFirstJob(t *testing.T) {
 }
 
 func TestAJobThatLeavesItsLaneLetsItsKeyGoOn(t *testing.T) {
-	everywhere(t, func(f fixture) {
+	queuetest.Everywhere(t, func(f fixture) {
 		o := f.joinKeyed("a", oneAtATime)
 		f.route("x1", "x2")
 		c := f.claims(o, 9, "x1")[0]
-		park := ParkJob(f.read(c), "unique:u", false)
+		park := queue.ParkJob(f.Read(c), "unique:u", false)
 		park.LeavesLane = true
-		o.Settle(c, &Settlement{Effects: []Effect{park}})
+		o.Settle(c, &queue.Settlement{Effects: []queue.Effect{park}})
 		f.claims(o, 9, "x2")
 	})
 }
 
 func TestAdmitKeepsANewcomerBehindEarlierWaiters(t *testing.T) {
-	everywhere(t, func(f fixture) {
+	queuetest.Everywhere(t, func(f fixture) {
 		o := f.joinKeyed("a", oneAtATime)
 		f.route("1", "2", "x1")
 		c := f.claims(o, 9, "1", "x1", "2")
@@ -174,59 +177,59 @@ func TestAdmitKeepsANewcomerBehindEarlierWaiters(t *testing.T) {
 		f.park(o, c[1], "lock:ordered", 5)
 		f.claims(o, 9)
 		for _, name := range []string{"parked", "ordered"} {
-			before := &Admission{Claim: c[2], Job: &job.Job{Lock: name}, Place: 4}
-			after := &Admission{Claim: c[2], Job: &job.Job{Lock: name}, Place: 6}
-			require.NoError(f, o.Admit(f.Context(), []*Admission{before, after}))
-			require.Equal(f, []Answer{Run, Behind}, []Answer{before.Answer, after.Answer}, name)
+			before := &queue.Admission{Claim: c[2], Job: &job.Job{Lock: name}, Place: 4}
+			after := &queue.Admission{Claim: c[2], Job: &job.Job{Lock: name}, Place: 6}
+			require.NoError(f, o.Admit(f.Context(), []*queue.Admission{before, after}))
+			require.Equal(f, []queue.Answer{queue.Run, queue.Behind}, []queue.Answer{before.Answer, after.Answer}, name)
 		}
 	})
 }
 
 func TestCheckWaitsFindsALockThatAnotherProgramReleased(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o, key := f.join("a"), f.store.Prefix()+"lock:l"
+	queuetest.Everywhere(t, func(f fixture) {
+		o, key := f.Join("a"), f.Store.Prefix()+"lock:l"
 		require.Zero(f, f.checkWaits())
-		f.store.client.Set(f.Context(), key, "theirs", 0)
+		f.Store.Client().Set(f.Context(), key, "theirs", 0)
 		f.park(o, f.pushAndClaim(o, "1")[0], lockList, 1)
 		f.claims(o, 9)
-		require.Equal(f, Waits{Any: true}, f.checkWaits())
+		require.Equal(f, queue.Waits{Any: true}, f.checkWaits())
 
-		f.store.client.Del(f.Context(), key)
-		f.store.client.SAdd(f.Context(), key, "of another type")
-		require.Equal(f, Waits{Any: true}, f.checkWaits())
+		f.Store.Client().Del(f.Context(), key)
+		f.Store.Client().SAdd(f.Context(), key, "of another type")
+		require.Equal(f, queue.Waits{Any: true}, f.checkWaits())
 
-		f.store.client.Del(f.Context(), key)
+		f.Store.Client().Del(f.Context(), key)
 		waits := f.checkWaits()
-		require.Equal(f, []Effect{Wake{List: lockList}}, waits.Wakes)
+		require.Equal(f, []queue.Effect{queue.Wake{List: lockList}}, waits.Wakes)
 		o.Apply(waits.Wakes...)
 		f.claims(o, 0)
-		require.Equal(f, Waits{Any: true, Woken: true}, f.checkWaits())
+		require.Equal(f, queue.Waits{Any: true, Woken: true}, f.checkWaits())
 		f.succeed(o, f.claims(o, 9, "1")...)
 		f.requireNothingLeft(o)
 	})
 }
 
 func TestCheckWaitsFindsAResultThatALostOwnerWasComputing(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		a, b := f.join("a"), f.join("b")
+	queuetest.Everywhere(t, func(f fixture) {
+		a, b := f.Join("a"), f.Join("b")
 		for _, id := range []string{"1", "2", "3", "4"} {
-			f.lpush(`{"id":"` + id + `","cache":"c"}`)
+			f.LPush(`{"id":"` + id + `","cache":"c"}`)
 		}
 		first := f.admit(b, f.claims(b, 1, "1")[0])
-		list := CacheList(first.Job)
+		list := queue.CacheList(first.Job)
 		for i, c := range f.claims(a, 9, "2", "3", "4") {
 			f.park(a, c, list, int64(i+1))
 		}
 		f.claims(a, 9)
 		require.Empty(f, f.checkWaits().Wakes)
 
-		_, err := f.q.Reap(f.Context(), "b")
+		_, err := f.Q.Reap(f.Context(), "b")
 		require.NoError(f, err)
 		waits := f.checkWaits()
-		require.Equal(f, []Effect{Wake{List: list}}, waits.Wakes)
+		require.Equal(f, []queue.Effect{queue.Wake{List: list}}, waits.Wakes)
 		a.Apply(waits.Wakes...)
 		c := f.claims(a, 9, "2", "1")
-		require.Equal(f, Run, f.admit(a, c[0]).Answer)
+		require.Equal(f, queue.Run, f.admit(a, c[0]).Answer)
 		f.succeed(a, c...)
 		f.succeed(a, f.claims(a, 9, "3", "4")...) // A result wakes all who wait for it.
 		f.requireNothingLeft(a)
@@ -234,16 +237,16 @@ func TestCheckWaitsFindsAResultThatALostOwnerWasComputing(t *testing.T) {
 }
 
 func TestCheckWaitsGoesThroughManyListsPageByPage(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o := f.join("a")
-		f.lpushNumbers(maxChecked + 1)
-		for i, c := range f.exchange(o, maxChecked+1).Claimed {
-			f.park(o, c, WaitList(fmt.Sprint("unique:", i)), 1)
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
+		f.LPushNumbers(maxChecked + 1)
+		for i, c := range f.Exchange(o, maxChecked+1).Claimed {
+			f.park(o, c, queue.WaitList(fmt.Sprint("unique:", i)), 1)
 		}
 		f.claims(o, 9)
 		first := f.checkWaits()
 		require.Len(f, first.Wakes, maxChecked)
-		second, err := f.q.CheckWaits(f.Context(), first.Next)
+		second, err := f.Q.CheckWaits(f.Context(), first.Next)
 		require.NoError(f, err)
 		require.Len(f, second.Wakes, 1)
 		require.NotContains(f, first.Wakes, second.Wakes[0])
@@ -252,13 +255,13 @@ func TestCheckWaitsGoesThroughManyListsPageByPage(t *testing.T) {
 }
 
 func TestAJobThatWaitsForAResultDoesNotWakeItself(t *testing.T) {
-	everywhere(t, func(f fixture) {
-		o := f.join("a")
-		f.lpush(`{"id":"1","cache":"c"}`, `{"id":"2","cache":"c"}`)
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
+		f.LPush(`{"id":"1","cache":"c"}`, `{"id":"2","cache":"c"}`)
 		c := f.claims(o, 9, "1", "2")
-		require.Equal(f, Run, f.admit(o, c[0]).Answer)
-		require.Equal(f, Computing, f.admit(o, c[1]).Answer)
-		f.park(o, c[1], CacheList(f.read(c[1])), 1)
+		require.Equal(f, queue.Run, f.admit(o, c[0]).Answer)
+		require.Equal(f, queue.Computing, f.admit(o, c[1]).Answer)
+		f.park(o, c[1], queue.CacheList(f.Read(c[1])), 1)
 		f.claims(o, 9)
 	})
 }

@@ -98,15 +98,15 @@ func History(ctx context.Context, q *queue.Queue, window time.Duration) (*Series
 		points[i].At = latest.Add(time.Duration(i+1-len(points)) * width)
 		fields[i] = r.field(points[i].At.Unix())
 	}
-	values, err := q.ReadRank(ctx, r.key, fields...)
+	values, err := readFields(ctx, q, r.key, fields...)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", q.RankKey(r.key), err)
+		return nil, fmt.Errorf("read %s: %w", rankKey(q, r.key), err)
 	}
 	for i, value := range values {
 		var stored map[string]int64
 		if text, ok := value.(string); ok {
 			if err := json.Unmarshal([]byte(text), &stored); err != nil {
-				return nil, fmt.Errorf("read %s: %w", q.RankKey(r.key), err)
+				return nil, fmt.Errorf("read %s: %w", rankKey(q, r.key), err)
 			}
 		}
 		if stored["at"] != points[i].At.Unix() {

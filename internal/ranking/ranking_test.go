@@ -16,17 +16,18 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // recorder's clock stands still, so that no test straddles midnight.
 func recorder(t testing.TB, url string) *Recorder {
 	target, err := redisconn.Parse(url)
 	require.NoError(t, err)
-	store := queue.Open(target, "")
-	t.Cleanup(func() { _ = store.Close() })
-	r := NewRecorder(store.Queue("q"), zap.NewNop())
+	db := store.Open(target, "")
+	t.Cleanup(func() { _ = db.Close() })
+	r := NewRecorder(queue.New(db, "q"), zap.NewNop())
 	r.now, r.every = func() time.Time { return began }, time.Hour // The tests flush.
 	return r
 }

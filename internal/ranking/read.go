@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"jobd/internal/queue"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 var readScript = script.Load("read", sources)
@@ -45,8 +45,8 @@ func Read(ctx context.Context, q *queue.Queue, query Query) (*Report, error) {
 		Seen    [][]string `msgpack:"seen"`
 	}
 	a := map[string]any{"date": r.Day, "slowest": min(query.Limit, MaxSlowest), "boards": names}
-	if err := q.RunRank(ctx, readScript, a, &reply); err != nil {
-		return nil, fmt.Errorf("read %s: %w", q.RankKey(r.Day), err)
+	if err := runScript(ctx, q, readScript, a, &reply); err != nil {
+		return nil, fmt.Errorf("read %s: %w", rankKey(q, r.Day), err)
 	}
 
 	totals := numbers(reply.Totals)
@@ -54,7 +54,7 @@ func Read(ctx context.Context, q *queue.Queue, query Query) (*Report, error) {
 	for _, member := range reply.Slowest {
 		var run Run
 		if err := json.Unmarshal([]byte(member), &run); err != nil {
-			return nil, fmt.Errorf("read %s: %w", q.RankKey(r.Day+":slowest"), err)
+			return nil, fmt.Errorf("read %s: %w", rankKey(q, r.Day+":slowest"), err)
 		}
 		r.Slowest = append(r.Slowest, run)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 const (
@@ -149,7 +149,7 @@ func (r *Recorder) flush(ctx context.Context) error {
 
 func (r *Recorder) send(ctx context.Context) error {
 	for len(r.unsent) > 0 {
-		if err := r.queue.RunRank(ctx, flushScript, r.unsent[0], nil); err != nil {
+		if err := runScript(ctx, r.queue, flushScript, r.unsent[0], nil); err != nil {
 			return err
 		}
 		r.unsent = slices.Delete(r.unsent, 0, 1)

@@ -7,9 +7,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/fleet"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 func TestLeasesLastTheirLengthWhateverTheClockDoes(t *testing.T) {
@@ -17,18 +18,18 @@ func TestLeasesLastTheirLengthWhateverTheClockDoes(t *testing.T) {
 	server, clock := redistest.StartWithClock(t)
 	target, err := redisconn.Parse(server.URL)
 	require.NoError(t, err)
-	ctx, store := t.Context(), queue.Open(target, "")
-	defer store.Close()
+	ctx, db := t.Context(), store.Open(target, "")
+	defer db.Close()
 	beat := func(name string, seconds float64) bool {
-		alive, err := store.Heartbeat(ctx, name, queue.About{LeaseSeconds: seconds}, true)
+		alive, err := fleet.Heartbeat(ctx, db, name, fleet.About{LeaseSeconds: seconds}, true)
 		require.NoError(t, err)
 		return alive
 	}
-	r := &Reaper{Store: store, Steady: func() time.Duration { return time.Hour }, Log: zap.NewNop()}
-	reap := func() []queue.Instance {
+	r := &Reaper{Store: db, Steady: func() time.Duration { return time.Hour }, Log: zap.NewNop()}
+	reap := func() []fleet.Instance {
 		_, err := r.ReapLapsed(ctx)
 		require.NoError(t, err)
-		instances, err := store.Instances(ctx)
+		instances, err := fleet.Instances(ctx, db)
 		require.NoError(t, err)
 		return instances
 	}

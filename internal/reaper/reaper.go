@@ -11,13 +11,16 @@ import (
 
 	"go.uber.org/zap"
 
-	"jobd/internal/nap"
+	"jobd/internal/fleet"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 // Reaper watches the fleet's leases.
 type Reaper struct {
-	Store *queue.Store
+	Store *store.Store
 	// Interval is the time between sweeps.
 	Interval time.Duration
 	Lease    time.Duration
@@ -50,7 +53,7 @@ func (r *Reaper) Run(ctx context.Context) {
 		if !time.Now().Before(nextSweep) {
 			failure := r.Sweep(ctx)
 			nextSweep = time.Now().Add(r.Interval)
-			if queue.Transient(failure) {
+			if store.Transient(failure) {
 				nextSweep = time.Now().Add(min(r.Interval, r.Lease))
 			}
 			err = errors.Join(err, failure)
@@ -58,7 +61,7 @@ func (r *Reaper) Run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			r.Log.Warn("cannot recover jobs yet; will try again", zap.Error(err))
 		}
-		nap.For(ctx, min(wait, time.Until(nextSweep)))
+		sleep.For(ctx, min(wait, time.Until(nextSweep)))
 	}
 }
 
@@ -66,7 +69,7 @@ func (r *Reaper) Run(ctx context.Context) {
 // returns how long it is until that is worth doing again.
 func (r *Reaper) ReapLapsed(ctx context.Context) (time.Duration, error) {
 	wait := r.Lease / 3
-	instances, err := r.Store.Instances(ctx)
+	instances, err := fleet.Instances(ctx, r.Store)
 	if err != nil {
 		return wait, err
 	}
@@ -91,7 +94,7 @@ func (r *Reaper) ReapLapsed(ctx context.Context) (time.Duration, error) {
 }
 
 // untilLapse is how long a lease has left, given for how long its record has not changed.
-func (r *Reaper) untilLapse(in queue.Instance, unchanged time.Duration) time.Duration {
+func (r *Reaper) untilLapse(in fleet.Instance, unchanged time.Duration) time.Duration {
 	left := in.Deadline.Sub(r.Store.Now())
 	// A step forward makes every deadline look past, so each instance gets a lease to write a new one.
 	if step := r.Store.LastStep(); step.By > 0 {
@@ -104,7 +107,7 @@ func (r *Reaper) untilLapse(in queue.Instance, unchanged time.Duration) time.Dur
 	return max(left, in.Lease()-r.Steady())
 }
 
-func (r *Reaper) reap(ctx context.Context, in queue.Instance, unchanged time.Duration) error {
+func (r *Reaper) reap(ctx context.Context, in fleet.Instance, unchanged time.Duration) error {
 	if !in.Revoked {
 		if revoked, err := r.revoke(ctx, in, unchanged); err != nil || !revoked {
 			return err
@@ -115,7 +118,7 @@ func (r *Reaper) reap(ctx context.Context, in queue.Instance, unchanged time.Dur
 	quiet := in.Revoked && (unchanged > queue.MaxBlock || r.Store.LastStep().By <= 0 && r.Store.Now().Sub(in.Deadline) > queue.MaxBlock)
 	var err error
 	for _, name := range in.Queues {
-		q := r.Store.Queue(name)
+		q := queue.New(r.Store, name)
 		err = errors.Join(err, q.Remember(ctx), r.recover(ctx, q, in.Name))
 	}
 	if err != nil {
@@ -123,20 +126,20 @@ func (r *Reaper) reap(ctx context.Context, in queue.Instance, unchanged time.Dur
 	}
 	// What cannot be relayed now is left to the sweep, and keeps no record alive.
 	for _, name := range in.Queues {
-		err = errors.Join(err, r.Store.Queue(name).Outbox().Relay(ctx))
+		err = errors.Join(err, queue.New(r.Store, name).Outbox().Relay(ctx))
 	}
-	err = errors.Join(err, r.Store.Outbox().Relay(ctx))
+	err = errors.Join(err, queue.SharedOutbox(r.Store).Relay(ctx))
 	if quiet {
-		err = errors.Join(err, r.Store.Forget(ctx, in.Name))
+		err = errors.Join(err, fleet.Forget(ctx, r.Store, in.Name))
 	}
 	return err
 }
 
-func (r *Reaper) revoke(ctx context.Context, in queue.Instance, unchanged time.Duration) (bool, error) {
+func (r *Reaper) revoke(ctx context.Context, in fleet.Instance, unchanged time.Duration) (bool, error) {
 	if unchanged >= in.Lease() {
-		return r.Store.RevokeUnrenewed(ctx, in)
+		return fleet.RevokeUnrenewed(ctx, r.Store, in)
 	}
-	return r.Store.Revoke(ctx, in.Name)
+	return fleet.Revoke(ctx, r.Store, in.Name)
 }
 
 func (r *Reaper) recover(ctx context.Context, q *queue.Queue, owner string) error {
@@ -149,45 +152,45 @@ func (r *Reaper) recover(ctx context.Context, q *queue.Queue, owner string) erro
 
 // Sweep recovers what no lease accounts for, in the queues that jobd serves.
 func (r *Reaper) Sweep(ctx context.Context) error {
-	served, err := r.Store.Served(ctx)
+	served, err := fleet.Served(ctx, r.Store)
 	if err != nil {
 		return err
 	}
-	lists, err := r.Store.ProcessingLists(ctx)
+	lists, err := queue.ProcessingLists(ctx, r.Store)
 	for _, name := range served {
-		owners, failure := r.Store.Queue(name).Owners(ctx)
+		owners, failure := queue.New(r.Store, name).Owners(ctx)
 		lists[name], err = append(lists[name], owners...), errors.Join(err, failure)
 	}
 	// An instance registers before it owns anything, so one that was seen above
 	// and is missing here has gone.
-	instances, failure := r.Store.Instances(ctx)
+	instances, failure := fleet.Instances(ctx, r.Store)
 	if failure != nil {
 		return failure
 	}
 	unlisted, began := map[holding]time.Time{}, time.Now()
 	for _, name := range served {
-		q := r.Store.Queue(name)
+		q := queue.New(r.Store, name)
 		for _, owner := range lists[name] {
 			if r.abandoned(holding{name, owner}, instances, unlisted) {
 				err = errors.Join(err, r.recover(ctx, q, owner))
 			}
 		}
-		err = errors.Join(err, q.Outbox().Relay(ctx), q.AnnounceActions(ctx))
-		if slices.ContainsFunc(instances, func(in queue.Instance) bool { return slices.Contains(in.Queues, name) }) {
+		err = errors.Join(err, q.Outbox().Relay(ctx), inspect.AnnounceActions(ctx, q))
+		if slices.ContainsFunc(instances, func(in fleet.Instance) bool { return slices.Contains(in.Queues, name) }) {
 			err = errors.Join(err, q.Remember(ctx))
 		} else {
 			err = errors.Join(err, q.Retire(ctx))
 		}
 	}
 	r.unlisted, r.swept = unlisted, began
-	return errors.Join(err, r.Store.Outbox().Relay(ctx))
+	return errors.Join(err, queue.SharedOutbox(r.Store).Relay(ctx))
 }
 
 // abandoned reports whether an owner has gone, or has stopped serving the queue without
 // giving up its list, as after a reload while Redis was away. A queue that was just added
 // is missing from the lease too, so only a heartbeat from a whole lease later counts.
-func (r *Reaper) abandoned(h holding, instances []queue.Instance, unlisted map[holding]time.Time) bool {
-	i := slices.IndexFunc(instances, func(in queue.Instance) bool { return in.Name == h.owner })
+func (r *Reaper) abandoned(h holding, instances []fleet.Instance, unlisted map[holding]time.Time) bool {
+	i := slices.IndexFunc(instances, func(in fleet.Instance) bool { return in.Name == h.owner })
 	if i < 0 {
 		return true
 	}

@@ -7,10 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // A reload that removes a queue while Redis is away can leave a claim whose reply was lost.
@@ -19,28 +22,28 @@ func TestSweepRecoversFromAQueueThatALiveInstanceHasLeft(t *testing.T) {
 	ctx := t.Context()
 	target, err := redisconn.Parse(redistest.Start(t).URL)
 	require.NoError(t, err)
-	store := queue.Open(target, "")
-	defer store.Close()
+	db := store.Open(target, "")
+	defer db.Close()
 	beat := func() {
-		_, err := store.Heartbeat(ctx, "a", queue.About{LeaseSeconds: 0.05, Queues: []string{"kept"}}, true)
+		_, err := fleet.Heartbeat(ctx, db, "a", fleet.About{LeaseSeconds: 0.05, Queues: []string{"kept"}}, true)
 		require.NoError(t, err)
 	}
 	processing := func(name string) int {
-		stats, err := store.Queue(name).Stats(ctx)
+		stats, err := inspect.Count(ctx, queue.New(db, name))
 		require.NoError(t, err)
 		return stats.Processing
 	}
 	beat()
 	for _, name := range []string{"kept", "left"} {
-		require.NoError(t, store.Queue(name).Enqueue(ctx, &job.Job{}))
-		owner := store.Queue(name).Owner("a")
+		require.NoError(t, queue.New(db, name).Enqueue(ctx, &job.Job{}))
+		owner := queue.New(db, name).Owner("a")
 		for owner.Claims() == 0 {
 			_, err := owner.Exchange(ctx, queue.Request{Want: 1})
 			require.NoError(t, err)
 		}
 	}
 
-	r := &Reaper{Store: store, Log: zap.NewNop()}
+	r := &Reaper{Store: db, Log: zap.NewNop()}
 	for range 2 {
 		require.NoError(t, r.Sweep(ctx))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"jobd/internal/cron"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 const (
@@ -37,7 +38,7 @@ func (c *Cron) Run(ctx context.Context) error {
 		wait, err := c.pass(ctx)
 		if err == nil {
 			logged = false
-		} else if !logged && ctx.Err() == nil && !queue.Transient(err) {
+		} else if !logged && ctx.Err() == nil && !store.Transient(err) {
 			logged = true
 			c.Log.Error("cannot enqueue a cron job; will keep trying", zap.Error(err))
 		}
@@ -52,8 +53,8 @@ func (c *Cron) Run(ctx context.Context) error {
 
 // pass makes the call that is due, if any, and returns how long to wait for the next pass.
 func (c *Cron) pass(ctx context.Context) (time.Duration, error) {
-	if !c.announced || c.through.Sub(c.Queue.Now()) > queue.StepThreshold {
-		t, err := c.Queue.AnnounceCron(ctx, c.Entry)
+	if !c.announced || c.through.Sub(c.Queue.Now()) > store.StepThreshold {
+		t, err := AnnounceCron(ctx, c.Queue, c.Entry)
 		if err != nil {
 			return cronRetry, err
 		}
@@ -66,7 +67,7 @@ func (c *Cron) pass(ctx context.Context) (time.Duration, error) {
 		c.through = c.furthest
 	}
 	if tick := c.Entry.Schedule.Latest(c.through, now); !tick.IsZero() {
-		t, err := c.Queue.Tick(ctx, c.Entry, tick)
+		t, err := Tick(ctx, c.Queue, c.Entry, tick)
 		if err != nil {
 			return cronRetry, err
 		}
@@ -86,12 +87,12 @@ func (c *Cron) pass(ctx context.Context) (time.Duration, error) {
 
 // follow takes over how far the fleet has got. That is behind through if Redis has
 // lost the record, which changes nothing, or if its clock has stepped back.
-func (c *Cron) follow(t queue.Ticked) {
+func (c *Cron) follow(t Ticked) {
 	if t.Rewound > 0 {
 		c.Log.Warn("Redis's clock has stepped back: the cron entry goes on from the present time", zap.Duration("by", t.Rewound))
 	}
 	switch {
-	case c.through.Sub(t.Now) > queue.StepThreshold:
+	case c.through.Sub(t.Now) > store.StepThreshold:
 		c.furthest, c.rewound, c.through = c.through, time.Now(), t.Through
 	case t.Through.After(c.through):
 		c.through = t.Through

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // instance has added to it. What a dead instance left in an outbox is the reaper's.
 type Mover struct {
 	scheduler *Scheduler
-	table     *queue.Timetable
+	table     *queue.ScheduledSet
 	outbox    queue.Outbox
 	log       *zap.Logger
 
@@ -42,7 +43,7 @@ type Mover struct {
 	retimed int
 }
 
-func (s *Scheduler) newMover(table *queue.Timetable, outbox queue.Outbox, log *zap.Logger) *Mover {
+func (s *Scheduler) newMover(table *queue.ScheduledSet, outbox queue.Outbox, log *zap.Logger) *Mover {
 	m := &Mover{scheduler: s, table: table, outbox: outbox, log: log}
 	m.promoting = task{pool: &s.pool, run: func() {
 		err := m.pass(s.ctx)
@@ -59,7 +60,7 @@ func (s *Scheduler) newMover(table *queue.Timetable, outbox queue.Outbox, log *z
 
 // complain logs the first of a run of failures. The lease reports outages for everyone.
 func (m *Mover) complain(message string, err error, failedBefore bool) {
-	if err != nil && !failedBefore && m.scheduler.ctx.Err() == nil && !queue.Transient(err) {
+	if err != nil && !failedBefore && m.scheduler.ctx.Err() == nil && !store.Transient(err) {
 		m.log.Error(message, zap.Error(err))
 	}
 }

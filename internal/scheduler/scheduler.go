@@ -11,8 +11,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"jobd/internal/nap"
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // Scheduler promotes the due jobs of an instance's queues and of scheduled:jobs, and
 // empties their outboxes. One goroutine polls for all of them, and a few more do the work.
 type Scheduler struct {
-	store *queue.Store
+	store *store.Store
 	log   *zap.Logger
 	pool  pool
 	// ctx ends the calls to Redis once Run is over.
@@ -36,15 +37,15 @@ type Scheduler struct {
 }
 
 // New returns a scheduler that has no queues yet.
-func New(store *queue.Store, log *zap.Logger) *Scheduler {
-	s := &Scheduler{store: store, log: log, movers: map[*Mover]bool{}}
+func New(db *store.Store, log *zap.Logger) *Scheduler {
+	s := &Scheduler{store: db, log: log, movers: map[*Mover]bool{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
 // Add looks after a queue until the mover is closed.
 func (s *Scheduler) Add(q *queue.Queue, log *zap.Logger) *Mover {
-	return s.start(s.newMover(q.Timetable(), q.Outbox(), log))
+	return s.start(s.newMover(q.ScheduledSet(), q.Outbox(), log))
 }
 
 func (s *Scheduler) start(m *Mover) *Mover {
@@ -58,8 +59,8 @@ func (s *Scheduler) start(m *Mover) *Mover {
 
 // Run polls until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
-	shared := s.start(s.newMover(s.store.Timetable(), s.store.Outbox(), s.log))
-	for next := time.Now().Add(pollInterval); nap.For(ctx, time.Until(next)); {
+	shared := s.start(s.newMover(queue.SharedSet(s.store), queue.SharedOutbox(s.store), s.log))
+	for next := time.Now().Add(pollInterval); sleep.For(ctx, time.Until(next)); {
 		next = time.Now().Add(pollInterval)
 		s.poll(ctx)
 	}
@@ -75,7 +76,7 @@ func (s *Scheduler) poll(ctx context.Context) {
 	s.mu.Unlock()
 
 	var idle []*Mover
-	var tables []*queue.Timetable
+	var tables []*queue.ScheduledSet
 	for _, m := range movers {
 		if m.relayFailed.Load() {
 			m.Forward()
@@ -88,7 +89,7 @@ func (s *Scheduler) poll(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollInterval)
 	defer cancel()
-	if !s.store.AllEmpty(ctx, tables) {
+	if !queue.AllEmpty(ctx, s.store, tables) {
 		for _, m := range idle {
 			m.promoting.wake()
 		}

@@ -13,15 +13,18 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"jobd/internal/events"
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 type fixture struct {
 	*testing.T
-	store *queue.Store
+	store *store.Store
 	q     *queue.Queue
 	clock *redistest.Clock
 }
@@ -29,10 +32,10 @@ type fixture struct {
 func connect(t *testing.T, url string) fixture {
 	target, err := redisconn.Parse(url)
 	require.NoError(t, err)
-	store := queue.Open(target, job.NewRef()[:6]+":")
-	t.Cleanup(func() { _ = store.Close() })
-	require.NoError(t, store.Check(t.Context()))
-	return fixture{T: t, store: store, q: store.Serve("q")}
+	db := store.Open(target, job.NewRef()[:6]+":")
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, db.Check(t.Context()))
+	return fixture{T: t, store: db, q: queue.Serve(db, "q")}
 }
 
 func withClock(t *testing.T) fixture {
@@ -46,11 +49,11 @@ func withClock(t *testing.T) fixture {
 // setClock sets Redis's clock, and has the store notice as a poll would.
 func (f fixture) setClock(ahead time.Duration) {
 	f.clock.Set(ahead)
-	require.True(f, f.store.AllEmpty(f.Context(), nil))
+	require.True(f, queue.AllEmpty(f.Context(), f.store, nil))
 }
 
 func (f fixture) mover() *Mover {
-	m := New(f.store, zap.NewNop()).newMover(f.q.Timetable(), f.q.Outbox(), zap.NewNop())
+	m := New(f.store, zap.NewNop()).newMover(f.q.ScheduledSet(), f.q.Outbox(), zap.NewNop())
 	m.promoting.run = func() {} // The test makes the passes.
 	return m
 }
@@ -59,7 +62,7 @@ func (f fixture) mover() *Mover {
 func (f fixture) run(names ...string) *Scheduler {
 	s := New(f.store, zap.NewNop())
 	for _, name := range names {
-		f.Cleanup(s.Add(f.store.Serve(name), zap.NewNop()).Close)
+		f.Cleanup(s.Add(queue.Serve(f.store, name), zap.NewNop()).Close)
 	}
 	var running sync.WaitGroup
 	running.Go(func() { _ = s.Run(f.Context()) })
@@ -72,8 +75,8 @@ func (f fixture) zadd(key string, at time.Time, entry string) {
 	require.NoError(f, f.store.Client().ZAdd(f.Context(), f.store.Prefix()+key, member).Err())
 }
 
-func (f fixture) items(state queue.State) (items []queue.Item) {
-	require.NoError(f, f.q.Browse(f.Context(), queue.Scope{State: state}, func(item queue.Item) bool {
+func (f fixture) items(state inspect.State) (items []inspect.Item) {
+	require.NoError(f, inspect.Browse(f.Context(), f.q, inspect.Scope{State: state}, func(item inspect.Item) bool {
 		items = append(items, item)
 		return true
 	}))
@@ -97,7 +100,7 @@ func TestDueJobsOfAQueueAndOfTheSharedSetArrive(t *testing.T) {
 		require.NoError(t, f.q.Enqueue(t.Context(), &job.Job{Delay: 100 * time.Millisecond}, &job.Job{Delay: time.Hour}))
 		f.zadd("scheduled:jobs", f.q.Now().Add(100*time.Millisecond), `{"queue":"q"}`)
 		f.eventually(func() bool { return f.waiting() == 2 })
-		require.Len(t, f.items(queue.StateScheduled), 1)
+		require.Len(t, f.items(inspect.StateScheduled), 1)
 	})
 }
 
@@ -106,7 +109,7 @@ func TestIdleQueuesShareOnePollAndHaveNoGoroutines(t *testing.T) {
 	f := connect(t, proxy.URL)
 	s, before := New(f.store, zap.NewNop()), runtime.NumGoroutine()
 	for i := range 200 {
-		s.Add(f.store.Serve(fmt.Sprint("q", i)), zap.NewNop())
+		s.Add(queue.Serve(f.store, fmt.Sprint("q", i)), zap.NewNop())
 	}
 	f.eventually(func() bool {
 		commands := proxy.Commands()
@@ -134,13 +137,13 @@ func TestAnOversizedScheduledEntryIsBuriedInRedis(t *testing.T) {
 		require.NoError(t, m.pass(t.Context()))
 	}
 	require.EqualValues(t, 1, f.waiting())
-	require.Len(t, f.items(queue.StateDead), 1)
-	require.EqualValues(t, 1, f.store.Client().XLen(t.Context(), f.q.EventsStream()).Val())
+	require.Len(t, f.items(inspect.StateDead), 1)
+	require.EqualValues(t, 1, f.store.Client().XLen(t.Context(), events.Stream(f.q)).Val())
 }
 
 func (f fixture) dueIn() map[string]time.Duration {
 	due := map[string]time.Duration{}
-	for _, item := range f.items(queue.StateScheduled) {
+	for _, item := range f.items(inspect.StateScheduled) {
 		j := item.Describe().Job
 		require.WithinDuration(f, j.NotBefore(), item.Due, time.Millisecond)
 		due[j.ID] = max(due[j.ID], time.Until(item.Due).Round(time.Minute))

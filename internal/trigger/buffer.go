@@ -3,8 +3,6 @@ package trigger
 import (
 	"slices"
 	"sync"
-
-	"jobd/internal/queue"
 )
 
 // A buffer refuses messages once it holds this much.
@@ -17,7 +15,7 @@ const (
 type buffer struct {
 	mu       sync.Mutex
 	changed  sync.Cond
-	messages []queue.Message
+	messages []Message
 	bytes    int
 	closed   bool
 }
@@ -29,7 +27,7 @@ func newBuffer() *buffer {
 }
 
 // add reports false if the buffer is full.
-func (b *buffer) add(m queue.Message) bool {
+func (b *buffer) add(m Message) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.messages) >= maxBuffered || b.bytes >= maxBufferedBytes {
@@ -41,7 +39,7 @@ func (b *buffer) add(m queue.Message) bool {
 }
 
 // take waits for the next batch. It returns nil once the buffer is closed and empty.
-func (b *buffer) take() []queue.Message {
+func (b *buffer) take() []Message {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(b.messages) == 0 {

@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"jobd/internal/lock"
-	"jobd/internal/nap"
+	"jobd/internal/limit/lock"
+	"jobd/internal/sleep"
 )
 
 var errLapsed = errors.New("the trigger's lock has lapsed")
@@ -34,7 +34,7 @@ func (c *channel) listen(ctx context.Context, held *lock.Lock) error {
 	defer cancel()
 	pinging.Go(func() {
 		defer subscription.Close() // nothing else interrupts a blocked read
-		for nap.For(ctx, c.ttl()) {
+		for sleep.For(ctx, c.ttl()) {
 			_ = subscription.Ping(ctx) // the reader notices the silence
 		}
 	})
@@ -63,8 +63,8 @@ func (c *channel) deliver(ctx context.Context) {
 	ctx, cancel := linger(ctx)
 	defer cancel()
 	for batch := c.buffer.take(); batch != nil; batch = c.buffer.take() {
-		parcel := c.Queue.Parcel(batch)
-		if c.persist(ctx, "cannot enqueue the channel's messages", func() error { return parcel.Send(ctx) }) {
+		jobs := NewChannelBatch(c.Queue, batch)
+		if c.persist(ctx, "cannot enqueue the channel's messages", func() error { return jobs.Send(ctx) }) {
 			c.Observer.Delivered(len(batch))
 			c.drop(0)
 		} else {

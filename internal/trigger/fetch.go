@@ -10,8 +10,8 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
-	"jobd/internal/script"
+	"jobd/internal/store/redisconn"
+	"jobd/internal/store/script"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 var positionScript = script.Load("position", sources)
@@ -38,7 +38,7 @@ func (s *stream) createGroup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, err := s.Queue.Intake(s.Source).Resume(ctx, p.LastID, s.FromNow)
+	start, err := s.target().Resume(ctx, p.LastID, s.FromNow)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (s *stream) countLosses(ctx context.Context) error {
 	// This count works across readers and restarts. But some versions of Redis
 	// correct their own count at the next read, so the reader's is used where it has one.
 	if p.Read != nil {
-		if lost, err = s.Queue.Intake(s.Source).NoteUnread(ctx, *p.Passed-*p.Read); err != nil {
+		if lost, err = s.target().NoteUnread(ctx, *p.Passed-*p.Read); err != nil {
 			return err
 		}
 	}

@@ -20,26 +20,26 @@ const (
 )
 
 // fromChannel keeps a message that is JSON, and makes a string of any other.
-func fromChannel(channel, text string) queue.Message {
+func fromChannel(channel, text string) Message {
 	what := "a message on the channel " + channel
 	if !utf8.ValidString(text) {
-		return queue.Message{Body: []byte(text), Fault: fmt.Errorf(notText, what)}
+		return Message{Body: []byte(text), Fault: fmt.Errorf(notText, what)}
 	}
 	if len(text) <= maxPayload {
 		var compact bytes.Buffer
 		if json.Compact(&compact, []byte(text)) == nil {
-			return queue.Message{Body: compact.Bytes()}
+			return Message{Body: compact.Bytes()}
 		}
 		if quoted := job.AppendString(nil, text); len(quoted) <= maxPayload {
-			return queue.Message{Body: quoted}
+			return Message{Body: quoted}
 		}
 	}
-	return queue.Message{Body: []byte(text), Fault: fmt.Errorf(tooLarge, what, maxPayload)}
+	return Message{Body: []byte(text), Fault: fmt.Errorf(tooLarge, what, maxPayload)}
 }
 
 // fromStream makes an object of an entry's fields, which are names and values in turn.
-func fromStream(stream, id string, fields []string) queue.Message {
-	m := queue.Message{EntryID: id, JobID: stream + "@" + id}
+func fromStream(stream, id string, fields []string) Message {
+	m := Message{EntryID: id, JobID: stream + "@" + id}
 	what := "entry " + id + " of the stream " + stream
 	if slices.ContainsFunc(fields, func(text string) bool { return !utf8.ValidString(text) }) {
 		m.Body, m.Fault = original(fields), fmt.Errorf(notText, what)
@@ -61,9 +61,9 @@ func fromStream(stream, id string, fields []string) queue.Message {
 }
 
 // fromOversized stands for an entry that is too large to fetch. head is its first bytes.
-func fromOversized(stream, id string, size int, head string) queue.Message {
+func fromOversized(stream, id string, size int, head string) Message {
 	what := fmt.Sprintf("entry %s of the stream %s, which has %d bytes and stays there,", id, stream, size)
-	return queue.Message{EntryID: id, JobID: stream + "@" + id, Body: []byte(head), Fault: fmt.Errorf(tooLarge, what, maxPayload)}
+	return Message{EntryID: id, JobID: stream + "@" + id, Body: []byte(head), Fault: fmt.Errorf(tooLarge, what, maxPayload)}
 }
 
 // original is an entry's fields as Redis sent them, which any bytes survive.
@@ -76,7 +76,7 @@ func original(fields []string) []byte {
 }
 
 // batchLen is how many of the first messages one script call may carry.
-func batchLen(messages []queue.Message) int {
+func batchLen(messages []Message) int {
 	size := 0
 	for i := range messages {
 		if size += len(messages[i].Body); i == queue.MaxBatch || i > 0 && size > queue.MaxBatchBytes {

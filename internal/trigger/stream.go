@@ -8,9 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
-	"jobd/internal/lock"
-	"jobd/internal/queue"
-	"jobd/internal/script"
+	"jobd/internal/limit/lock"
+	"jobd/internal/store/script"
 )
 
 const (
@@ -123,7 +122,7 @@ func (s *stream) run(ctx context.Context, lua *script.Script, args, result any) 
 // batch is what one read got.
 type batch struct {
 	asked   time.Time
-	entries []queue.Message
+	entries []Message
 	trimmed []string // the ids of pending entries that have left the stream
 }
 
@@ -151,7 +150,7 @@ func (s *stream) deliver(ctx context.Context, b batch) error {
 		for i := range ids {
 			ids[i] = entries[i].EntryID
 		}
-		if err := s.Queue.Intake(s.Source).Take(ctx, entries[:len(ids)], b.asked, func() error { return ack(ids) }); err != nil {
+		if err := s.target().Enqueue(ctx, entries[:len(ids)], b.asked, func() error { return ack(ids) }); err != nil {
 			return err
 		}
 		s.Observer.Delivered(len(ids))

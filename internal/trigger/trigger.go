@@ -14,8 +14,10 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
-	"jobd/internal/nap"
+	"jobd/internal/events"
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 const (
@@ -37,7 +39,7 @@ type Observer interface {
 
 // Trigger feeds one queue from one channel or stream.
 type Trigger struct {
-	Store *queue.Store
+	Store *store.Store
 	Queue *queue.Queue
 	// Source is the name, without prefix, of a stream if Stream is set and else of a channel.
 	Source string
@@ -66,14 +68,14 @@ func (t *Trigger) Run(ctx context.Context) {
 
 // address is the source's name in Redis.
 func (t *Trigger) address() string {
-	name, isEvents := queue.EventsOf(t.Source)
+	name, isEvents := events.QueueOf(t.Source)
 	switch {
 	case !isEvents:
 		return t.Store.Prefix() + t.Source
 	case t.Stream:
-		return t.Store.Queue(name).EventsStream()
+		return events.Stream(queue.New(t.Store, name))
 	}
-	return t.Store.Queue(name).EventsChannel()
+	return events.Channel(queue.New(t.Store, name))
 }
 
 func (t *Trigger) ttl() time.Duration { return min(t.Lease, maxTenure) }
@@ -102,7 +104,7 @@ func (t *Trigger) persist(ctx context.Context, complaint string, try func() erro
 func linger(ctx context.Context) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		nap.For(later, callTimeout)
+		sleep.For(later, callTimeout)
 		cancel()
 	})
 	return later, func() {

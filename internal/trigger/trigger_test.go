@@ -16,8 +16,10 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 type counts struct {
@@ -41,11 +43,11 @@ type fixture struct {
 func connect(t *testing.T, url string) *fixture {
 	target, err := redisconn.Parse(url)
 	require.NoError(t, err)
-	store := queue.Open(target, job.NewRef()[:6]+":")
-	t.Cleanup(func() { _ = store.Close() })
+	db := store.Open(target, job.NewRef()[:6]+":")
+	t.Cleanup(func() { _ = db.Close() })
 	core, logs := observer.New(zap.WarnLevel)
-	f := &fixture{T: t, counts: &counts{}, client: store.Client(), logs: logs}
-	f.trigger = &Trigger{Store: store, Queue: store.Serve("q"), Source: "s", Stream: true, Lease: time.Second, Observer: f.counts, Log: zap.New(core)}
+	f := &fixture{T: t, counts: &counts{}, client: db.Client(), logs: logs}
+	f.trigger = &Trigger{Store: db, Queue: queue.Serve(db, "q"), Source: "s", Stream: true, Lease: time.Second, Observer: f.counts, Log: zap.New(core)}
 	f.restart()
 	return f
 }
@@ -75,7 +77,7 @@ func (f *fixture) read(total int64) {
 	for done, deadline := false, time.Now().Add(30*time.Second); !done; {
 		require.True(f, time.Now().Before(deadline), "%d entries were delivered", f.delivered.Load())
 		done = f.delivered.Load() >= total
-		if err := f.reader.pass(f.Context(), client, 10*time.Millisecond); queue.Transient(err) {
+		if err := f.reader.pass(f.Context(), client, 10*time.Millisecond); store.Transient(err) {
 			done = false // Large entries can time out on a busy machine.
 		} else {
 			require.NoError(f, err)
@@ -83,8 +85,8 @@ func (f *fixture) read(total int64) {
 	}
 }
 
-func (f *fixture) jobs(state queue.State) (jobs []*job.Job) {
-	require.NoError(f, f.trigger.Queue.Browse(f.Context(), queue.Scope{State: state}, func(item queue.Item) bool {
+func (f *fixture) jobs(state inspect.State) (jobs []*job.Job) {
+	require.NoError(f, inspect.Browse(f.Context(), f.trigger.Queue, inspect.Scope{State: state}, func(item inspect.Item) bool {
 		jobs = append(jobs, item.Describe().Job)
 		return true
 	}))
@@ -94,7 +96,7 @@ func (f *fixture) jobs(state queue.State) (jobs []*job.Job) {
 func (f *fixture) requireValues(want ...string) {
 	f.Helper()
 	var got []string
-	for _, j := range f.jobs(queue.StateWaiting) {
+	for _, j := range f.jobs(inspect.StateWaiting) {
 		got = append(got, strings.TrimSuffix(strings.TrimPrefix(string(j.Payload), `{"v":"`), `"}`))
 	}
 	require.Equal(f, want, got)
@@ -166,7 +168,7 @@ func TestAnOversizedEntryStaysInRedisAndStopsNothing(t *testing.T) {
 	f.read(2)
 	require.Less(t, sent(), 20e6, "only the start of the reply, and what fits the socket's buffers")
 	f.requireValues("a")
-	dead := f.jobs(queue.StateDead)
+	dead := f.jobs(inspect.StateDead)
 	require.Len(t, dead, 1)
 	require.Contains(t, dead[0].LastError, "has 25165825 bytes and stays there")
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
-	"jobd/internal/lock"
-	"jobd/internal/queue"
+	"jobd/internal/limit/lock"
+	"jobd/internal/store"
 )
 
 // takeTurns calls read whenever this instance holds the lock, and again if it fails.
@@ -69,7 +69,7 @@ func (t *Trigger) await(ctx context.Context, l *lock.Lock, name string) error {
 			}
 			left = t.ttl() / 2
 		}
-		if left > maxTenure+queue.StepThreshold {
+		if left > maxTenure+store.StepThreshold {
 			// Redis's clock has stepped back, and a holder that died meanwhile would keep the lock for that long.
 			if err := t.shorten(ctx, l, name); err != nil {
 				return err

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"jobd/internal/handler"
-	"jobd/internal/lock"
+	"jobd/internal/limit/lock"
 	"jobd/internal/queue"
 )
 

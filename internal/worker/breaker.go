@@ -7,7 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"jobd/internal/nap"
+	"jobd/internal/sleep"
 )
 
 const (
@@ -66,7 +66,7 @@ type refusal struct {
 }
 
 func newBreaker(threshold int) *breaker {
-	return &breaker{threshold: threshold, run: map[string]bool{}, pauses: nap.Backoff(firstProbePause, time.Second)}
+	return &breaker{threshold: threshold, run: map[string]bool{}, pauses: sleep.Backoff(firstProbePause, time.Second)}
 }
 
 // refused takes a refusal, and reports whether the breaker is open.

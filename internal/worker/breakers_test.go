@@ -10,6 +10,7 @@ import (
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
+	"jobd/internal/limit"
 	"jobd/internal/queue"
 )
 
@@ -27,7 +28,7 @@ func keyProbe(key string, status handler.Status) *attempt {
 
 func keyedBreakers() *breakers {
 	p := testPolicy()
-	p.PerKey = &queue.PerKey{}
+	p.PerKey = &limit.PerKey{}
 	return newBreakers(p, zap.NewNop())
 }
 

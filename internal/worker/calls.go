@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // exchange settles the jobs that have finished, and starts up to want new ones.
@@ -46,7 +47,7 @@ func (l *loop) exchange(want int) {
 // send makes an exchange, after the errands and the release of locks that the next jobs may want.
 func (l *loop) send(ctx context.Context, request queue.Request) (queue.Exchange, error) {
 	for len(l.errands) > 0 {
-		if err := l.errands[0](ctx); queue.Transient(err) {
+		if err := l.errands[0](ctx); store.Transient(err) {
 			break
 		} else if err != nil {
 			l.refused("Redis refuses a change to the queue's limits", err)
@@ -107,7 +108,7 @@ func (l *loop) stopCancelled() {
 
 // refused logs an error that is this queue's own. An outage is the lease's to report.
 func (l *loop) refused(message string, err error) {
-	if !queue.Transient(err) && l.Quit.Err() == nil {
+	if !store.Transient(err) && l.Quit.Err() == nil {
 		l.refusals.Do(func() { l.Log.Error(message, zap.Error(err)) })
 	}
 }

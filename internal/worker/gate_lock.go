@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/job"
-	"jobd/internal/lock"
+	"jobd/internal/limit/lock"
 	"jobd/internal/queue"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
+	"jobd/internal/limit/ratelimit"
+	"jobd/internal/store"
 )
 
 // maxRateWait is the longest step in which a wait for the rate is taken, since someone may
@@ -83,7 +83,7 @@ func (g *gates) refund(a *attempt) {
 	}
 	g.loop.later(func(ctx context.Context) error {
 		err := limiter.Refund(ctx, g.rate.refunds...)
-		if !queue.Transient(err) {
+		if !store.Transient(err) {
 			g.rate.refunds, g.rate.askAt = nil, time.Time{}
 		}
 		return err

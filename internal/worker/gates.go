@@ -9,8 +9,9 @@ import (
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
-	"jobd/internal/lock"
+	"jobd/internal/limit/lock"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // gatePause is how long a job steps aside when Redis could not say whether it may run.
@@ -21,7 +22,7 @@ const gatePause = 500 * time.Millisecond
 // Each takes a whole batch in one round trip, and none costs a job that has no need of it.
 type gates struct {
 	ctx    context.Context
-	store  *queue.Store
+	store  *store.Store
 	owner  *queue.Owner
 	policy *Policy
 	loop   gatekeeper
@@ -51,8 +52,8 @@ type gatekeeper interface {
 	refused(message string, err error)
 }
 
-func newGates(ctx context.Context, store *queue.Store, owner *queue.Owner, policy *Policy, loop gatekeeper) *gates {
-	g := &gates{ctx: ctx, store: store, owner: owner, policy: policy, loop: loop, keeper: lock.NewKeeper(ctx), locked: map[string]bool{}}
+func newGates(ctx context.Context, db *store.Store, owner *queue.Owner, policy *Policy, loop gatekeeper) *gates {
+	g := &gates{ctx: ctx, store: db, owner: owner, policy: policy, loop: loop, keeper: lock.NewKeeper(ctx), locked: map[string]bool{}}
 	g.passedSince, _ = simplelru.NewLRU[string, time.Time](trackedLocks, nil) // It fails only for a size below 1.
 	return g
 }

@@ -9,8 +9,9 @@ import (
 	"jobd/internal/handler"
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // gated is one instance's gates on a real Redis. It is their gatekeeper, in place of a loop.
@@ -30,15 +31,15 @@ func withGates(t *testing.T, test func(g *gated)) {
 	redistest.Deployments(t, func(t *testing.T, url string) {
 		target, err := redisconn.Parse(url)
 		require.NoError(t, err)
-		store := queue.Open(target, job.NewRef()+":")
-		t.Cleanup(func() { _ = store.Close() })
-		test(joinGated(t, store, "a"))
+		db := store.Open(target, job.NewRef()+":")
+		t.Cleanup(func() { _ = db.Close() })
+		test(joinGated(t, db, "a"))
 	})
 }
 
-func joinGated(t *testing.T, store *queue.Store, name string) *gated {
-	g := &gated{T: t, q: store.Serve("work"), turnedAway: map[string]string{}, lost: make(chan *attempt, 9)}
-	g.gates = newGates(t.Context(), store, g.q.Owner(name), testPolicy(), g)
+func joinGated(t *testing.T, db *store.Store, name string) *gated {
+	g := &gated{T: t, q: queue.Serve(db, "work"), turnedAway: map[string]string{}, lost: make(chan *attempt, 9)}
+	g.gates = newGates(t.Context(), db, g.q.Owner(name), testPolicy(), g)
 	t.Cleanup(g.close)
 	g.claim(0)
 	return g

@@ -9,8 +9,8 @@ import (
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
+	"jobd/internal/limit/ratelimit"
 	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
 )
 
 type byID = map[string]string

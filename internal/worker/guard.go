@@ -6,14 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"jobd/internal/lease"
-	"jobd/internal/nap"
+	"jobd/internal/fleet"
+	"jobd/internal/sleep"
 )
 
 // leaseGuard keeps jobs from outlasting the lease. A job's share of a max_running ends with
 // the lease, so such a job has to be stopped before that can lapse.
 type leaseGuard struct {
-	term     *lease.Term
+	term     *fleet.Lease
 	executor *executor
 	// margin is the time that stopping a job takes, or 0 if the queue has no max_running.
 	margin atomic.Int64
@@ -48,7 +48,7 @@ func (g *leaseGuard) run(ctx context.Context) {
 			g.executor.stopIf(withdrawn, func(a *attempt) bool { return a.limited })
 			wait = 50 * time.Millisecond
 		}
-		if !nap.For(ctx, wait) {
+		if !sleep.For(ctx, wait) {
 			return
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"jobd/internal/nap"
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
 )
 
 // blockPause stands in for BLMOVE while Redis refuses it, as a full one does.
@@ -55,7 +55,7 @@ func (l *listener) start(peek bool) {
 		if l.failures++; err == nil {
 			l.failures = 0
 		} else if l.failures > 1 {
-			nap.For(l.closing, blockPause)
+			sleep.For(l.closing, blockPause)
 		}
 		l.ended <- arrived || err != nil
 	})

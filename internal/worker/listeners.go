@@ -7,8 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"jobd/internal/nap"
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 
 // listeners shares out the connections for BLMOVE, and polls the queues that have none.
 type listeners struct {
-	store   *queue.Store
+	store   *store.Store
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -37,8 +38,8 @@ type listeners struct {
 	polling             bool
 }
 
-func newListeners(store *queue.Store) *listeners {
-	all := &listeners{store: store, polled: map[*listener]bool{}}
+func newListeners(db *store.Store) *listeners {
+	all := &listeners{store: db, polled: map[*listener]bool{}}
 	all.ctx, all.cancel = context.WithCancel(context.Background())
 	return all
 }
@@ -86,7 +87,7 @@ func (all *listeners) poll(l *listener) {
 		all.polling = true
 		all.running.Go(func() {
 			for more := true; more; {
-				more = nap.For(all.ctx, pollInterval) && all.pollOnce()
+				more = sleep.For(all.ctx, pollInterval) && all.pollOnce()
 			}
 		})
 	}
@@ -111,7 +112,7 @@ func (all *listeners) pollOnce() bool {
 	for i, l := range polled {
 		queues[i] = l.queue
 	}
-	found, _ := all.store.NonEmpty(all.ctx, queues) // An outage is the lease's to report.
+	found, _ := queue.NonEmpty(all.ctx, all.store, queues) // An outage is the lease's to report.
 
 	all.mu.Lock()
 	defer all.mu.Unlock()

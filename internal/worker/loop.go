@@ -8,7 +8,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
-	"jobd/internal/lease"
+	"jobd/internal/events"
+	"jobd/internal/fleet"
 	"jobd/internal/queue"
 )
 
@@ -20,7 +21,7 @@ const leaseCheck = 100 * time.Millisecond
 // slots, so the batches grow with the load.
 type loop struct {
 	*Worker
-	term     *lease.Term
+	term     *fleet.Lease
 	owner    *queue.Owner
 	plan     *planner
 	gates    *gates
@@ -41,7 +42,7 @@ type loop struct {
 	finished, starting []*attempt // reused
 }
 
-func newLoop(w *Worker, term *lease.Term) *loop {
+func newLoop(w *Worker, term *fleet.Lease) *loop {
 	l := &loop{
 		Worker: w, term: term, owner: w.Queue.Owner(term.Name), plan: newPlanner(),
 		listener:   w.Shared.listeners.add(w.Queue, term.Name),
@@ -61,7 +62,7 @@ func (l *loop) applyPolicy() {
 	l.guard.applyPolicy(p)
 	l.plan.keyed = p.PerKey != nil
 	l.later(l.Queue.ReopenLanes)
-	l.later(func(ctx context.Context) error { return l.Queue.SetHistory(ctx, p.History) })
+	l.later(func(ctx context.Context) error { return events.SetHistory(ctx, l.Queue, p.History) })
 }
 
 // run serves the queue until ctx ends and its jobs have, or until the lease is lost.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"jobd/internal/nap"
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
 )
 
 const (
@@ -92,7 +92,7 @@ type planner struct {
 }
 
 func newPlanner() *planner {
-	return &planner{claimAt: never, pollAt: never, cancelsAt: never, retries: nap.Backoff(20*time.Millisecond, time.Second)}
+	return &planner{claimAt: never, pollAt: never, cancelsAt: never, retries: sleep.Backoff(20*time.Millisecond, time.Second)}
 }
 
 func (p *planner) next(s situation) step {

@@ -8,9 +8,10 @@ import (
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
+	"jobd/internal/limit"
+	"jobd/internal/limit/ratelimit"
 	"jobd/internal/queue"
-	"jobd/internal/ratelimit"
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // Policy is how a queue runs its jobs. Its methods decide what becomes of a job, and do no I/O.
@@ -26,7 +27,7 @@ type Policy struct {
 	Rate       ratelimit.Rate
 	RateName   string
 	MaxRunning int
-	PerKey     *queue.PerKey
+	PerKey     *limit.PerKey
 
 	LockTTL  time.Duration
 	CacheTTL time.Duration

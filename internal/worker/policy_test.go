@@ -8,6 +8,7 @@ import (
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
+	"jobd/internal/limit"
 	"jobd/internal/queue"
 )
 
@@ -148,7 +149,7 @@ func TestASuccessForwardsItsNextStages(t *testing.T) {
 func TestARefusalOfTheLastAttemptWaitsForSignsOfAnOutage(t *testing.T) {
 	for to, change := range map[string]func(*Policy){
 		"postponed": func(*Policy) {},
-		"scheduled": func(p *Policy) { p.PerKey = &queue.PerKey{} },
+		"scheduled": func(p *Policy) { p.PerKey = &limit.PerKey{} },
 		"dead":      func(p *Policy) { p.Breaker = false },
 	} {
 		p, j := testPolicy(), &job.Job{Attempts: 2}

@@ -12,9 +12,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"jobd/internal/fleet"
 	"jobd/internal/handler"
-	"jobd/internal/lease"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // Observer is told what happens to jobs, on the worker's goroutine.
@@ -31,9 +32,9 @@ type NewHandler func(handler.Listener) (handler.Handler, error)
 // Options is what a worker needs.
 type Options struct {
 	Shared  *Shared
-	Store   *queue.Store
+	Store   *store.Store
 	Queue   *queue.Queue
-	Lease   *lease.Keeper
+	Lease   *fleet.Keeper
 	Policy  Policy
 	Handler NewHandler
 	// Scheduled is told when the worker has added an entry that is due after wait.
@@ -58,8 +59,8 @@ type Shared struct {
 }
 
 // NewShared returns the shared parts for workers on this store.
-func NewShared(store *queue.Store) *Shared {
-	return &Shared{listeners: newListeners(store), errors: errorAllowance{memoryUsed: store.MemoryUsed}}
+func NewShared(db *store.Store) *Shared {
+	return &Shared{listeners: newListeners(db), errors: errorAllowance{memoryUsed: db.MemoryUsed}}
 }
 
 // Close ends what the workers have left running, once they have all ended.

@@ -24,7 +24,7 @@ import (
 
 	// Go's test cache cannot see what build compiles. This makes a change to jobd rerun the test.
 	_ "jobd/internal/cli"
-	"jobd/internal/redisconn"
+	"jobd/internal/store/redisconn"
 )
 
 var (

@@ -9,8 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store/redisconn"
 )
 
 // topology is a deployment of Redis, and the faults that only it can have.

@@ -11,7 +11,7 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/handler"
-	"jobd/internal/nap"
+	"jobd/internal/sleep"
 )
 
 const (
@@ -173,7 +173,7 @@ func (h *Handler) keepSeat(seat int) {
 	if seat < h.opts.Concurrency%h.maxSeats {
 		slots++
 	}
-	delays := nap.Backoff(minRestartDelay, maxRestartDelay)
+	delays := sleep.Backoff(minRestartDelay, maxRestartDelay)
 	for h.closing.Err() == nil {
 		sound, err := h.runWorker(seat, slots)
 		delay := delays.NextBackOff()
@@ -184,6 +184,6 @@ func (h *Handler) keepSeat(seat int) {
 		if err != nil && h.closing.Err() == nil {
 			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(err))
 		}
-		nap.For(h.closing, delay)
+		sleep.For(h.closing, delay)
 	}
 }

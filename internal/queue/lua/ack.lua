@@ -3,7 +3,7 @@
 --
 -- In:  token, delivered
 -- Out: first (whether the batch was the first)
--- include: slot
+-- include: keygroup
 local header, outbox = args.token .. '\n', key('outbox')
 
 if sub(call_on('list', 'LINDEX', outbox, 0) or '', 1, #header) ~= header then return reply({first = false}) end

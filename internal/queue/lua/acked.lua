@@ -2,6 +2,6 @@
 --
 -- In:  tokens, ttl_ms
 -- Out: nothing
--- include: slot
+-- include: keygroup
 for _, token in ipairs(args.tokens) do call('PEXPIRE', key('sent:' .. token), args.ttl_ms) end
 return reply()

@@ -3,7 +3,7 @@
 --
 -- In:  index, shared (whether KEYS[1] is scheduled:jobs)
 -- Out: The entry, if there is one, is the batch.
--- include: standin
+-- include: placeholder
 local outbox = key('outbox')
 local batch = call_on('list', 'LINDEX', outbox, args.index)
 if not batch then return reply() end

@@ -4,7 +4,7 @@
 --
 -- In:  horizon_ms, token, source, all_blocked (every blocked job counts as due)
 -- Out: now_us, moved, next_ms (when the next entry is due, if that is blocked or within the horizon)
--- include: standin, oversized
+-- include: placeholder, oversized
 local shared, now = args.token ~= nil, now_ms()
 local set = shared and KEYS[1] or key('scheduled')
 

@@ -2,7 +2,7 @@
 --
 -- In:  changes (a list of {old, new, score})
 -- Out: changed
--- include: slot
+-- include: keygroup
 local set, changed = key('scheduled'), 0
 expect(set, 'zset')
 ignore_maxmemory()

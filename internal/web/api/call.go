@@ -14,6 +14,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // repeatable parameters may be given more than once, and then any value will do.
@@ -62,7 +63,7 @@ func (s *server) newCall(rt route, w http.ResponseWriter, r *http.Request) (*cal
 		if err := job.CheckQueueName(name); err != nil {
 			return nil, invalid("%v", err)
 		}
-		c.q = s.Fleet.Store.Queue(name)
+		c.q = queue.New(s.Fleet.Store, name)
 	}
 	return c, nil
 }
@@ -122,14 +123,14 @@ func (c *call) all() bool {
 }
 
 // states reads the state parameter. Without it, it is all that are allowed.
-func (c *call) states(allowed []queue.State) []queue.State {
+func (c *call) states(allowed []inspect.State) []inspect.State {
 	named := c.query["state"]
 	for _, name := range named {
-		if !slices.Contains(allowed, queue.State(name)) {
+		if !slices.Contains(allowed, inspect.State(name)) {
 			c.reject("state is %.40q: this route takes %v", name, allowed)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(allowed), func(s queue.State) bool {
+	return slices.DeleteFunc(slices.Clone(allowed), func(s inspect.State) bool {
 		return len(named) > 0 && !slices.Contains(named, string(s))
 	})
 }

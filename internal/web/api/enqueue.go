@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"jobd/internal/job"
-	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // receipt is what became of one job that was sent.
@@ -43,7 +43,7 @@ type accepted struct {
 // stored reads an enqueue's error. Unreplicated jobs will run, so that is not
 // answered as an error, which would have the client send them again.
 func stored(err error) (status int, warning string, _ error) {
-	if errors.Is(err, queue.ErrUnreplicated) {
+	if errors.Is(err, store.ErrUnreplicated) {
 		return http.StatusAccepted, err.Error(), nil
 	}
 	return http.StatusCreated, "", err

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"jobd/internal/admin"
-	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 const maxSpread = 30 * 24 * time.Hour
@@ -19,12 +19,12 @@ func (s *server) listJobs(c *call) error {
 	if !c.query.Has("state") {
 		return c.page(admin.Unfinished)
 	}
-	return c.page(c.states(queue.States))
+	return c.page(c.states(inspect.States))
 }
 
 func (s *server) listDead(c *call) error { return c.page(admin.Dead) }
 
-func (c *call) page(states []queue.State) error {
+func (c *call) page(states []inspect.State) error {
 	f, offset := c.filter(), c.number("offset", 0, maxCount)
 	limit := cmp.Or(c.number("limit", 1, maxPage), defaultPage)
 	if c.bad != nil {
@@ -89,15 +89,15 @@ func (s *server) cancel(c *call) error {
 	return c.counted(admin.Cancel(c.ctx, c.q, states, f, nil))
 }
 
-func (s *server) runNow(c *call) error     { return c.act(admin.Scheduled, queue.RunNow()) }
+func (s *server) runNow(c *call) error     { return c.act(admin.Scheduled, inspect.RunNow()) }
 func (s *server) purge(c *call) error      { return c.purge(c.states(admin.Pending)) }
 func (s *server) deleteDead(c *call) error { return c.purge(admin.Dead) }
 
 func (s *server) retryDead(c *call) error {
-	return c.act(admin.Dead, queue.Retry(c.duration("spread", maxSpread)))
+	return c.act(admin.Dead, inspect.Retry(c.duration("spread", maxSpread)))
 }
 
-func (c *call) purge(states []queue.State) error {
+func (c *call) purge(states []inspect.State) error {
 	f := c.selection()
 	if c.bad != nil {
 		return c.bad
@@ -105,7 +105,7 @@ func (c *call) purge(states []queue.State) error {
 	return c.counted(admin.Purge(c.ctx, c.q, states, f, nil))
 }
 
-func (c *call) act(states []queue.State, action queue.Action) error {
+func (c *call) act(states []inspect.State, action inspect.Action) error {
 	f := c.selection()
 	if c.bad != nil {
 		return c.bad

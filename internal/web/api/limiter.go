@@ -8,7 +8,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/config"
-	"jobd/internal/ratelimit"
+	"jobd/internal/limit/ratelimit"
 )
 
 func (c *call) limiterName() string {

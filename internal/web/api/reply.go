@@ -10,6 +10,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 	"jobd/internal/web/auth"
 )
 
@@ -53,13 +54,13 @@ func explain(err error) *failure {
 		return failf(http.StatusConflict, "incomplete", "%v", err)
 	case errors.Is(err, queue.ErrInDoubt):
 		return failf(unavailable, "in_doubt", "%v", err)
-	case queue.Full(err):
+	case store.Full(err):
 		return failf(unavailable, "redis_full", "Redis is full: let the queues drain, delete dead jobs or raise maxmemory (%v)", err)
 	case errors.Is(err, context.Canceled):
 		return failf(unavailable, "shutting_down", "this instance is shutting down: try again")
 	case errors.Is(err, context.DeadlineExceeded):
 		return failf(unavailable, "timeout", "Redis did not answer, or the work did not end, in time: %v", err)
-	case queue.Transient(err):
+	case store.Transient(err):
 		return failf(unavailable, "redis_unavailable", "cannot use Redis: %v", err)
 	}
 	return failf(http.StatusInternalServerError, "failed", "%v", err)

@@ -17,9 +17,9 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/cron"
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 	"jobd/internal/web/auth"
 )
 
@@ -41,16 +41,16 @@ func newSite(t *testing.T) *site {
 	s := &site{t: t, redis: redistest.Start(t)}
 	target, err := redisconn.Parse(s.redis.URL)
 	require.NoError(t, err)
-	store := queue.Open(target, "")
-	t.Cleanup(func() { _ = store.Close() })
+	db := store.Open(target, "")
+	t.Cleanup(func() { _ = db.Close() })
 	stopping, stop := context.WithCancel(t.Context())
 	s.handler = New(Options{
 		Fleet: admin.Fleet{
-			Store:  store,
+			Store:  db,
 			Limits: func() map[string]admin.Limits { return map[string]admin.Limits{"q": {}} },
 			Cron:   func() []*cron.Entry { return nil },
 		},
-		Guard: auth.New(auth.NewKeeper(store, token), zap.NewNop()), Stopping: stopping,
+		Guard: auth.New(auth.NewKeeper(db, token), zap.NewNop()), Stopping: stopping,
 	})
 	server := httptest.NewServer(s.handler)
 	t.Cleanup(server.Close)

@@ -29,8 +29,8 @@ type Keeper struct {
 }
 
 // NewKeeper keeps the configured token or, if that is empty, the one in Redis.
-func NewKeeper(store Store, configured string) *Keeper {
-	return &Keeper{store: store, configured: configured}
+func NewKeeper(db Store, configured string) *Keeper {
+	return &Keeper{store: db, configured: configured}
 }
 
 // Token is empty until it is known.

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 )
 
 // instance is a guard on a real Redis, and on a port of its own.
@@ -27,9 +27,9 @@ type instance struct {
 func newInstance(t *testing.T, redisURL, prefix string) instance {
 	target, err := redisconn.Parse(redisURL)
 	require.NoError(t, err)
-	store := queue.Open(target, prefix)
-	t.Cleanup(func() { _ = store.Close() })
-	keeper := NewKeeper(store, token)
+	db := store.Open(target, prefix)
+	t.Cleanup(func() { _ = db.Close() })
+	keeper := NewKeeper(db, token)
 	require.NoError(t, keeper.Sync(t.Context()))
 	g, mux := New(keeper, zap.NewNop()), http.NewServeMux()
 	answer := func(w http.ResponseWriter, err error) {

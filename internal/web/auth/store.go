@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"jobd/internal/script"
+	"jobd/internal/store/script"
 )
 
 // Store is the Redis that holds this package's keys.

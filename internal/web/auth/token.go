@@ -22,6 +22,6 @@ func CheckToken(token string) error {
 }
 
 // StoredToken is the token that Redis keeps, or "" if there is none.
-func StoredToken(ctx context.Context, store Store) (string, error) {
-	return readRandom(ctx, store, tokenKey(store))
+func StoredToken(ctx context.Context, db Store) (string, error) {
+	return readRandom(ctx, db, tokenKey(db))
 }

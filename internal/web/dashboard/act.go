@@ -12,6 +12,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // action runs a form's request, and returns to the form's page with a notice of what was done to how many jobs.
@@ -49,11 +50,11 @@ func (d *dashboard) pause(r *http.Request) (string, int, error) {
 // order is an action and the jobs that it is for: one, by its handle, or the dead that a search selects.
 type order struct {
 	Do, Job string
-	State   queue.State // where the job was shown
+	State   inspect.State // where the job was shown
 	Search  search
 	Queue   *queue.Queue
 	filter  admin.Filter
-	states  []queue.State
+	states  []inspect.State
 }
 
 func (d *dashboard) readOrder(r *http.Request) (o order, err error) {
@@ -71,7 +72,7 @@ func (d *dashboard) readOrder(r *http.Request) (o order, err error) {
 	case o.Do == "retry" || o.Do == "delete":
 	case o.Do == "cancel" && o.Job != "":
 		// The job may have moved on since, but a byte-identical one elsewhere must not go in its place.
-		o.State, o.states = queue.State(r.FormValue("state")), admin.Unfinished
+		o.State, o.states = inspect.State(r.FormValue("state")), admin.Unfinished
 		if i := slices.Index(o.states, o.State); i > 0 {
 			o.states = slices.Concat(o.states[i:i+1], o.states[:i], o.states[i+1:])
 		}
@@ -97,7 +98,7 @@ func (d *dashboard) confirmPage(r *http.Request) (*view, error) {
 		return nil, err
 	}
 	v := confirmView{order: o, Back: ownPage(r.FormValue("back"))}
-	stats, err := o.Queue.Stats(r.Context())
+	stats, err := inspect.Count(r.Context(), o.Queue)
 	if err != nil {
 		return nil, err
 	}
@@ -133,10 +134,10 @@ func (d *dashboard) act(r *http.Request) (done string, n int, err error) {
 			}
 		}
 		done = "Retried"
-		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, queue.Retry(spread), nil)
+		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, inspect.Retry(spread), nil)
 	case "run":
 		done = "Started"
-		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, queue.RunNow(), nil)
+		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, inspect.RunNow(), nil)
 	case "cancel":
 		done = "Cancelled"
 		if n, err = admin.Cancel(ctx, o.Queue, o.states, o.filter, nil); errors.Is(err, admin.ErrNotStopped) {

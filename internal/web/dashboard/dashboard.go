@@ -90,7 +90,7 @@ func (d *dashboard) queue(name string) (*queue.Queue, error) {
 		return nil, refuse(http.StatusBadRequest, "%v.", err)
 	}
 	if _, configured := d.Fleet.Limits()[name]; configured {
-		return d.Fleet.Store.Serve(name), nil
+		return queue.Serve(d.Fleet.Store, name), nil
 	}
-	return d.Fleet.Store.Queue(name), nil
+	return queue.New(d.Fleet.Store, name), nil
 }

@@ -21,9 +21,9 @@ import (
 	"jobd/internal/cron"
 	"jobd/internal/doctor"
 	"jobd/internal/job"
-	"jobd/internal/queue"
-	"jobd/internal/redisconn"
 	"jobd/internal/redistest"
+	"jobd/internal/store"
+	"jobd/internal/store/redisconn"
 	"jobd/internal/web/auth"
 )
 
@@ -41,16 +41,16 @@ func newSite(t *testing.T) site {
 	s := site{T: t, redis: redistest.Start(t)}
 	target, err := redisconn.Parse(s.redis.URL)
 	require.NoError(t, err)
-	store := queue.Open(target, "")
-	t.Cleanup(func() { _ = store.Close() })
-	require.NoError(t, store.Adopt(t.Context()))
-	keeper := auth.NewKeeper(store, token)
+	db := store.Open(target, "")
+	t.Cleanup(func() { _ = db.Close() })
+	require.NoError(t, db.Adopt(t.Context()))
+	keeper := auth.NewKeeper(db, token)
 	require.NoError(t, keeper.Sync(t.Context()))
 	daily, err := cron.Parse("@daily", time.UTC)
 	require.NoError(t, err)
 	s.dashboard = &dashboard{Options{
 		Fleet: admin.Fleet{
-			Store:  store,
+			Store:  db,
 			Limits: func() map[string]admin.Limits { return map[string]admin.Limits{"q": {}} },
 			Cron:   func() []*cron.Entry { return []*cron.Entry{{Name: "nightly", Queue: "q", Schedule: daily}} },
 		},

@@ -10,6 +10,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 // shownBytes is how much of a payload, an error or a result a page shows.
@@ -20,7 +21,7 @@ type row struct {
 	Queue, Name, Type, Key string
 	// Handle selects this job and no other: its ref, or its digest until it has one.
 	Handle, Link   string
-	State          queue.State
+	State          inspect.State
 	Malformed      bool
 	Attempts       int
 	At             time.Time
@@ -40,7 +41,7 @@ func newRow(queueName string, j admin.Job) row {
 		// The digest changes once the job is taken, and then only its id finds it.
 		r.Link = link(r.Link, "id", r.Handle, "or", j.Job.ID)
 	}
-	if j.State == queue.StateDead {
+	if j.State == inspect.StateDead {
 		r.At = j.Job.DeadLetteredAt
 	} else if !j.Due.IsZero() {
 		r.At = j.Due
@@ -79,7 +80,7 @@ type jobView struct {
 type jobDetail struct {
 	row
 	Job         *job.Job
-	Item        queue.Item
+	Item        inspect.Item
 	Body, Entry excerpt
 	FullError   string
 }
@@ -144,7 +145,7 @@ func (d *dashboard) find(r *http.Request) (data []byte, name string, err error) 
 			data, name = kept.Result, "result.json"
 		}
 	} else {
-		err = admin.List(ctx, q, queue.States, admin.Filter{IDs: []string{r.FormValue("id")}, Limit: 1}, func(j admin.Job) error {
+		err = admin.List(ctx, q, inspect.States, admin.Filter{IDs: []string{r.FormValue("id")}, Limit: 1}, func(j admin.Job) error {
 			if data, name = bodyOf(j), "payload.json"; j.Malformed {
 				name = "entry.bin"
 			}

@@ -8,11 +8,12 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/doctor"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 )
 
 type overviewView struct {
 	*admin.Overview
-	Total    queue.Stats
+	Total    inspect.Stats
 	Rows     []queueRow
 	Activity *activity
 	Problems []doctor.Finding
@@ -33,7 +34,7 @@ func (d *dashboard) overview(r *http.Request) (*view, error) {
 	v := overviewView{Overview: o, Activity: newActivity(r, now)}
 	for _, s := range o.Queues {
 		row := queueRow{s, newActivity(r, now)}
-		if err := row.Activity.read(r.Context(), d.Fleet.Store.Queue(s.Name), v.Activity); err != nil {
+		if err := row.Activity.read(r.Context(), queue.New(d.Fleet.Store, s.Name), v.Activity); err != nil {
 			return nil, err
 		}
 		v.Rows = append(v.Rows, row)

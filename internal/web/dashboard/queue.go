@@ -11,6 +11,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/ranking"
 )
 
@@ -29,7 +30,7 @@ type queueView struct {
 	admin.Status
 	Limits   admin.Limits
 	Known    bool
-	State    string // a queue.State, or "rankings"
+	State    string // a inspect.State, or "rankings"
 	Tabs     []tab
 	Activity *activity
 	Search   search
@@ -38,7 +39,7 @@ type queueView struct {
 }
 
 type tab struct {
-	State queue.State
+	State inspect.State
 	Count int
 }
 
@@ -79,10 +80,10 @@ func (d *dashboard) queuePage(r *http.Request) (*view, error) {
 	}
 	s := o.Queues[0]
 	v := queueView{
-		Status: s, State: cmp.Or(r.FormValue("state"), string(queue.StateWaiting)),
+		Status: s, State: cmp.Or(r.FormValue("state"), string(inspect.StateWaiting)),
 		Tabs: []tab{
-			{queue.StateWaiting, s.Waiting}, {queue.StateProcessing, s.Processing}, {queue.StateScheduled, s.Scheduled},
-			{queue.StateHeld, s.Held}, {queue.StateDead, s.Dead},
+			{inspect.StateWaiting, s.Waiting}, {inspect.StateProcessing, s.Processing}, {inspect.StateScheduled, s.Scheduled},
+			{inspect.StateHeld, s.Held}, {inspect.StateDead, s.Dead},
 		},
 	}
 	v.Limits, v.Known = d.Fleet.Limits()[s.Name]
@@ -95,19 +96,19 @@ func (d *dashboard) queuePage(r *http.Request) (*view, error) {
 		return nil, err
 	}
 
-	switch state := queue.State(v.State); {
+	switch state := inspect.State(v.State); {
 	case v.State == "rankings":
 		if !polling(r) {
 			v.Rankings, err = readRankings(r, q)
 		}
-	case !slices.Contains(queue.States, state):
+	case !slices.Contains(inspect.States, state):
 		err = refuse(http.StatusBadRequest, "%q is not a state: use waiting, processing, scheduled, held or dead.", clip(40, v.State))
 	default:
 		from, _ := strconv.Atoi(r.FormValue("from"))
 		from = min(max(from, 0), 1<<30)
 		// The dead are all read, to group them, and scheduled:jobs to find this queue's.
-		cheap := filter.Empty() && from == 0 && (state != queue.StateDead || s.Dead <= liveEntries) &&
-			(state != queue.StateScheduled || o.ScheduledJobs <= liveEntries)
+		cheap := filter.Empty() && from == 0 && (state != inspect.StateDead || s.Dead <= liveEntries) &&
+			(state != inspect.StateScheduled || o.ScheduledJobs <= liveEntries)
 		if wants(r, "list", cheap) {
 			if v.List, err = d.list(r.Context(), q, state, filter, from); err == nil {
 				v.List.Live = v.List.Live && cheap
@@ -115,13 +116,13 @@ func (d *dashboard) queuePage(r *http.Request) (*view, error) {
 		}
 	}
 	page := &view{Title: s.Name, Data: v}
-	if v.State == string(queue.StateDead) {
+	if v.State == string(inspect.StateDead) {
 		page.Section = "dead"
 	}
 	return page, err
 }
 
-func (d *dashboard) list(ctx context.Context, q *queue.Queue, state queue.State, f admin.Filter, from int) (l *listing, err error) {
+func (d *dashboard) list(ctx context.Context, q *queue.Queue, state inspect.State, f admin.Filter, from int) (l *listing, err error) {
 	l = &listing{First: from + 1}
 	if from > 0 {
 		l.Previous = strconv.Itoa(max(0, from-pageSize))
@@ -129,7 +130,7 @@ func (d *dashboard) list(ctx context.Context, q *queue.Queue, state queue.State,
 	matched, size := 0, 0
 	l.Extent, err = d.scan(ctx, func(ctx context.Context, progress func()) error {
 		f.Progress = progress
-		return admin.List(ctx, q, []queue.State{state}, f, func(j admin.Job) error {
+		return admin.List(ctx, q, []inspect.State{state}, f, func(j admin.Job) error {
 			size += len(j.Entry)
 			if matched++; matched > from+pageSize {
 				l.Next = strconv.Itoa(from + pageSize)
@@ -145,7 +146,7 @@ func (d *dashboard) list(ctx context.Context, q *queue.Queue, state queue.State,
 		return nil, err
 	}
 	l.Last, l.Live = from+len(l.Rows), size <= liveBytes
-	if state != queue.StateDead || from > 0 || len(l.Rows) == 0 {
+	if state != inspect.StateDead || from > 0 || len(l.Rows) == 0 {
 		return l, nil
 	}
 

@@ -16,7 +16,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // pollHeader marks the script's requests, and lists the regions that it wants.
@@ -107,7 +107,7 @@ func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	e := errorView{Message: "Run `jobd doctor` to check Redis and the keys in it.", Detail: err.Error()}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		status, e = refused.status, errorView{Message: refused.message}
-	} else if queue.Transient(err) {
+	} else if store.Transient(err) {
 		status, title = http.StatusServiceUnavailable, "Redis is not answering"
 		e.Message, e.Recovers = "jobd keeps trying to reach it, and carries on by itself once it is back.", r.Method == http.MethodGet
 	}

@@ -1,6 +1,6 @@
 -- A cache key holds either '=' and a result, or '>' and the owner and ticket of the claim
 -- that is computing the result.
--- include: slot, effects
+-- include: keygroup, effects
 
 -- Returns the result if there is one, and otherwise whether another claim is computing it.
 local function read_cache(cache)

@@ -7,7 +7,7 @@
 --
 -- Times are microseconds. The lane of the empty key has no limits. The field "held" of the
 -- state hash counts the jobs in all lanes.
--- include: slot, effects
+-- include: keygroup, effects
 
 -- The turn of a lane that is never claimed from in its turn: a wait list.
 local NEVER = 9e15

@@ -1,5 +1,5 @@
 -- Reading and changing lists of entries. A list's front is its right end.
--- include: slot
+-- include: keygroup
 local queue = KEYS[1]
 
 -- Marks an element that the same script goes on to remove.

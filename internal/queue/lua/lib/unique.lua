@@ -1,6 +1,6 @@
 -- The marker unique:VALUE holds the accepted job's ref, when it was accepted, and whether
 -- it has ended. Times are milliseconds.
--- include: slot, effects
+-- include: keygroup, effects
 
 local function read_unique(value)
   local marker = key('unique:' .. value)

@@ -1,0 +1,48 @@
+package lock_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/limit/lock"
+)
+
+func TestAKeeperRenewsItsLocksAndReportsEachThatIsLost(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		const ttl = 2 * time.Second
+		ctx, locks, lost := f.Context(), f.locks(4, ttl), make(chan int, 9)
+		long := lock.New(f.client, f.prefix, "long", "mine", time.Hour)
+		require.NoError(f, lock.Acquire(ctx, append(locks, long)...))
+		k := lock.NewKeeper(ctx)
+		defer k.Close()
+		k.Add(long, 0, func() { lost <- -1 }) // The keeper must not sleep until this one is due.
+
+		f.client.Set(ctx, locks[0].Key(), "theirs", 0)
+		f.client.Del(ctx, locks[1].Key())
+		f.client.SAdd(ctx, locks[1].Key(), "of another type")
+		for i, l := range locks {
+			k.Add(l, 0, func() { lost <- i })
+		}
+		k.Remove(locks[2])
+
+		require.ElementsMatch(f, []int{0, 1}, []int{<-lost, <-lost})
+		require.Eventually(f, func() bool { return f.holder(locks[2]) == "" }, 5*ttl, 20*time.Millisecond)
+		require.Equal(f, "mine", f.holder(locks[3]))
+		require.Equal(f, "theirs", f.holder(locks[0]))
+		require.Empty(f, lost)
+	})
+}
+
+func TestAKeeperGivesUpALockWithinItsMarginAndThenTakesOthers(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		k, lost := lock.NewKeeper(f.Context()), make(chan *lock.Lock)
+		defer k.Close()
+		for _, l := range f.locks(3, time.Minute) {
+			require.NoError(f, lock.Acquire(f.Context(), l))
+			k.Add(l, time.Minute, func() { lost <- l })
+			require.Same(f, l, <-lost)
+		}
+	})
+}

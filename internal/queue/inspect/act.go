@@ -1,0 +1,113 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+// Action is what an operator does to jobs that are not running.
+type Action struct {
+	// event is announced with a count, by AnnounceActions. Without one, each job has its own.
+	event string
+	// move says where an item goes, and what ends with it.
+	move func(item Item, now time.Time) move
+}
+
+type move struct {
+	to          destination
+	replacement []byte
+	at          time.Time
+	ended       *job.Job
+}
+
+// destination is where take.lua puts an entry.
+type destination string
+
+const (
+	nowhere      destination = ""
+	queueFront   destination = "front"
+	queueBack    destination = "back"
+	scheduledSet destination = "scheduled"
+	sameSet      destination = "same"
+)
+
+// Cancel removes jobs, each with an event.
+func Cancel() Action { return Action{move: remove} }
+
+// Purge removes jobs, with one event for them all.
+func Purge() Action { return Action{event: "purged", move: remove} }
+
+func remove(item Item, _ time.Time) move {
+	if item.State == StateDead {
+		return move{}
+	}
+	return move{ended: item.Describe().Job}
+}
+
+// Retry gives dead jobs fresh attempts: now, or at random times within spread. The entries
+// move unchanged, so their dead_lettered_at tells the claim that they are revived.
+func Retry(spread time.Duration) Action {
+	return Action{event: "retried", move: func(item Item, now time.Time) move {
+		// A sorted set would merge equal entries that have no ref.
+		if spread > 0 && item.Describe().Job.Ref != "" {
+			return move{to: scheduledSet, at: now.Add(rand.N(spread))}
+		}
+		return move{to: queueBack}
+	}}
+}
+
+// RunNow puts scheduled jobs at the front of the queue.
+func RunNow() Action {
+	return Action{event: "started", move: func(item Item, now time.Time) move {
+		m := move{to: queueFront, at: now}
+		if j, _, err := job.Read(item.Entry); err == nil && (j.Delay > 0 || !j.NotBefore().IsZero()) {
+			j.RunAt, j.Delay, j.RetryAfter = time.Time{}, 0, time.Time{}
+			if j.Ref == "" {
+				j.Ref = job.NewRef()
+			}
+			m.replacement = j.Encode()
+		}
+		return m
+	}}
+}
+
+// Act applies an action to the jobs of a scope that choose accepts, oldest first,
+// a bounded batch at a time; each job is moved whole or not at all. done, if set,
+// is told of each. It returns how many, on an error too. The caller calls
+// AnnounceActions once it has finished.
+func Act(ctx context.Context, q *queue.Queue, scope Scope, action Action, choose func(Item) bool, done func(Item)) (total int, err error) {
+	if scope.State == StateProcessing {
+		return 0, errors.New("running jobs are their instance's: they can only be asked to stop")
+	}
+	if scope.State == StateWaiting {
+		if err := land(ctx, q); err != nil {
+			return 0, err
+		}
+	}
+	// Once it is sent, a batch is seen through, so that the count is right.
+	steady := context.WithoutCancel(ctx)
+	err = eachContainer(ctx, q, scope, func(c container) error {
+		return c.walk(ctx, func(page []Item) ([]int, error) {
+			var chosen []int
+			for i, item := range page {
+				if has(q, c, item.Entry) && choose(item) {
+					chosen = append(chosen, i)
+				}
+			}
+			taken, err := take(steady, q, c, action, page, chosen)
+			total += len(taken)
+			for _, i := range taken {
+				if done != nil {
+					done(page[i])
+				}
+			}
+			return taken, err
+		})
+	})
+	return total, err
+}

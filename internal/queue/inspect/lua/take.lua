@@ -1,0 +1,125 @@
+-- Takes chosen entries out of a list or a sorted set for an operator, and moves or deletes them.
+--
+-- In:  name (a companion, or '' for KEYS[1]; KEYS[3] overrides both), sorted, source
+--      jobs, each with:
+--        entry        its bytes, or its stand-in
+--        index        where it was seen: from the right of a list, or its rank
+--        to           'front' or 'back' of the queue, 'scheduled', 'same' (set), or nothing to delete it
+--        replacement  new bytes, if it changes
+--        score        for 'scheduled' and 'same'
+--      effects, by kind, and effect_jobs, which has the number of each effect's job in the same shape
+--      tally (a field under which tally.lua finds the count), tally_ttl
+-- Out: taken (the numbers of the jobs that were still there),
+--      tried (how many jobs it got through before searching for moved ones had cost too much)
+-- include: placeholder, events, unique, waits
+local origin = KEYS[3] or args.name == '' and queue or key(args.name)
+local lane = match(args.name, '^held:(.*)$')
+local wait_list = lane and match(lane, '^\255(.*)$')
+
+local function check_keys()
+  expect(origin, args.sorted and 'zset' or 'list')
+  expect(key('state'), 'hash')
+  if args.tally then expect(key('tally'), 'hash') end
+  if lane then check_lane(lane) end
+  if wait_list then
+    check_wait_list(wait_list)
+    expect(key('waits'), 'zset')
+  end
+  local destinations = {}
+  for _, job in ipairs(args.jobs) do destinations[job.to or ''] = true end
+  if destinations.scheduled then expect(key('scheduled'), 'zset') end
+  if destinations.scheduled or destinations.front or destinations.back then expect(queue, 'list') end
+  run_effects('check')
+end
+
+-- How far the list's entries have moved since they were seen, and how many have been searched.
+local shift, searched, MAX_SEARCHED = 0, 0, 5e6
+
+-- Returns an entry's index in a list, or any true value if it is in the sorted set, and its bytes.
+-- A list's entries move toward the right as others leave, and a little to the left as jobs are put back.
+local function locate(job)
+  local entry = job.entry
+  if is_stand_in(entry) then
+    local place, original = find_original(origin, args.sorted, job.index - shift, entry)
+    if place then return -place - 1, original end
+  end
+  if args.sorted then return call('ZSCORE', origin, entry), entry end
+  local index = -job.index - 1 + shift
+  if index < 0 and call('LINDEX', origin, index) == entry then return index, entry end
+  searched = searched + job.index + MAX_ENTRIES
+  local found = call('LPOS', origin, entry, 'RANK', -1, 'MAXLEN', job.index + MAX_ENTRIES)
+  if not found then return nil end
+  index = found - call('LLEN', origin)
+  shift = index + job.index + 1
+  return index, entry
+end
+
+-- Writes a job to its destination. Returns the error if an ACL refuses that.
+local function deliver(job, entry)
+  local to, result = job.to, nil
+  -- A sorted set would merge the entry with an equal one.
+  if to == 'scheduled' and redis.pcall('ZSCORE', key('scheduled'), entry) then to = 'back' end
+  if to == 'front' or to == 'back' then
+    result = redis.pcall(to == 'front' and 'RPUSH' or 'LPUSH', queue, entry)
+  elseif to then
+    result = redis.pcall('ZADD', to == 'same' and origin or key('scheduled'), job.score, entry)
+  end
+  return type(result) == 'table' and result or nil
+end
+
+local function left_lane(count, lost_first)
+  if wait_list then return left_wait_list(wait_list, count) end
+  count_held(-count)
+  if call('EXISTS', origin) == 0 then
+    call('ZREM', key('turns'), lane)
+  elseif lost_first then -- The lane may have been waiting with that job.
+    call('ZADD', key('turns'), 'XX', 'LT', whole(now_us()), lane)
+  end
+end
+
+local function keep_effects_of(is_taken)
+  for kind, list in pairs(args.effects or {}) do
+    local kept = 0
+    for i, job_number in ipairs(args.effect_jobs[kind]) do
+      local effect = list[i]
+      list[i] = nil
+      if is_taken[job_number] then kept, list[kept + 1] = kept + 1, effect end
+    end
+  end
+end
+
+check_keys()
+ignore_maxmemory()
+
+local taken, is_taken, tried, lost_first, refusal = {}, {}, 0, false, nil
+for number, job in ipairs(args.jobs) do
+  if searched > MAX_SEARCHED then break end
+  tried = number
+  local index, entry = locate(job)
+  if index then
+    local moved = job.replacement or entry
+    refusal = deliver(job, moved)
+    if refusal then break end -- The jobs before this one are still seen through.
+    if not args.sorted then
+      call('LSET', origin, index, GONE)
+    elseif job.to ~= 'same' or moved ~= entry then
+      call('ZREM', origin, entry)
+    end
+    taken[#taken + 1], is_taken[number], lost_first = number, true, lost_first or index == -1
+  end
+end
+if #taken == 0 then return refusal or reply({tried = tried}) end
+
+if not args.sorted then
+  call('LREM', origin, -#taken, GONE)
+  if args.name == '' then call('HINCRBY', key('state'), 'taken', #taken) end
+  if lane then left_lane(#taken, lost_first) end
+end
+if args.tally then
+  call('HINCRBY', key('tally'), args.tally, #taken)
+  call('PEXPIRE', key('tally'), args.tally_ttl)
+end
+keep_effects_of(is_taken)
+run_effects('apply')
+run_effects('notify')
+return refusal or reply({taken = taken, tried = tried})

@@ -1,0 +1,84 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+var pageScript = loadScript("page")
+
+// pageArgs is described in page.lua.
+type pageArgs struct {
+	Name        string `msgpack:"name"`
+	Sorted      bool   `msgpack:"sorted"`
+	Size        int    `msgpack:"size"`
+	Position    int    `msgpack:"position"`
+	FromLeft    bool   `msgpack:"from_left,omitempty"`
+	Anchor      string `msgpack:"anchor,omitempty"`
+	AnchorScore string `msgpack:"anchor_score,omitempty"`
+	AnchorRank  int    `msgpack:"anchor_rank"`
+}
+
+// pageReply is a page's items, and where in their container they are.
+type pageReply struct {
+	Position int      `msgpack:"position"`
+	Index    int      `msgpack:"index"`
+	End      int      `msgpack:"finish"`
+	Scores   []string `msgpack:"scores"`
+
+	items []Item
+}
+
+// taken is how many jobs had ever been taken from the queue when the page was read.
+func (p *pageReply) taken() int { return p.Position - p.Index }
+
+// upTo is the page's first items, at most so many.
+func (p *pageReply) upTo(limit int) []Item { return p.items[:max(0, min(len(p.items), limit))] }
+
+func (c container) readPage(ctx context.Context, a pageArgs) (pageReply, error) {
+	var p pageReply
+	a.Name, a.Sorted = c.name, c.sorted
+	entries, err := c.Run(ctx, pageScript, a, &p)
+	if err != nil {
+		return p, err
+	}
+	p.items = make([]Item, len(entries))
+	for i, entry := range entries {
+		item := Item{Entry: entry, State: c.state, Instance: c.instance, Parked: c.isWaitList(), index: p.Index + i}
+		if c.sorted {
+			item.score, item.Due = p.Scores[i], dueAt(p.Scores[i])
+		}
+		p.items[i] = item
+	}
+	return p, nil
+}
+
+// dueAt reads a score. One that is no date, such as inf, is shown as the nearest.
+func dueAt(score string) time.Time {
+	const latest = 253402300799_000 // the end of the year 9999
+	ms, _ := strconv.ParseFloat(score, 64)
+	if ms < job.MillisFrom {
+		ms *= 1000
+	}
+	return time.UnixMilli(int64(math.Round(min(max(ms, 0), latest))))
+}
+
+// pager sizes the reads of a container whose entries may be of any size. page.lua bounds
+// its reply in any case; this spares Redis from reading far past that bound.
+type pager struct{ size int }
+
+func (p *pager) next() int { return cmp.Or(p.size, 16) }
+
+func (p *pager) saw(items []Item) {
+	largest := 1
+	for i := range items {
+		largest = max(largest, len(items[i].Entry))
+	}
+	p.size = max(1, min(2*p.next(), queue.MaxBatchBytes/largest, 500))
+}

@@ -1,0 +1,150 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+	"jobd/internal/store/script"
+)
+
+// tallyTTL is how long the count of an action waits for AnnounceActions.
+const tallyTTL = 30 * 24 * time.Hour
+
+var (
+	takeScript  = loadScript("take")
+	tallyScript = loadScript("tally")
+)
+
+// takeArgs is described in take.lua.
+type takeArgs struct {
+	Name       string                    `msgpack:"name"`
+	Sorted     bool                      `msgpack:"sorted"`
+	Source     string                    `msgpack:"source"`
+	Jobs       []takeJob                 `msgpack:"jobs"`
+	Effects    map[string][]queue.Effect `msgpack:"effects"`
+	EffectJobs map[string][]int          `msgpack:"effect_jobs"`
+	Tally      string                    `msgpack:"tally,omitempty"`
+	TallyTTL   int64                     `msgpack:"tally_ttl"`
+}
+
+type takeJob struct {
+	Entry       string      `msgpack:"entry"`
+	Index       int         `msgpack:"index"`
+	To          destination `msgpack:"to,omitempty"`
+	Replacement string      `msgpack:"replacement,omitempty"`
+	Score       string      `msgpack:"score,omitempty"`
+}
+
+func (a *takeArgs) addJob(item Item, m move) {
+	j := takeJob{Entry: script.Text(item.Entry), Index: item.index, To: m.to, Replacement: script.Text(m.replacement)}
+	if !m.at.IsZero() {
+		j.Score = string(job.AppendTime(nil, m.at))
+	}
+	a.Jobs = append(a.Jobs, j)
+}
+
+// addEffect adds an effect that applies only if the job that was added last is still there.
+func (a *takeArgs) addEffect(effect queue.Effect) {
+	kind := queue.KindOf(effect)
+	a.Effects[kind] = append(a.Effects[kind], effect)
+	a.EffectJobs[kind] = append(a.EffectJobs[kind], len(a.Jobs))
+}
+
+// addCancellation adds what the end of a cancelled job stores and releases. It returns the job's event.
+func (a *takeArgs) addCancellation(j *job.Job, now time.Time) queue.Announcement {
+	r := &queue.Report{Job: j, Outcome: job.Cancelled}
+	for _, effect := range r.EndEffects(now) {
+		a.addEffect(effect)
+	}
+	return r.Event()
+}
+
+// take applies an action to the chosen items of a page, and returns the places in the
+// page of those that were still there.
+func take(ctx context.Context, q *queue.Queue, c container, action Action, page []Item, chosen []int) ([]int, error) {
+	// On Cluster, scheduled:jobs is in another Cluster slot, and its script reaches none of the queue's keys.
+	shared, now := c.KeyGroup != q.KeyGroup, c.Now()
+	apart := shared && q.Store().Cluster()
+	a := takeArgs{
+		Name: c.name, Sorted: c.sorted, Source: q.Store().Source(), TallyTTL: tallyTTL.Milliseconds(),
+		Effects: map[string][]queue.Effect{}, EffectJobs: map[string][]int{},
+	}
+	var sent []int
+	cancellations := map[int]queue.Announcement{}
+	for _, i := range chosen {
+		m := action.move(page[i], now)
+		if shared && m.to != nowhere {
+			if !page[i].Due.After(now) {
+				continue // It is on its way.
+			}
+			m.to, m.at = sameSet, time.Unix(0, 0)
+		}
+		sent = append(sent, i)
+		a.addJob(page[i], m)
+		if m.ended == nil {
+			continue
+		}
+		if event := a.addCancellation(m.ended, now); action.event == "" {
+			a.addEffect(event)
+			cancellations[i] = event
+		}
+	}
+	if len(sent) == 0 {
+		return nil, nil
+	}
+
+	keys, state := c.ScriptKeys(), page[0].State
+	switch {
+	case apart:
+		a.Effects, a.EffectJobs = nil, nil
+	case shared:
+		keys = append(slices.Clip(q.ScriptKeys()), c.Key())
+	}
+	if action.event != "" && !apart {
+		a.Tally = action.event + " " + string(state) + " " + q.Store().Source()
+	}
+	var r struct {
+		Taken []int `msgpack:"taken"`
+		Tried int   `msgpack:"tried"`
+	}
+	_, err := takeScript.Run(ctx, q.Client(), keys, a, &r)
+	if err != nil {
+		return nil, err
+	}
+	taken := make([]int, len(r.Taken))
+	for i, number := range r.Taken {
+		taken[i] = sent[number-1]
+	}
+	if apart && len(taken) > 0 {
+		_, err = q.Announce(ctx, nil, action.events(state, taken, cancellations)...)
+	}
+	if rest := sent[r.Tried:]; err == nil && len(rest) > 0 {
+		more, err := take(ctx, q, c, action, page, rest)
+		return append(taken, more...), err
+	}
+	return taken, err
+}
+
+// events lists what is announced about the taken items: one count, or each item's own event.
+func (a Action) events(state State, taken []int, own map[int]queue.Announcement) (events []queue.Announcement) {
+	if a.event != "" {
+		return []queue.Announcement{{Type: a.event, Data: fmt.Sprintf(`{"state":%q,"count":%d}`, state, len(taken))}}
+	}
+	for _, i := range taken {
+		if event, ok := own[i]; ok {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// AnnounceActions announces the jobs that actions have dealt with since its last call. They
+// are counted in the step that moves them, so any caller can make up for one that died.
+func AnnounceActions(ctx context.Context, q *queue.Queue) error {
+	_, err := q.Run(ctx, tallyScript, nil, nil)
+	return err
+}

@@ -1,0 +1,48 @@
+// Package queue moves jobs in Redis: it enqueues, claims, settles, parks, promotes and reaps them.
+//
+// Any call may reach Redis twice, late or not at all, and its reply may be lost.
+// Each move is built to be safe under all of these.
+package queue
+
+import (
+	"context"
+
+	"jobd/internal/store"
+)
+
+// Queue is one named queue: its list of waiting jobs, and that list's companions.
+type Queue struct {
+	*store.KeyGroup
+	name string
+}
+
+// New returns the queue of that name, which must pass job.CheckQueueName.
+func New(db *store.Store, name string) *Queue { return &Queue{db.Group(db.QueueKey(name)), name} }
+
+// Serve is New for a queue that is used for long: every later call shares
+// what it has learned of its node's clock and of its backlog.
+func Serve(db *store.Store, name string) *Queue {
+	db.Retain(db.QueueKey(name))
+	return New(db, name)
+}
+
+// Name is the queue's name, without prefix.
+func (q *Queue) Name() string { return q.name }
+
+// Remember keeps the queue in fleet.Served after its instances have gone.
+func (q *Queue) Remember(ctx context.Context) error {
+	return q.Store().Force(ctx, q.Store().QueuesKey(), "SADD", q.name)
+}
+
+var retireScript = loadScript("retire")
+
+// Retire undoes Remember if the queue has no jobs and no owners.
+func (q *Queue) Retire(ctx context.Context) error {
+	var r struct {
+		Retired bool `msgpack:"retired"`
+	}
+	if _, err := q.Run(ctx, retireScript, nil, &r); err != nil || !r.Retired {
+		return err
+	}
+	return q.Client().SRem(ctx, q.Store().QueuesKey(), q.name).Err()
+}

@@ -1,0 +1,31 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"net"
+	"regexp"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// passing are the replies of a Redis that is loading, failing over or resharding.
+// Redis 6.2 puts a script's position before the code.
+var passing = regexp.MustCompile(`(^|: -?)(LOADING|READONLY|UNBLOCKED|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|ASK|MOVED|NOSCRIPT|ERR max number of clients) `)
+
+// Transient reports whether the same call may succeed in a moment.
+func Transient(err error) bool {
+	var refusal redis.Error
+	if errors.As(err, &refusal) {
+		return passing.MatchString(refusal.Error())
+	}
+	var network net.Error
+	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, redis.ErrPoolTimeout) || errors.Is(err, redis.ErrClosed) || errors.Is(err, redis.ErrClusterTopologyUnhealthy)
+}
+
+// Full reports whether Redis refused a write because it is past maxmemory.
+func Full(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "OOM command not allowed")
+}

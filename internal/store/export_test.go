@@ -1,0 +1,9 @@
+package store
+
+const (
+	RequestConnections = requestConnections
+	WorkConnections    = workConnections
+	ReplicaTimeout     = replicaTimeout
+)
+
+var ErrMarkerGone = errMarkerGone

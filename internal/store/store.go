@@ -1,0 +1,137 @@
+// Package store is jobd's access to Redis: its connections, the names of its keys, and its clock.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/store/redisconn"
+)
+
+// layoutVersion is the version of the keys and entries that this release writes.
+const layoutVersion = 1
+
+// ErrNewerLayout means that a later release has stored data that this one could damage.
+var ErrNewerLayout = errors.New("the data in Redis is from a newer jobd")
+
+// The most connections that a store opens to one Redis node for its work and for requests.
+// The lease and WAIT have one more each. So no use can keep another waiting.
+const (
+	workConnections    = 6
+	requestConnections = 4
+)
+
+// Store is jobd's data under one prefix in one Redis.
+type Store struct {
+	*storeState
+	client redis.UniversalClient
+	shared *KeyGroup
+}
+
+// storeState is what a store has in common with its ForRequests.
+type storeState struct {
+	target   *redisconn.Target
+	names    names
+	clock    clock
+	replicas replicas
+	writeIDs writeIDs
+
+	source     string
+	subscriber subscriber
+
+	work, requests *Store
+	leaseClient    redis.UniversalClient
+	retained       sync.Map // key → *groupState
+}
+
+// Open returns a store without contacting Redis.
+func Open(target *redisconn.Target, prefix string) *Store {
+	state := &storeState{
+		target: target, names: names{prefix, target.Cluster()}, source: ProcessName(), leaseClient: target.Serial(),
+		replicas: replicas{client: target.Serial(), next: map[*redis.Client][]*confirmation{}},
+	}
+	state.work, state.requests = state.withPool(workConnections), state.withPool(requestConnections)
+	return state.work
+}
+
+func (state *storeState) withPool(size int) *Store {
+	s := &Store{storeState: state, client: state.target.Pool(size)}
+	s.shared = s.Group(s.names.shared())
+	return s
+}
+
+// ForRequests is the same store on other connections. It is for work that outsiders ask
+// for, such as the API and the metrics, so that no amount of it holds up a job.
+func (s *Store) ForRequests() *Store { return s.requests }
+
+// Close ends the store's connections, those of ForRequests included.
+func (s *Store) Close() error {
+	return errors.Join(s.work.client.Close(), s.requests.client.Close(), s.leaseClient.Close(), s.replicas.client.Close())
+}
+
+// Client is the store's connection pool.
+func (s *Store) Client() redis.UniversalClient { return s.client }
+
+// LeaseClient is the connection that only heartbeats use.
+func (s *Store) LeaseClient() redis.UniversalClient { return s.leaseClient }
+
+// Dedicated returns a new client for one caller that blocks, which the caller closes.
+func (s *Store) Dedicated() redis.UniversalClient { return s.target.Single() }
+
+// Cluster reports whether Redis is a Cluster.
+func (s *Store) Cluster() bool { return s.names.cluster }
+
+// Source is how events name this process.
+func (s *Store) Source() string { return s.source }
+
+// Prefix is what goes before every key and channel.
+func (s *Store) Prefix() string { return s.names.prefix }
+
+// Now is the time by Redis's clock, once Check or a heartbeat has read it.
+func (s *Store) Now() time.Time { return s.clock.now() }
+
+// Check reads Redis's clock and makes sure that this release knows the stored layout.
+func (s *Store) Check(ctx context.Context) error {
+	now, err := s.client.Time(ctx).Result()
+	if err != nil {
+		return err
+	}
+	s.clock.observe(now)
+	stored, err := s.client.Get(ctx, s.names.version()).Result()
+	if errors.Is(err, redis.Nil) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if version, err := strconv.Atoi(stored); err != nil || version > layoutVersion {
+		return fmt.Errorf("%w: %s is %q and this release knows %d; upgrade jobd, or use another prefix",
+			ErrNewerLayout, s.names.version(), stored, layoutVersion)
+	}
+	return nil
+}
+
+// Adopt stores the layout's version if there is none, and then does as Check.
+func (s *Store) Adopt(ctx context.Context) error {
+	if err := s.Force(ctx, s.names.version(), "SETNX", layoutVersion); err != nil {
+		return err
+	}
+	return s.Check(ctx)
+}
+
+var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+
+// ProcessName is this process's host and id, in characters that need no escaping
+// in a key or an event. It is the source of what the process does outside a lease.
+func ProcessName() string {
+	host, _ := os.Hostname() // only a label
+	return unfit.ReplaceAllString(host, "_") + "-" + strconv.Itoa(os.Getpid())
+}
