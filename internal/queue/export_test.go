@@ -23,6 +23,7 @@ func (q *Queue) PushDecidedAt(ctx context.Context, decided time.Time) error {
 const (
 	PushWindow     = pushWindow
 	MaxSettleBytes = maxSettleBytes
+	MaxChecked     = maxChecked
 )
 
 // ForgetClaims leaves the owner as a lost reply does.

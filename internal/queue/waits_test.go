@@ -239,13 +239,13 @@ func TestCheckWaitsFindsAResultThatALostOwnerWasComputing(t *testing.T) {
 func TestCheckWaitsGoesThroughManyListsPageByPage(t *testing.T) {
 	queuetest.Everywhere(t, func(f fixture) {
 		o := f.Join("a")
-		f.LPushNumbers(maxChecked + 1)
-		for i, c := range f.Exchange(o, maxChecked+1).Claimed {
+		f.LPushNumbers(queue.MaxChecked + 1)
+		for i, c := range f.Exchange(o, queue.MaxChecked+1).Claimed {
 			f.park(o, c, queue.WaitList(fmt.Sprint("unique:", i)), 1)
 		}
 		f.claims(o, 9)
 		first := f.checkWaits()
-		require.Len(f, first.Wakes, maxChecked)
+		require.Len(f, first.Wakes, queue.MaxChecked)
 		second, err := f.Q.CheckWaits(f.Context(), first.Next)
 		require.NoError(f, err)
 		require.Len(f, second.Wakes, 1)

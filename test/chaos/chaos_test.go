@@ -88,25 +88,25 @@ func TestChaos(t *testing.T) {
 type sabotage struct{ name, script, good, bad, row string }
 
 var sabotages = []sabotage{
-	{"reap drops entries", "reap.lua", "call('RPUSH', queue, entry)", "", rowLost},
-	{"reap misplaces entries", "reap.lua", "call('RPUSH', queue, entry)", "call('RPUSH', key('dead'), entry)", rowStranded},
+	{"reap drops entries", "queue/lua/reap.lua", "call('RPUSH', queue, entry)", "", rowLost},
+	{"reap misplaces entries", "queue/lua/reap.lua", "call('RPUSH', queue, entry)", "call('RPUSH', key('dead'), entry)", rowStranded},
 	// This one repeats a single job, and only after a call has failed.
-	{"sync copies an entry", "sync.lua", "set_mark(owner, number, held)",
-		"set_mark(owner, number, held) if held > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
-	{"a trigger doubles entries", "trigger.lua", "check_enqueue(items)",
+	{"sync copies an entry", "queue/lua/sync.lua", "set_mark(args.number, claims)",
+		"set_mark(args.number, claims) if claims > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
+	{"a trigger doubles entries", "trigger/lua/trigger.lua", "check_enqueue(items)",
 		"if items[1] then call('LPUSH', queue, (string.gsub(items[1].entry, '\"ref\":\"', '%0x'))) end", rowRef},
 	// This one doubles only the enqueues that meet a lost reply or a late call.
-	{"an enqueue forgets its marker", "push.lua", "if sent then", "if sent and args.forced then", rowDoubled},
-	{"exchange ignores max_running", "exchange.lua", "math.min(want, free_in_fleet())", "want", rowExceeded},
-	{"a lock is shared", "../../lock/lock.lua", "if holder or verb ~= 'acquire' then return 0 end", "if holder then return 1 end", rowExceeded},
-	{"a rate is ignored", "../../ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},
-	{"a lane takes jobs at its front", "route.lua", "call('LPUSH', key('held:'", "call('RPUSH', key('held:'", rowOrder},
-	{"unique markers are kept", "unique.lua", "holder == ARGV[i + 1]", "false", rowLeaked},
-	{"next stages are dropped", "exchange.lua", "call('RPUSH', key('outbox'), next_stages)", "", rowLost},
+	{"an enqueue forgets its marker", "queue/lua/push.lua", "if sent then", "if sent and args.forced then", rowDoubled},
+	{"exchange ignores max_running", "queue/lua/exchange.lua", "min(want, free_in_fleet(claim_count))", "want", rowExceeded},
+	{"a lock is shared", "limit/lock/lua/lock.lua", "args.acquire and not holder then", "args.acquire and holder then held[i] = true elseif args.acquire then", rowExceeded},
+	{"a rate is ignored", "limit/ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},
+	{"a lane takes jobs at its front", "queue/lua/route.lua", "call('LPUSH', lane_list(name)", "call('RPUSH', lane_list(name)", rowOrder},
+	{"unique markers are kept", "queue/lua/lib/unique.lua", "r.holder == r.ref", "false", rowLeaked},
+	{"next stages are dropped", "queue/lua/lib/moves.lua", "call('RPUSH', key('outbox'), table.concat(parts))", "", rowLost},
 }
 
 func (c sabotage) read(t *testing.T) (path, source string) {
-	path, err := filepath.Abs("../../internal/queue/lua/" + c.script)
+	path, err := filepath.Abs("../../internal/" + c.script)
 	require.NoError(t, err)
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)

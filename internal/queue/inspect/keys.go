@@ -91,7 +91,7 @@ type Lookalike struct {
 	Processing bool
 }
 
-var lookalike = regexp.MustCompile(`(?db)^([^{}]*?)queue:([^:]+)(:processing)?$`)
+var lookalike = regexp.MustCompile(`(?s)^([^{}]*?)queue:([^:]+)(:processing)?$`)
 
 // ParseLookalike reads a key's name. It refuses the companions of queues.
 func ParseLookalike(db *store.Store, key string) (Lookalike, bool) {
