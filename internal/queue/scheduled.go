@@ -104,7 +104,7 @@ func (t *ScheduledSet) DueWithin(ctx context.Context, horizon time.Duration) (bo
 // Promotion is what one call of Promote did.
 type Promotion struct {
 	Moved int
-	// More says that another entry is due within the horizon, after Wait.
+	// More says that another entry is due after Wait: a blocked one, or one within the horizon.
 	More bool
 	Wait time.Duration
 }

@@ -113,7 +113,7 @@ func TestBlockedJobsReturnToTheFrontInOrder(t *testing.T) {
 		f.ZAdd(table.Key(), 1, `{"payload":"scheduled"}`)
 		f.LPush(`{"payload":"waiting"}`)
 		for more := true; more; {
-			more = f.Promote(table, time.Second).More
+			more = f.Promote(table, time.Second).Moved > 0
 		}
 		require.Equal(f, append(want, `"waiting"`, `"scheduled"`), f.Payloads(f.Q.Key()))
 		require.Equal(f, 1, f.Stats().Held)
