@@ -1,6 +1,11 @@
 package queue
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+var errUndone = errors.New("a failover has undone the delivery of a batch")
 
 var (
 	ackScript   = loadScript("ack")
@@ -9,14 +14,20 @@ var (
 
 // ack removes the outbox's first batch if it was delivered, and otherwise moves it to the
 // end. It does neither, and reports false, if the first batch has another token.
-func (o Outbox) ack(ctx context.Context, token string, delivered bool) (bool, error) {
+// A delivery counts only while its markers, if any are given, are still there.
+func (o Outbox) ack(ctx context.Context, token string, delivered bool, markers []string) (bool, error) {
 	var result struct {
-		First bool `msgpack:"first"`
+		First  bool `msgpack:"first"`
+		Undone bool `msgpack:"undone"`
 	}
 	_, err := o.group.Run(ctx, ackScript, struct {
-		Token     string `msgpack:"token"`
-		Delivered bool   `msgpack:"delivered"`
-	}{token, delivered}, &result)
+		Token     string   `msgpack:"token"`
+		Delivered bool     `msgpack:"delivered"`
+		Markers   []string `msgpack:"markers,omitempty"`
+	}{token, delivered, markers}, &result)
+	if result.Undone {
+		return false, errUndone
+	}
 	return result.First, err
 }
 

@@ -9,7 +9,6 @@ import (
 
 var (
 	PushScript = pushScript
-	AckScript  = ackScript
 	PeekScript = peekScript
 )
 

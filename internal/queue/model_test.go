@@ -82,9 +82,9 @@ func (m *model) failOver() {
 	if m.snapshot != nil {
 		m.snapshot()
 		m.snapshot = nil
-		// A late push or ack names no state, and belongs to the history that was lost.
+		// A late push names no state, and belongs to the history that was lost.
 		m.late = slices.DeleteFunc(m.late, func(a []any) bool {
-			return a[1] == queue.PushScript.Hash() || a[1] == queue.AckScript.Hash() || a[0] == "eval"
+			return a[1] == queue.PushScript.Hash() || a[0] == "eval"
 		})
 		return
 	}

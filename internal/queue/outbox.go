@@ -68,8 +68,12 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 	token := string(header)
 
 	byQueue, refused := sortBatch(body, o.group.Now())
+	var markers []string
 	for name, p := range byQueue {
 		q := New(db, name)
+		if !db.Cluster() { // There, the marker is in another Cluster slot, and ReplicateCrossing stands in.
+			markers = append(markers, q.Companion("sent:"+token))
+		}
 		p.Token, p.decided, p.ttl, p.forced = token, read, UnackedMarkerTTL, true
 		err := q.push(ctx, p)
 		if errors.Is(err, ErrLate) {
@@ -82,7 +86,7 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 			refused = fmt.Errorf("deliver to queue %s: %w", name, err)
 		}
 	}
-	removed, err := o.ack(ctx, token, refused == nil)
+	removed, err := o.ack(ctx, token, refused == nil, markers)
 	if err != nil || refused != nil {
 		return err == nil && !store.Transient(refused), errors.Join(refused, err)
 	}
