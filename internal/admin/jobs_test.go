@@ -10,9 +10,9 @@ import (
 
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 // fixture is the queue "q" on a real Redis.
@@ -25,10 +25,7 @@ type fixture struct {
 
 func start(t *testing.T) fixture {
 	t.Parallel()
-	target, err := redisconn.Parse(redistest.Start(t).URL)
-	require.NoError(t, err)
-	db := store.Open(target, "")
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, redistest.Start(t).URL, "")
 	require.NoError(t, db.Check(t.Context()))
 	return fixture{t, db, queue.New(db, "q"), db.Client()}
 }

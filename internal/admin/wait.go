@@ -31,7 +31,7 @@ func persist(ctx context.Context, patience time.Duration, try func() (done bool,
 }
 
 // AcquireLock waits up to patience for a lock.
-// After an error the lock may be held all the same, so the caller releases it.
+// After an error the lock may have been taken all the same, so the caller releases it.
 func AcquireLock(ctx context.Context, l *lock.Lock, ttl, patience time.Duration) (bool, error) {
 	return persist(ctx, patience, func() (bool, time.Duration, error) {
 		call, cancel := context.WithTimeout(ctx, ttl/2) // a later answer leaves no time to extend it

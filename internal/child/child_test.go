@@ -74,7 +74,7 @@ func TestStopKillsEveryDescendantThatIgnoresTerm(t *testing.T) {
 	}
 }
 
-// During an exec a process shows no environment, and so no mark.
+// During an exec a process shows no environment, and so no envTag.
 func TestStopFindsAStrayInTheMiddleOfAnExec(t *testing.T) {
 	t.Parallel()
 	handlertest.Need(t, "setsid")

@@ -3,6 +3,8 @@ package child
 import (
 	"syscall"
 	"time"
+
+	"jobd/internal/sleep"
 )
 
 // killPatience bounds the wait for a process that KILL does not end: one that is
@@ -10,21 +12,21 @@ import (
 const killPatience = 10 * time.Second
 
 // family is a child's descendants: the members of its group, and those whose
-// environment has an entry that starts with mark. Either may be left out.
+// environment has an entry that starts with envTag. Either may be left out.
 type family struct {
-	group int
-	mark  string
+	group  int
+	envTag string
 }
 
 // signal sends sig, which may be 0, and reports whether anyone was alive to get it.
 func (f family) signal(sig syscall.Signal) bool {
 	inGroup := f.group != 0 && syscall.Kill(-f.group, sig) == nil
-	if !inGroup && f.mark == "" {
+	if !inGroup && f.envTag == "" {
 		return false
 	}
 	inGroup, strays := f.survey(inGroup)
 	for _, pid := range strays {
-		// Its group may have members without the mark, and may be one that jobd died too soon to register.
+		// Its group may have members without envTag, and may be one that jobd died too soon to register.
 		if group, err := syscall.Getpgid(pid); sig == syscall.SIGKILL && err == nil && group > 1 && group != syscall.Getpgrp() {
 			_ = syscall.Kill(-group, sig)
 		}
@@ -35,11 +37,12 @@ func (f family) signal(sig syscall.Signal) bool {
 
 // signalUntilGone reports whether the family ended before the deadline.
 func (f family) signalUntilGone(sig syscall.Signal, deadline time.Time) bool {
-	for pause := time.Millisecond; f.signal(sig); pause = min(2*pause, 100*time.Millisecond) {
+	pauses := sleep.Backoff(time.Millisecond, 100*time.Millisecond)
+	for f.signal(sig) {
 		if time.Now().After(deadline) {
 			return false
 		}
-		time.Sleep(pause)
+		time.Sleep(pauses.NextBackOff())
 	}
 	return true
 }

@@ -19,8 +19,8 @@ const (
 // RunGuardianIfAsked does the guardian's work if this process was started as
 // one, and then returns true: the caller should exit.
 func RunGuardianIfAsked() bool {
-	mark := os.Getenv(guardianVariable)
-	if mark == "" {
+	envTag := os.Getenv(guardianVariable)
+	if envTag == "" {
 		return false
 	}
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
@@ -31,7 +31,7 @@ func RunGuardianIfAsked() bool {
 	for _, group := range groupsIn(table[:n]) {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
-	family{mark: mark}.signalUntilGone(syscall.SIGKILL, time.Now().Add(killPatience))
+	family{envTag: envTag}.signalUntilGone(syscall.SIGKILL, time.Now().Add(killPatience))
 	return true
 }
 

@@ -31,7 +31,7 @@ type Process struct {
 	supervisor *Supervisor
 	pid        int
 	pidfd      int // -1 where the system has none
-	mark       string
+	envTag     string
 	reaped     chan struct{} // closed when the child itself has ended
 
 	mu      sync.Mutex
@@ -68,11 +68,11 @@ func (s *Supervisor) Start(spec Spec) (*Process, error) {
 	}
 	p := &Process{
 		supervisor: s, pidfd: -1, reaped: make(chan struct{}),
-		mark: s.mark + strconv.FormatUint(s.serial.Add(1), 10) + ".",
+		envTag: s.envTag + strconv.FormatUint(s.serial.Add(1), 10) + ".",
 	}
 	attr := &syscall.ProcAttr{
 		Dir:   spec.Dir,
-		Env:   append(slices.Clip(spec.Env), p.mark),
+		Env:   append(slices.Clip(spec.Env), p.envTag),
 		Files: []uintptr{cmp.Or(spec.Stdin, s.null).Fd(), cmp.Or(spec.Stdout, s.null).Fd(), cmp.Or(spec.Stderr, s.null).Fd()},
 		Sys:   p.attributes(),
 	}
@@ -128,7 +128,7 @@ func (p *Process) Stop(grace time.Duration) {
 
 func (p *Process) terminate(grace time.Duration) {
 	defer close(p.stopped)
-	all := family{group: p.pid, mark: p.mark}
+	all := family{group: p.pid, envTag: p.envTag}
 	all.signal(syscall.SIGTERM)
 	_ = syscall.Kill(-p.pid, syscall.SIGCONT) // a suspended process cannot act on TERM
 	deadline := time.Now().Add(grace)

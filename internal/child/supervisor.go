@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"jobd/internal/sleep"
 )
 
 const (
@@ -26,9 +28,9 @@ type Supervisor struct {
 	log    *zap.Logger
 	groups *groupTable
 	null   *os.File
-	// mark is the start of an environment entry that every descendant inherits.
+	// envTag is the start of an environment entry that every descendant inherits.
 	// It finds those that have left their group.
-	mark   string
+	envTag string
 	serial atomic.Uint64
 
 	spawns    chan func()
@@ -54,7 +56,7 @@ func NewSupervisor(log *zap.Logger) (*Supervisor, error) {
 	}
 	s := &Supervisor{
 		log: log, groups: groups, null: null,
-		mark:   "JOBD_CHILD_" + rand.Text()[:12] + "=",
+		envTag: "JOBD_CHILD_" + rand.Text()[:12] + "=",
 		spawns: make(chan func()),
 		closed: make(chan struct{}),
 	}
@@ -106,7 +108,7 @@ func (s *Supervisor) startGuardian() (*exec.Cmd, error) {
 	cmd := &exec.Cmd{
 		Path:       self,
 		Args:       []string{"jobd-guardian"},
-		Env:        []string{guardianVariable + "=" + s.mark, "GOMAXPROCS=1"},
+		Env:        []string{guardianVariable + "=" + s.envTag, "GOMAXPROCS=1"},
 		Dir:        "/",
 		ExtraFiles: []*os.File{s.groups.file},
 		// In its own session, it hears nothing of what is sent to jobd's group or terminal.
@@ -132,11 +134,12 @@ func (s *Supervisor) keepGuardian(guardian *exec.Cmd) {
 		case <-ended:
 			s.log.Warn("the guardian of child processes ended; starting another", zap.Error(cause))
 		}
-		for rest := guardianRest; ; rest = min(2*rest, time.Minute) {
+		pauses := sleep.Backoff(guardianRest, time.Minute)
+		for {
 			select {
 			case <-s.closed:
 				return
-			case <-time.After(rest):
+			case <-time.After(pauses.NextBackOff()):
 			}
 			var err error
 			if guardian, err = s.startGuardian(); err == nil {

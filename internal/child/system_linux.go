@@ -67,7 +67,7 @@ func (p *Process) reap() (status syscall.WaitStatus, err error) {
 }
 
 // survey reports whether the group has a living member (kill(2) counts zombies
-// too), and which marked processes are outside it.
+// too), and which tagged processes are outside it.
 func (f family) survey(signalled bool) (inGroup bool, strays []int) {
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
@@ -83,7 +83,7 @@ func (f family) survey(signalled bool) (inGroup bool, strays []int) {
 		case err != nil:
 		case f.group != 0 && group == f.group:
 			inGroup = inGroup || alive(entry.Name())
-		case f.mark != "" && marked(entry.Name(), f.mark):
+		case f.envTag != "" && hasEnvTag(entry.Name(), f.envTag):
 			strays = append(strays, pid)
 		}
 	}
@@ -115,14 +115,14 @@ func alive(pid string) bool {
 	return stat != nil && (stat[statState] != "Z" || stat[statThreads] != "1")
 }
 
-// marked reads again while the process is in an exec, when its environment shows as empty or cut short.
-func marked(pid, mark string) bool {
+// hasEnvTag reads again while the process is in an exec, when its environment shows as empty or cut short.
+func hasEnvTag(pid, envTag string) bool {
 	for range 200 {
 		env, err := os.ReadFile("/proc/" + pid + "/environ")
 		if err != nil {
 			return false
 		}
-		if bytes.HasPrefix(env, []byte(mark)) || bytes.Contains(env, []byte("\x00"+mark)) {
+		if bytes.HasPrefix(env, []byte(envTag)) || bytes.Contains(env, []byte("\x00"+envTag)) {
 			return true
 		}
 		stat := statOf(pid)

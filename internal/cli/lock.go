@@ -81,14 +81,14 @@ func (c *lockCommand) run(cmd *cobra.Command, args []string) error {
 	}
 
 	grace := min(lockKillGrace, ttl/5)
-	held, end := context.WithCancel(cmd.Context())
+	locked, end := context.WithCancel(cmd.Context())
 	kept := make(chan struct{})
 	go func() {
 		defer close(kept)
-		l.Keep(held, grace*3/2)
+		l.Keep(locked, grace*3/2)
 		end()
 	}()
-	exit, err := runAttached(held, argv, signals, grace)
+	exit, err := runAttached(locked, argv, signals, grace)
 	end()
 	<-kept
 	switch {

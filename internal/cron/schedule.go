@@ -97,7 +97,7 @@ func (s *Schedule) Next(t time.Time) time.Time {
 		step := int64(s.every / time.Second)
 		return time.Unix((t.Unix()/step+1)*step, 0).UTC()
 	}
-	// Each turn searches one stretch of time in which the zone's offset is constant.
+	// Each iteration searches one stretch of time in which the zone's offset is constant.
 	for from := t.Truncate(time.Second).Add(time.Second); from.Year() <= t.Year()+searchYears; {
 		start, end := from.In(s.zone).ZoneBounds()
 		if !end.IsZero() && !end.After(from) {
@@ -106,7 +106,7 @@ func (s *Schedule) Next(t time.Time) time.Time {
 		offset := s.offset(from)
 		reading := from.UTC().Add(offset)
 		if s.fixed && !start.IsZero() {
-			// Readings that the clocks showed before they went back have had their turn.
+			// Readings that the clocks showed before they went back have been dealt with.
 			if shown := start.UTC().Add(s.offset(start.Add(-time.Second))); shown.After(reading) {
 				reading = shown
 			}

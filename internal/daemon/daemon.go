@@ -203,11 +203,11 @@ func (d *daemon) announce(ctx context.Context) {
 	d.systemd.serving(d.lease.Up)
 }
 
-// lead stands for leader in each term, and reaps while in office.
+// lead competes for leader under each lease, and reaps while it leads.
 func (d *daemon) lead(ctx context.Context) error {
-	for term := d.lease.Await(ctx); term != nil; term = d.lease.Await(ctx) {
-		r := reaper.Reaper{Store: d.store, Interval: d.Config.ReapInterval, Lease: d.Config.Lease, Steady: term.Steady, Log: d.Log}
-		d.election.Run(term.Context(), term.Name, r.Run)
+	for lease := d.lease.Await(ctx); lease != nil; lease = d.lease.Await(ctx) {
+		r := reaper.Reaper{Store: d.store, Interval: d.Config.ReapInterval, Lease: d.Config.Lease, Steady: lease.Steady, Log: d.Log}
+		d.election.Run(lease.Context(), lease.Name, r.Run)
 	}
 	return nil
 }

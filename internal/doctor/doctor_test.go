@@ -13,16 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/fleet"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 func open(t *testing.T, url, prefix string) *store.Store {
-	target, err := redisconn.Parse(url)
-	require.NoError(t, err)
-	db := store.Open(target, prefix)
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, url, prefix)
 	return db
 }
 

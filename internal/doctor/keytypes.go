@@ -22,7 +22,7 @@ const microsFrom = "1e14"
 
 var errEnoughKeys = errors.New("the scan has found as many keys as are reported")
 
-// keyTypes names the keys that hold another type than jobd needs, and the timetables with unlikely scores.
+// keyTypes names the keys that hold another type than jobd needs, and the scheduled sets with unlikely scores.
 func keyTypes(ctx context.Context, db *store.Store, served []string, limit time.Duration) []Finding {
 	fixed := inspect.FixedKeys(db, served)
 	for _, name := range auth.FixedKeys(db) {

@@ -18,7 +18,7 @@ import (
 )
 
 // Two locks guard the data. The daemon holds the first. Redis inherits the second, so
-// that it is held for exactly as long as any Redis may write here, even one whose
+// that it is locked for exactly as long as any Redis may write here, even one whose
 // daemon was killed. The kernel frees both, so neither can go stale.
 const (
 	daemonLock = "jobd.lock"  // holds the daemon's process id

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
 	"jobd/internal/sleep"
@@ -91,7 +90,7 @@ func (s *Server) Stop() {
 }
 
 func (s *Server) supervise(ctx context.Context, p *process) {
-	delays := backoff.ExponentialBackOff{InitialInterval: minRestartDelay, Multiplier: 2, MaxInterval: maxRestartDelay}
+	delays := sleep.Backoff(minRestartDelay, maxRestartDelay)
 	for {
 		started := time.Now()
 		select {

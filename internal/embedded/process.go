@@ -16,6 +16,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+
+	"jobd/internal/sleep"
 )
 
 const (
@@ -31,11 +33,11 @@ type process struct {
 
 // launch starts Redis and waits until it serves commands.
 func (s *Server) launch(ctx context.Context) (*process, error) {
-	held, err := s.lockForServer(ctx)
+	lockFile, err := s.lockForServer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = held.Close() }()
+	defer func() { _ = lockFile.Close() }()
 	if err := awaitFreePort(ctx, s.opts.Port); err != nil {
 		return nil, err
 	}
@@ -60,7 +62,7 @@ func (s *Server) launch(ctx context.Context) (*process, error) {
 	cmd.Env = append(os.Environ(), "LC_ALL=C") // Redis refuses to start in a locale that is not installed
 	cmd.Stdin = strings.NewReader(accounts(s.password))
 	cmd.Stdout, cmd.Stderr = output, output
-	cmd.ExtraFiles = []*os.File{held}
+	cmd.ExtraFiles = []*os.File{lockFile}
 	cmd.SysProcAttr = processAttributes()
 	p, err := spawn(cmd, s.opts.Log)
 	if err != nil {
@@ -79,7 +81,7 @@ func (s *Server) launch(ctx context.Context) (*process, error) {
 // be starting or exiting.
 func retryBriefly(ctx context.Context, limit time.Duration, check func() error) error {
 	_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, check() },
-		backoff.WithBackOff(backoff.NewConstantBackOff(limit/5)), backoff.WithMaxElapsedTime(limit))
+		backoff.WithBackOff(sleep.Backoff(limit/5, limit/5)), backoff.WithMaxElapsedTime(limit))
 	return err
 }
 

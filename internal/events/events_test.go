@@ -13,9 +13,9 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 type fixture struct {
@@ -24,10 +24,7 @@ type fixture struct {
 }
 
 func connect(t *testing.T, url, prefix string) fixture {
-	target, err := redisconn.Parse(url)
-	require.NoError(t, err)
-	db := store.Open(target, prefix)
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, url, prefix)
 	require.NoError(t, db.Check(t.Context()))
 	return fixture{t, db}
 }

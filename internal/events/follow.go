@@ -44,15 +44,16 @@ func Follow(ctx context.Context, db *store.Store, queues []string, o Options, em
 	if o.Ready != nil {
 		o.Ready()
 	}
-	for pause := busyPause; ; pause = min(2*pause, idlePause) {
+	pauses := sleep.Backoff(busyPause, idlePause)
+	for {
 		read, err := merge(ctx, feeds, &o, emit)
 		if err != nil || o.NoFollow {
 			return err
 		}
 		if read > 0 {
-			pause = busyPause
+			pauses.Reset()
 		}
-		if !sleep.For(ctx, pause) {
+		if !sleep.For(ctx, pauses.NextBackOff()) {
 			return ctx.Err()
 		}
 	}

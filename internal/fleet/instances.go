@@ -33,7 +33,7 @@ type About struct {
 	Queues       []string  `json:"queues"`
 }
 
-// Lease is how long each of the instance's heartbeats lasts.
+// Lease is how long each heartbeat extends the instance's lease.
 func (a About) Lease() time.Duration { return time.Duration(a.LeaseSeconds * float64(time.Second)) }
 
 // Instance is a record in the registry of leases.

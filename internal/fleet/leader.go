@@ -42,7 +42,7 @@ func (e *Election) Leading() bool { return e.leading.Load() }
 func (e *Election) Run(ctx context.Context, name string, lead func(context.Context)) {
 	l := lock.New(e.Store.Client(), e.Store.Prefix(), lockName, name, e.TTL)
 	for poll := 0; ctx.Err() == nil; poll++ {
-		// Errors are left to the lease, which reports on Redis for everyone.
+		// The lease's keeper logs an outage of Redis, so errors are ignored here.
 		if holder, err := l.Holder(ctx); err == nil && (holder == "" || holder == name) {
 			if won, _ := l.Acquire(ctx); won {
 				e.hold(ctx, l, lead)

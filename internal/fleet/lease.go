@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
 
 	"jobd/internal/job"
+	"jobd/internal/sleep"
 	"jobd/internal/store"
 )
 
@@ -129,7 +129,8 @@ func (k *Keeper) Run(ctx context.Context) error {
 // hold sends heartbeats until the lease ends or is found revoked.
 func (k *Keeper) hold(lease *Lease) {
 	longest := min(lease.length/20, time.Second)
-	retries := &backoff.ExponentialBackOff{InitialInterval: longest / 4, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.2}
+	retries := sleep.Backoff(longest/4, longest)
+	retries.RandomizationFactor = 0.2
 	for lease.ctx.Err() == nil {
 		last, sent := lease.renewed.Load(), time.Now()
 		call, cancel := context.WithTimeout(lease.ctx, max(lease.length/5, 500*time.Millisecond))

@@ -94,8 +94,8 @@ func TestALeaseIsRenewedAndThenGivenUp(t *testing.T) {
 func TestThereIsNoLeaseBeforeRedisAnswers(t *testing.T) {
 	f := newFixture(t, time.Second)
 	f.proxy.Cut()
-	terms := make(chan *Lease)
-	go func() { terms <- f.start() }()
+	leases := make(chan *Lease)
+	go func() { leases <- f.start() }()
 	f.until(func() bool { return f.logs.FilterMessageSnippet("cannot renew").Len() > 0 })
 	require.False(t, f.Up())
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
@@ -103,7 +103,7 @@ func TestThereIsNoLeaseBeforeRedisAnswers(t *testing.T) {
 	require.Nil(t, f.Await(ctx))
 
 	f.proxy.Restore()
-	require.NotNil(t, <-terms)
+	require.NotNil(t, <-leases)
 }
 
 func TestALeaseOutlastsAnOutageInWhichNobodyRevokedIt(t *testing.T) {

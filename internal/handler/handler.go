@@ -95,6 +95,6 @@ type Result struct {
 	// It is 1 only if the job had the worker to itself for its whole run.
 	Sharers int
 	// Behind says that an older job was still unanswered in the same worker when this one
-	// crashed or was stopped. A worker that runs its jobs in turn never began this one.
+	// crashed or was stopped. A worker that runs its jobs one by one never began this one.
 	Behind bool
 }

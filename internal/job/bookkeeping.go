@@ -9,9 +9,9 @@ import (
 type Bookkeeping struct {
 	// Ref identifies the job for its whole life.
 	Ref string
-	// Turn is the ticket of the claim that last wrote the entry. It keeps two copies
+	// LastTicket is the ticket of the claim that last wrote the entry. It keeps two copies
 	// of one job apart in a sorted set, which would merge equal members.
-	Turn string
+	LastTicket string
 	// Started records that a handler has had the job, which ends its expiry.
 	Started bool
 	// Reply asks for the outcome to be stored under the ref, for a caller that waits.
@@ -59,7 +59,7 @@ func (b *Bookkeeping) ClearSuspicion() {
 
 var bookkeepingFields = schema{
 	bind("ref", readRef, appendText, func(j *Job) *string { return &j.Ref }),
-	bind("turn", readName, appendText, func(j *Job) *string { return &j.Turn }),
+	bind("turn", readName, appendText, func(j *Job) *string { return &j.LastTicket }),
 	bind("started", readFlag, appendFlag, func(j *Job) *bool { return &j.Started }),
 	bind("crashes", readCount, appendCount, func(j *Job) *int { return &j.Instances.Crashes }),
 	bind("reply", readFlag, appendFlag, func(j *Job) *bool { return &j.Reply }),

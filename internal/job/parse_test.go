@@ -159,7 +159,7 @@ func TestRoundTrip(t *testing.T) {
 			RunAt: at(), Delay: span(), ExpiresAt: at(), ExpiresIn: span(), MaxAttempts: number(), Timeout: span(), Keep: span(),
 			EnqueuedAt: at(), Attempts: number(), RetryAfter: at(), LastError: text(), LastErrorAt: at(), DeadLetteredAt: at(),
 			Bookkeeping: Bookkeeping{
-				Ref: maybe(r, "r-1"), Turn: text(), Started: maybe(r, true), Instances: Suspicion{Crashes: number()}, Reply: maybe(r, true),
+				Ref: maybe(r, "r-1"), LastTicket: text(), Started: maybe(r, true), Instances: Suspicion{Crashes: number()}, Reply: maybe(r, true),
 				unknown: maybe(r, []byte(`"a":{"b":[]},"c":null`)),
 			},
 		}

@@ -11,7 +11,7 @@ const (
 	// uniqueTTL is how long past its due time an unfinished job keeps its value
 	// without being claimed. It matters only if the job was deleted by hand.
 	uniqueTTL = 30 * 24 * time.Hour
-	// trialTTL is how long the mark of a trial outlasts an instance that it crashed.
+	// trialTTL is how long the marker of a trial outlasts an instance that it crashed.
 	trialTTL = 7 * 24 * time.Hour
 )
 
@@ -39,7 +39,7 @@ type Admission struct {
 	RunFor time.Duration
 	// Place, unless it is zero, is compared with those of the jobs that wait for the job's lock.
 	Place int64
-	// Trial asks for a mark in Redis, which ReadCrash finds if the instance is lost before EndTrial.
+	// Trial asks for a marker in Redis, which ReadCrash finds if the instance is lost before EndTrial.
 	Trial bool
 
 	Answer Answer // empty until it is known
@@ -55,7 +55,7 @@ type uniqueValue struct {
 }
 
 // uniqueOf describes a job's unique value. A revived job has been accepted before, so
-// only a twin that has not ended stands in its way.
+// it is a duplicate only of a job that has not ended.
 func uniqueOf(j *job.Job, now time.Time) *uniqueValue {
 	ttl := uniqueTTL + j.UniqueFor + max(0, j.NotBefore().Sub(now))
 	u := &uniqueValue{Value: j.Unique, Ref: j.Ref, TTL: max(ttl, uniqueTTL).Milliseconds()}
@@ -80,7 +80,7 @@ type marker struct {
 }
 
 // Admit checks up to MaxBatch jobs against their unique values, the cache and the wait lists
-// of their locks. What it reserves, a job's settlement releases, also after an error here.
+// of their locks. A job's settlement releases what Admit has reserved, even if Admit failed.
 func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 	jobs := make([]admitJob, len(admissions))
 	for i, a := range admissions {

@@ -4,17 +4,19 @@ import (
 	"context"
 	"time"
 
+	"jobd/internal/sleep"
 	"jobd/internal/store"
 )
 
 // Await waits for the end of a job that was enqueued with Reply set. A message
-// wakes it, and it also polls, since messages can be lost or forbidden. It rides
-// out a Redis outage, as the job does.
+// wakes it, and it also polls, since messages can be lost or forbidden. It keeps
+// waiting through a Redis outage.
 func (q *Queue) Await(ctx context.Context, ref string) (*Record, error) {
 	key := q.Companion("reply:" + ref)
 	woken, leave := q.Store().Listen(ctx, q.Key()+":reply:"+ref)
 	defer leave()
-	for pause := time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	pauses := sleep.Backoff(time.Millisecond, 500*time.Millisecond)
+	for {
 		r, err := q.record(ctx, key)
 		if r != nil {
 			q.Client().Unlink(ctx, key) // it expires anyway
@@ -27,7 +29,7 @@ func (q *Queue) Await(ctx context.Context, ref string) (*Record, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-woken:
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// CancelTTL is how long a request to stop a job, and the word that it has, wait to be read.
+// CancelTTL is how long a request to stop a job is kept, and also its receipt.
 const CancelTTL = time.Minute
 
 // CancelRequests lists the tickets of the claims that an operator wants stopped.

@@ -7,7 +7,7 @@ import (
 	"jobd/internal/store/script"
 )
 
-// Effect is one thing that a settlement does in Redis. Each type has a twin in lua/lib,
+// Effect is one thing that a settlement does in Redis. Each type has a counterpart in lua/lib,
 // which define_effect registers under the same kind. Times are milliseconds.
 type Effect interface{ kind() string }
 
@@ -61,7 +61,7 @@ type Park struct {
 type Wake struct {
 	List WaitList `msgpack:"list"`
 	All  bool     `msgpack:"all,omitempty"`
-	// After, if it is set, leaves what the list waits for to others for so long.
+	// After, if it is set, delays the wake, so that other queues and programs can take the lock first.
 	After int64 `msgpack:"after,omitempty"`
 }
 
@@ -154,7 +154,7 @@ func ParkJob(j *job.Job, list WaitList, wasWoken bool) Park {
 	return p
 }
 
-// EndTrial removes the mark that Admit set for a claim on trial.
+// EndTrial removes the marker that Admit set for a claim on trial.
 func EndTrial(ticket string) Effect { return dropRecord{trialName(ticket)} }
 
 func trialName(ticket string) string { return "trial:" + ticket }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
+	"jobd/internal/sleep"
 	"jobd/internal/store"
 	"jobd/internal/store/script"
 )
@@ -86,9 +87,8 @@ func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
 		// mayBeStored is set once a try has run, or has got no answer and so may yet run.
 		mayBeStored, settled bool
 	)
-	pauses := &backoff.ExponentialBackOff{
-		InitialInterval: 20 * time.Millisecond, MaxInterval: 250 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
-	}
+	pauses := sleep.Backoff(20*time.Millisecond, 250*time.Millisecond)
+	pauses.RandomizationFactor = 0.5
 	// Retry's own error may be the context's, which says less than the last try's.
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
 		if err = q.push(ctx, p); err == nil {

@@ -39,10 +39,10 @@ type Probe struct {
 	ForKey bool `msgpack:"for_key"`
 }
 
-// Exchange is what one call to Redis did, and what it saw of the work to be had.
+// Exchange is what one call to Redis did, and what work it saw left in the queue.
 type Exchange struct {
 	Now time.Time
-	// Synced means that the call only cleared up a doubt: it settled and claimed nothing itself.
+	// Synced means that the call only read the processing list again, and settled and claimed nothing.
 	Synced bool
 
 	// Settled claims have left the list.
@@ -62,7 +62,7 @@ type Exchange struct {
 
 	// Drained means that no job was left in the queue itself.
 	Drained bool
-	// Paused means that the queue is, and Full that the fleet runs max_running jobs.
+	// Paused means that the queue is paused, and Full that the fleet runs max_running jobs.
 	Paused, Full bool
 	// Turn is when a lane may next yield a job. It is zero if no lane has any.
 	Turn time.Time

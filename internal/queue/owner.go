@@ -38,7 +38,7 @@ type Claim struct {
 // Ticket tells this claim from every other, also of the same job.
 func (c *Claim) Ticket() string { return job.Ticket(c.Entry) }
 
-// Owner is one instance's hold on one queue. It mirrors the instance's processing
+// Owner is one instance's claims on one queue. It mirrors the instance's processing
 // list, and after any call that leaves a doubt it reads the list again.
 // One goroutine uses it.
 type Owner struct {
@@ -57,7 +57,7 @@ type Owner struct {
 	rules      msgpack.RawMessage
 }
 
-// Owner returns the hold of the named instance. The name must have a lease.
+// Owner returns the owner for the named instance. The name must have a lease.
 func (q *Queue) Owner(name string) *Owner { return &Owner{queue: q, name: name} }
 
 // Limit sets the fleet-wide limits that the owner's claims obey. Zero and nil are none.
@@ -155,7 +155,7 @@ func (o *Owner) readList(ctx context.Context) (entries [][]byte, now time.Time, 
 		page, err := o.queue.Run(ctx, syncScript, args, &out)
 		now, err := o.check(sent, out.replyStatus, err)
 		if errors.Is(err, errStale) && !o.joined {
-			// The instance has served this queue before, and could not remove its mark.
+			// The instance has served this queue before, and could not remove its field of the state hash.
 			o.sent = out.Number + 1
 			continue
 		}

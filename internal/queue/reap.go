@@ -41,18 +41,18 @@ type Crash struct {
 // ReadCrash reads the evidence about the lost claims with these tickets.
 func (q *Queue) ReadCrash(ctx context.Context, tickets []string) (Crash, error) {
 	pipe := q.Client().Pipeline()
-	lost, marks := pipe.Get(ctx, q.Companion("lost")), make([]*redis.IntCmd, len(tickets))
+	lost, markers := pipe.Get(ctx, q.Companion("lost")), make([]*redis.IntCmd, len(tickets))
 	for i, ticket := range tickets {
-		marks[i] = pipe.Exists(ctx, q.Companion(trialName(ticket)))
+		markers[i] = pipe.Exists(ctx, q.Companion(trialName(ticket)))
 	}
 	_, _ = pipe.Exec(ctx) // Each command has its own error.
 	crash := Crash{OnTrial: map[string]bool{}}
 	crash.Claims, _ = lost.Int() // The key may have expired.
-	for i, mark := range marks {
-		if mark.Err() != nil {
-			return Crash{}, mark.Err()
+	for i, marker := range markers {
+		if marker.Err() != nil {
+			return Crash{}, marker.Err()
 		}
-		crash.OnTrial[tickets[i]] = mark.Val() == 1
+		crash.OnTrial[tickets[i]] = marker.Val() == 1
 	}
 	return crash, nil
 }

@@ -18,10 +18,10 @@ type ScheduledSet struct {
 	set     string
 	blocked string // postponed jobs; the shared set has none
 	shared  bool
-	// trust is how many more polls assume that the set has entries. Asking costs
+	// assumeFilled is how many more polls assume that the set has entries. Asking costs
 	// a command, and saves two while the set is empty.
-	trust int
-	empty bool
+	assumeFilled int
+	empty        bool
 	// cursor is where Retime goes on.
 	cursor string
 }
@@ -54,12 +54,12 @@ func (t *ScheduledSet) Empty() bool { return t.empty }
 // AllEmpty reports whether the sets are known to have no entries. One command asks for
 // them all, and another reads the clock, so that a brief step is noticed. No command can
 // do either for a whole Cluster, where the answer is always no.
-func AllEmpty(ctx context.Context, db *store.Store, tables []*ScheduledSet) bool {
+func AllEmpty(ctx context.Context, db *store.Store, sets []*ScheduledSet) bool {
 	if db.Cluster() {
 		return false
 	}
 	keys := []string{db.Shared().ScriptKeys()[1]} // It never exists, and keeps the list from being empty.
-	for _, t := range tables {
+	for _, t := range sets {
 		keys = append(keys, t.set, t.blocked)
 	}
 	pipe, sent := db.Client().Pipeline(), time.Now()
@@ -75,18 +75,18 @@ func AllEmpty(ctx context.Context, db *store.Store, tables []*ScheduledSet) bool
 // and fetches no entry.
 func (t *ScheduledSet) DueWithin(ctx context.Context, horizon time.Duration) (bool, error) {
 	client := t.group.Client()
-	if t.trust == 0 {
+	if t.assumeFilled == 0 {
 		n, err := client.Exists(ctx, t.set, t.blocked).Result()
 		if t.empty = err == nil && n == 0; n == 0 {
 			return false, err
 		}
-		t.trust = 10
-		// The instance that holds a job back comes for it. This is for when it has gone.
+		t.assumeFilled = 10
+		// The instance that postponed a job promotes it. This check is for when that instance has gone.
 		if n, err := client.Exists(ctx, t.blocked).Result(); err != nil || n > 0 {
 			return n > 0, err
 		}
 	}
-	t.trust--
+	t.assumeFilled--
 
 	until := t.Now().Add(horizon)
 	var inSeconds, inMillis *redis.Cmd

@@ -15,7 +15,7 @@ import (
 // MaxWindow is how far back History reaches.
 const MaxWindow = day
 
-// ring is a hash with a fixed number of fields, which steps of time take in turn.
+// ring is a hash with a fixed number of fields, which successive steps of time reuse.
 // A field names its step, so that one left from an earlier round is told apart.
 type ring struct {
 	key         string

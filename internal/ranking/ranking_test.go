@@ -16,17 +16,13 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
-	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 // recorder's clock stands still, so that no test straddles midnight.
 func recorder(t testing.TB, url string) *Recorder {
-	target, err := redisconn.Parse(url)
-	require.NoError(t, err)
-	db := store.Open(target, "")
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, url, "")
 	r := NewRecorder(queue.New(db, "q"), zap.NewNop())
 	r.now, r.every = func() time.Time { return began }, time.Hour // The tests flush.
 	return r

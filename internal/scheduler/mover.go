@@ -19,16 +19,16 @@ const (
 	lastRelay = time.Second
 )
 
-// Mover promotes the entries of one timetable, and empties one outbox whenever this
+// Mover promotes the entries of one scheduled set, and empties one outbox whenever this
 // instance has added to it. What a dead instance left in an outbox is the reaper's.
 type Mover struct {
 	scheduler *Scheduler
-	table     *queue.ScheduledSet
+	set       *queue.ScheduledSet
 	outbox    queue.Outbox
 	log       *zap.Logger
 
 	promoting, relaying task
-	// idle says that the timetable was empty, and that nothing is left to do for it.
+	// idle says that the scheduled set was empty, and that nothing is left to do for it.
 	idle        atomic.Bool
 	relayFailed atomic.Bool
 	steps       atomic.Int64 // of Redis's clock, as far as they have been dealt with
@@ -43,13 +43,13 @@ type Mover struct {
 	retimed int
 }
 
-func (s *Scheduler) newMover(table *queue.ScheduledSet, outbox queue.Outbox, log *zap.Logger) *Mover {
-	m := &Mover{scheduler: s, table: table, outbox: outbox, log: log}
+func (s *Scheduler) newMover(set *queue.ScheduledSet, outbox queue.Outbox, log *zap.Logger) *Mover {
+	m := &Mover{scheduler: s, set: set, outbox: outbox, log: log}
 	m.promoting = task{pool: &s.pool, run: func() {
 		err := m.pass(s.ctx)
 		m.complain("cannot move due jobs; will keep trying", err, m.failed)
 		m.failed = err != nil
-		m.idle.Store(err == nil && table.Empty() && len(m.repairs) == 0)
+		m.idle.Store(err == nil && set.Empty() && len(m.repairs) == 0)
 	}}
 	m.relaying = task{pool: &s.pool, run: func() {
 		err := outbox.Relay(s.ctx)
@@ -103,11 +103,11 @@ func (m *Mover) pass(ctx context.Context) error {
 		return err
 	}
 	if !due {
-		if due, err := m.table.DueWithin(ctx, horizon); err != nil || !due {
+		if due, err := m.set.DueWithin(ctx, horizon); err != nil || !due {
 			return err
 		}
 	}
-	p, err := m.table.Promote(ctx, horizon)
+	p, err := m.set.Promote(ctx, horizon)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (m *Mover) pass(ctx context.Context) error {
 	} else if p.More {
 		m.Expect(0)
 	}
-	if m.table.Shared() {
+	if m.set.Shared() {
 		m.Forward()
 	}
 	return nil

@@ -18,9 +18,9 @@ const (
 // repair brings forward the retries and delays that were timed while Redis's clock was
 // ahead, once it has stepped back.
 func (m *Mover) repair(ctx context.Context) error {
-	if steps := m.table.Steps(); m.steps.Swap(steps) != steps {
+	if steps := m.set.Steps(); m.steps.Swap(steps) != steps {
 		m.repairs = nil
-		if step := m.table.LastStep(); step.By < 0 {
+		if step := m.set.LastStep(); step.By < 0 {
 			first := step.Seen
 			if !step.Corrects {
 				first = first.Add(stepBackLasts)
@@ -31,7 +31,7 @@ func (m *Mover) repair(ctx context.Context) error {
 	if len(m.repairs) == 0 || time.Now().Before(m.repairs[0]) {
 		return nil
 	}
-	moved, done, err := m.table.Retime(ctx)
+	moved, done, err := m.set.Retime(ctx)
 	m.retimed += moved
 	switch {
 	case err != nil:

@@ -76,20 +76,20 @@ func (s *Scheduler) poll(ctx context.Context) {
 	s.mu.Unlock()
 
 	var idle []*Mover
-	var tables []*queue.ScheduledSet
+	var sets []*queue.ScheduledSet
 	for _, m := range movers {
 		if m.relayFailed.Load() {
 			m.Forward()
 		}
-		if m.idle.Load() && m.table.Steps() == m.steps.Load() {
-			idle, tables = append(idle, m), append(tables, m.table)
+		if m.idle.Load() && m.set.Steps() == m.steps.Load() {
+			idle, sets = append(idle, m), append(sets, m.set)
 		} else {
 			m.promoting.wake()
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollInterval)
 	defer cancel()
-	if !queue.AllEmpty(ctx, s.store, tables) {
+	if !queue.AllEmpty(ctx, s.store, sets) {
 		for _, m := range idle {
 			m.promoting.wake()
 		}

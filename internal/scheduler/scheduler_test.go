@@ -17,9 +17,9 @@ import (
 	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 type fixture struct {
@@ -30,10 +30,7 @@ type fixture struct {
 }
 
 func connect(t *testing.T, url string) fixture {
-	target, err := redisconn.Parse(url)
-	require.NoError(t, err)
-	db := store.Open(target, job.NewRef()[:6]+":")
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, url, job.NewRef()[:6]+":")
 	require.NoError(t, db.Check(t.Context()))
 	return fixture{T: t, store: db, q: queue.Serve(db, "q")}
 }

@@ -10,7 +10,7 @@ const (
 	// StepThreshold is how far Redis's clock has to jump for that to count as a step.
 	StepThreshold = 2 * time.Second
 	// confirmAfter is the least time between two readings that prove a step back.
-	// Replies that were held up together arrive closer than this.
+	// Replies that were delayed together arrive closer than this.
 	confirmAfter = 250 * time.Millisecond
 )
 
@@ -29,7 +29,7 @@ type Step struct {
 type clock struct {
 	last  atomic.Pointer[reading]
 	steps atomic.Int64
-	// fallback stands in while this clock has no recent reading. Cluster nodes
+	// fallback is used while this clock has no recent reading. Cluster nodes
 	// have a clock each, and some key groups are seldom heard from.
 	fallback *clock
 
@@ -47,7 +47,7 @@ func (r *reading) aheadOf(earlier *reading) time.Duration {
 	return r.redis.Sub(earlier.redis) - r.local.Sub(earlier.local)
 }
 
-// observe takes the time from a reply. A reply that was held up looks like a step
+// observe takes the time from a reply. A reply that was delayed looks like a step
 // back, so the clock follows one only when a later reply agrees.
 func (c *clock) observe(now time.Time) time.Time { return c.measure(time.Time{}, now) }
 

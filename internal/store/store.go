@@ -23,7 +23,7 @@ const layoutVersion = 1
 var ErrNewerLayout = errors.New("the data in Redis is from a newer jobd")
 
 // The most connections that a store opens to one Redis node for its work and for requests.
-// The lease and WAIT have one more each. So no use can keep another waiting.
+// The lease and WAIT have one more each. So none of these uses waits for a connection that another has.
 const (
 	workConnections    = 6
 	requestConnections = 4

@@ -26,7 +26,7 @@ type channel struct {
 }
 
 // listen fills the buffer until ctx ends or the connection fails.
-func (c *channel) listen(ctx context.Context, held *lock.Lock) error {
+func (c *channel) listen(ctx context.Context, l *lock.Lock) error {
 	subscription := c.Store.Client().Subscribe(ctx, c.address())
 	ctx, cancel := context.WithCancel(ctx)
 	var pinging sync.WaitGroup
@@ -43,7 +43,7 @@ func (c *channel) listen(ctx context.Context, held *lock.Lock) error {
 		if err != nil {
 			return err
 		}
-		if held.Left() <= 0 { // another instance may have had this message
+		if l.Left() <= 0 { // another instance may have had this message
 			return errLapsed
 		}
 		switch r := received.(type) {

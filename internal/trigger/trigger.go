@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// maxTenure caps the lock's TTL well below the life of an acknowledged entry's marker.
-	maxTenure = 30 * time.Second
+	// maxLockTTL caps the lock's TTL well below the life of an acknowledged entry's marker.
+	maxLockTTL = 30 * time.Second
 	// callTimeout bounds a call that moves no message.
 	callTimeout = 2 * time.Second
 )
@@ -52,16 +52,16 @@ type Trigger struct {
 	Log      *zap.Logger
 }
 
-// Run takes its turns at reading until ctx ends.
+// Run reads whenever this instance has the lock, until ctx ends.
 func (t *Trigger) Run(ctx context.Context) {
 	if t.Stream {
-		t.takeTurns(ctx, "stream", newStream(t).read)
+		t.readUnderLock(ctx, "stream", newStream(t).read)
 		return
 	}
 	c := &channel{Trigger: t, buffer: newBuffer()}
 	var delivering sync.WaitGroup
 	delivering.Go(func() { c.deliver(ctx) })
-	t.takeTurns(ctx, "channel", c.listen)
+	t.readUnderLock(ctx, "channel", c.listen)
 	c.buffer.close()
 	delivering.Wait()
 }
@@ -78,11 +78,11 @@ func (t *Trigger) address() string {
 	return events.Channel(queue.New(t.Store, name))
 }
 
-func (t *Trigger) ttl() time.Duration { return min(t.Lease, maxTenure) }
+func (t *Trigger) ttl() time.Duration { return min(t.Lease, maxLockTTL) }
 
 // persist calls try until it succeeds or ctx ends, and logs a failure twice a minute at most.
 func (t *Trigger) persist(ctx context.Context, complaint string, try func() error) (ok bool) {
-	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, MaxInterval: 2 * time.Second, Multiplier: 2}
+	pauses := sleep.Backoff(50*time.Millisecond, 2*time.Second)
 	var logged time.Time
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		began := time.Now()

@@ -17,9 +17,9 @@ import (
 	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 type counts struct {
@@ -41,10 +41,7 @@ type fixture struct {
 }
 
 func connect(t *testing.T, url string) *fixture {
-	target, err := redisconn.Parse(url)
-	require.NoError(t, err)
-	db := store.Open(target, job.NewRef()[:6]+":")
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, url, job.NewRef()[:6]+":")
 	core, logs := observer.New(zap.WarnLevel)
 	f := &fixture{T: t, counts: &counts{}, client: db.Client(), logs: logs}
 	f.trigger = &Trigger{Store: db, Queue: queue.Serve(db, "q"), Source: "s", Stream: true, Lease: time.Second, Observer: f.counts, Log: zap.New(core)}
@@ -196,8 +193,8 @@ func TestAChannelIsTakenOverFromAReaderThatDiedBeforeAStepBack(t *testing.T) {
 	defer stop()
 	running.Go(func() { f.trigger.Run(ctx) })
 	eventually := func(condition func() bool) { require.Eventually(t, condition, 30*time.Second, 5*time.Millisecond) }
-	eventually(func() bool { return f.client.PTTL(ctx, key).Val() <= maxTenure })
-	clock.Set(maxTenure + time.Second)
+	eventually(func() bool { return f.client.PTTL(ctx, key).Val() <= maxLockTTL })
+	clock.Set(maxLockTTL + time.Second)
 	eventually(f.active.Load)
 	require.NoError(t, f.client.Publish(ctx, f.trigger.address(), `{"v":"a"}`).Err())
 	eventually(func() bool { return f.delivered.Load() == 1 })

@@ -20,7 +20,7 @@ func (l *loop) exchange(want int) {
 	}
 	x, err := l.send(l.Quit, request)
 	if errors.Is(err, queue.ErrFenced) {
-		l.term.End()
+		l.lease.End()
 		return
 	}
 	now := time.Now()

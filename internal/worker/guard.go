@@ -13,7 +13,7 @@ import (
 // leaseGuard keeps jobs from outlasting the lease. A job's share of a max_running ends with
 // the lease, so such a job has to be stopped before that can lapse.
 type leaseGuard struct {
-	term     *fleet.Lease
+	lease    *fleet.Lease
 	executor *executor
 	// margin is the time that stopping a job takes, or 0 if the queue has no max_running.
 	margin atomic.Int64
@@ -31,7 +31,7 @@ func (g *leaseGuard) applyPolicy(p *Policy) {
 	g.margin.Store(int64(p.StopTime))
 	if g.stop == nil {
 		var ctx context.Context
-		ctx, g.stop = context.WithCancel(g.term.Context())
+		ctx, g.stop = context.WithCancel(g.lease.Context())
 		g.running.Go(func() { g.run(ctx) })
 	}
 }
@@ -39,7 +39,7 @@ func (g *leaseGuard) applyPolicy(p *Policy) {
 // holds reports whether the lease is sure to last long enough for a job to start under it.
 func (g *leaseGuard) holds() bool { return g.spare() > 0 }
 
-func (g *leaseGuard) spare() time.Duration { return g.term.Left() - time.Duration(g.margin.Load()) }
+func (g *leaseGuard) spare() time.Duration { return g.lease.Left() - time.Duration(g.margin.Load()) }
 
 func (g *leaseGuard) run(ctx context.Context) {
 	for {

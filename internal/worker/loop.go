@@ -21,7 +21,7 @@ const leaseCheck = 100 * time.Millisecond
 // slots, so the batches grow with the load.
 type loop struct {
 	*Worker
-	term     *fleet.Lease
+	lease    *fleet.Lease
 	owner    *queue.Owner
 	plan     *planner
 	gates    *gates
@@ -42,14 +42,14 @@ type loop struct {
 	finished, starting []*attempt // reused
 }
 
-func newLoop(w *Worker, term *fleet.Lease) *loop {
+func newLoop(w *Worker, lease *fleet.Lease) *loop {
 	l := &loop{
-		Worker: w, term: term, owner: w.Queue.Owner(term.Name), plan: newPlanner(),
-		listener:   w.Shared.listeners.add(w.Queue, term.Name),
+		Worker: w, lease: lease, owner: w.Queue.Owner(lease.Name), plan: newPlanner(),
+		listener:   w.Shared.listeners.add(w.Queue, lease.Name),
 		clockSteps: w.Queue.Steps(), trialEnds: never, refusals: rate.Sometimes{Interval: logInterval},
 	}
 	l.gates = newGates(w.Quit, w.Store, l.owner, &w.Policy, l)
-	l.guard = leaseGuard{term: term, executor: w.executor}
+	l.guard = leaseGuard{lease: lease, executor: w.executor}
 	l.applyPolicy()
 	return l
 }
@@ -68,11 +68,11 @@ func (l *loop) applyPolicy() {
 // run serves the queue until ctx ends and its jobs have, or until the lease is lost.
 func (l *loop) run(ctx context.Context) {
 	defer l.leave()
-	defer context.AfterFunc(l.term.Context(), l.executor.withdrawAll)()
+	defer context.AfterFunc(l.lease.Context(), l.executor.withdrawAll)()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 
-	for l.term.Context().Err() == nil && l.Quit.Err() == nil {
+	for l.lease.Context().Err() == nil && l.Quit.Err() == nil {
 		if !l.plan.draining && ctx.Err() != nil {
 			l.listener.close()
 			l.plan.drain()
@@ -139,7 +139,7 @@ func (l *loop) sleep(ctx context.Context, alarm *time.Timer) {
 		}
 	case <-alarm.C:
 	case <-stopping:
-	case <-l.term.Context().Done():
+	case <-l.lease.Context().Done():
 	}
 }
 
@@ -172,5 +172,5 @@ func (l *loop) leave() {
 		l.dispatch(&x, false)
 		l.account(&x)
 	}
-	_, _ = l.Queue.Reap(ctx, l.term.Name) // Otherwise the reaper does the same later.
+	_, _ = l.Queue.Reap(ctx, l.lease.Name) // Otherwise the reaper does the same later.
 }

@@ -50,8 +50,8 @@ func read(entry []byte, now time.Time) (s queue.Settlement, stamps job.Stamps, o
 		s.Outcome = job.Dead
 		return s, stamps, false
 	}
-	if j.Turn = stamps.Ticket; j.Turn == j.Ref {
-		j.Turn = ""
+	if j.LastTicket = stamps.Ticket; j.LastTicket == j.Ref {
+		j.LastTicket = ""
 	}
 	if !j.DeadLetteredAt.IsZero() {
 		j.Revive()

@@ -66,7 +66,7 @@ func NewShared(db *store.Store) *Shared {
 // Close ends what the workers have left running, once they have all ended.
 func (s *Shared) Close() { s.listeners.close() }
 
-// Worker serves a queue under each of the instance's terms in turn.
+// Worker serves a queue under each of the instance's leases, one after another.
 type Worker struct {
 	Options
 	slots    slots
@@ -121,7 +121,7 @@ func (w *Worker) Run(ctx context.Context) {
 	defer w.Shared.listeners.count(-1)
 	defer w.executor.close()
 	defer context.AfterFunc(w.Abort, w.executor.withdrawAll)()
-	for term := w.Lease.Await(ctx); term != nil; term = w.Lease.Await(ctx) {
-		newLoop(w, term).run(ctx)
+	for lease := w.Lease.Await(ctx); lease != nil; lease = w.Lease.Await(ctx) {
+		newLoop(w, lease).run(ctx)
 	}
 }

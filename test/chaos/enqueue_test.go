@@ -135,7 +135,7 @@ func commandLine(w *world, queue string) func(*rand.Rand) way {
 func httpAPI(w *world, queue string) func(*rand.Rand) way {
 	client := &http.Client{Timeout: lease, Transport: &http.Transport{}}
 	return func(rng *rand.Rand) way {
-		s := w.seats[rng.IntN(len(w.seats))]
+		s := w.members[rng.IntN(len(w.members))]
 		return way{s.proxy, func(payload string) (r receipt) {
 			url := "http://" + s.listen + "/api/v1/queues/" + queue + "/jobs"
 			request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader(`{"payload":`+payload+`}`))

@@ -41,24 +41,24 @@ type incident struct {
 	missed bool
 }
 
-// fault strikes, and returns when it is over. Faults of Redis get no seat.
+// fault strikes, and returns when it is over. Faults of Redis get no member.
 type fault struct {
 	name   string
-	strike func(w *world, s *seat, rng *rand.Rand, in *incident)
+	strike func(w *world, s *member, rng *rand.Rand, in *incident)
 }
 
 var processFaults = []fault{
-	{"kill -9", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+	{"kill -9", func(_ *world, s *member, _ *rand.Rand, in *incident) {
 		s.kill()
 		in.severed, in.to = true, time.Now()
 		s.start()
 	}},
-	{"SIGTERM", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+	{"SIGTERM", func(_ *world, s *member, _ *rand.Rand, in *incident) {
 		s.stop()
 		in.stopped, in.to = true, time.Now()
 		s.start()
 	}},
-	{"SIGSTOP past the lease", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+	{"SIGSTOP past the lease", func(_ *world, s *member, _ *rand.Rand, in *incident) {
 		s.signal(syscall.SIGSTOP)
 		time.Sleep(pastLease)
 		in.severed, in.late, in.to = true, true, time.Now()
@@ -71,10 +71,10 @@ var networkFaults = []fault{
 	{"black hole past the lease", partition((*redistest.Proxy).Blackhole, pastLease)},
 	{"brief cut", partition((*redistest.Proxy).Cut, brief)},
 	{"brief black hole", partition((*redistest.Proxy).Blackhole, brief)},
-	{"lost reply", func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+	{"lost reply", func(_ *world, s *member, _ *rand.Rand, in *incident) {
 		in.missed = !fires(s.proxy.DropReply(movesJobs))
 	}},
-	{"late call", func(_ *world, s *seat, rng *rand.Rand, in *incident) {
+	{"late call", func(_ *world, s *member, rng *rand.Rand, in *incident) {
 		caught, release := s.proxy.HoldOrLose(movesJobs)
 		in.missed = !fires(caught)
 		time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
@@ -82,8 +82,8 @@ var networkFaults = []fault{
 	}},
 }
 
-func partition(begin func(*redistest.Proxy), length time.Duration) func(*world, *seat, *rand.Rand, *incident) {
-	return func(_ *world, s *seat, _ *rand.Rand, in *incident) {
+func partition(begin func(*redistest.Proxy), length time.Duration) func(*world, *member, *rand.Rand, *incident) {
+	return func(_ *world, s *member, _ *rand.Rand, in *incident) {
 		begin(s.proxy)
 		time.Sleep(length)
 		in.severed, in.to = length > lease, time.Now()
@@ -106,15 +106,15 @@ func fires(trap <-chan struct{}) bool {
 }
 
 var serverFaults = []fault{
-	{"SCRIPT FLUSH", func(w *world, _ *seat, _ *rand.Rand, _ *incident) { w.tellAll("script", "flush") }},
-	{"maxmemory", func(w *world, _ *seat, _ *rand.Rand, _ *incident) {
+	{"SCRIPT FLUSH", func(w *world, _ *member, _ *rand.Rand, _ *incident) { w.tellAll("script", "flush") }},
+	{"maxmemory", func(w *world, _ *member, _ *rand.Rand, _ *incident) {
 		w.tellAll("config", "set", "maxmemory", 1)
 		time.Sleep(pastLease)
 		w.tellAll("config", "set", "maxmemory", 0)
 	}},
 }
 
-var restart = fault{"Redis kill and restart", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+var restart = fault{"Redis kill and restart", func(w *world, _ *member, rng *rand.Rand, in *incident) {
 	in.outage = true
 	w.servers[0].Kill()
 	time.Sleep(time.Duration(rng.Int64N(int64(pastLease))))
@@ -122,7 +122,7 @@ var restart = fault{"Redis kill and restart", func(w *world, _ *seat, rng *rand.
 }}
 
 var failovers = []fault{
-	{"failover by kill", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+	{"failover by kill", func(w *world, _ *member, rng *rand.Rand, in *incident) {
 		key, old := w.beginFailover(rng, in)
 		old.Kill()
 		w.until("a replica's promotion", func() bool { return w.primaryFor(key) != old })
@@ -130,7 +130,7 @@ var failovers = []fault{
 		old.Restart()
 		w.awaitReplicas()
 	}},
-	{"manual failover", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+	{"manual failover", func(w *world, _ *member, rng *rand.Rand, in *incident) {
 		key, _ := w.beginFailover(rng, in)
 		w.failover(key)
 		w.awaitReplicas() // until its demotion, the old primary takes writes
@@ -140,7 +140,7 @@ var failovers = []fault{
 	}},
 }
 
-var migration = fault{"slot migration", func(w *world, _ *seat, rng *rand.Rand, in *incident) {
+var migration = fault{"slot migration", func(w *world, _ *member, rng *rand.Rand, in *incident) {
 	in.outage = true // scripts get TRYAGAIN
 	w.migrate(w.pickKey(rng))
 }}
@@ -174,7 +174,7 @@ func (w *world) tellAll(command ...any) {
 	}
 }
 
-// injectFaults runs a lane of faults for each seat and one for Redis, side by side.
+// injectFaults runs a lane of faults for each member and one for Redis, side by side.
 func (w *world) injectFaults() {
 	each := (w.faults + fleetSize) / (fleetSize + 1)
 	deal := func(lane uint64, deck []fault, n int) (hand []fault) {
@@ -187,14 +187,14 @@ func (w *world) injectFaults() {
 	}
 	var lanes sync.WaitGroup
 	hands := deal(0, slices.Concat(processFaults, networkFaults), each*fleetSize)
-	for i, s := range w.seats {
+	for i, s := range w.members {
 		lanes.Go(func() { w.lane(uint64(2+i), s, hands[i*each:][:each]) })
 	}
 	lanes.Go(func() { w.lane(2+fleetSize, nil, deal(1, slices.Concat(serverFaults, w.ownFaults), each)) })
 	lanes.Wait()
 }
 
-func (w *world) lane(number uint64, s *seat, hand []fault) {
+func (w *world) lane(number uint64, s *member, hand []fault) {
 	rng := rand.New(rand.NewPCG(w.seed, number))
 	for i, f := range hand {
 		due := w.began.Add(time.Duration(float64(w.spread) * (float64(i) + rng.Float64()/2) / float64(len(hand))))

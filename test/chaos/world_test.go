@@ -34,7 +34,7 @@ type world struct {
 	group     int // the instances' process group
 	queues    map[string]string
 	otherKeys []string
-	seats     []*seat
+	members   []*member
 	began     time.Time
 	// calm ends when the last fault is over.
 	calm context.Context
@@ -60,9 +60,9 @@ func play(t *testing.T, p plan) *report {
 		w.otherKeys = append(w.otherKeys, load.otherKeys()...)
 	}
 	for range fleetSize {
-		s := &seat{w: w, proxy: w.newProxy(t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(t))}
+		s := &member{w: w, proxy: w.newProxy(t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(t))}
 		s.start()
-		w.seats = append(w.seats, s)
+		w.members = append(w.members, s)
 	}
 
 	calm, end := context.WithCancel(t.Context())
@@ -75,7 +75,7 @@ func play(t *testing.T, p plan) *report {
 	end()
 	producers.Wait()
 	w.drain()
-	for _, s := range w.seats {
+	for _, s := range w.members {
 		s.stop()
 	}
 

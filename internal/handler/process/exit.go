@@ -14,7 +14,7 @@ import (
 func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound bool, err error) {
 	h := w.pool
 	h.mu.Lock()
-	h.seats[w.seat] = nil
+	h.workers[w.index] = nil
 	var tasks, crashed []*handler.Task
 	behind, shared := false, false
 	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {

@@ -69,7 +69,7 @@ func (w *worker) becomeReady() {
 	h.mu.Lock()
 	first := w.readyAt.IsZero()
 	if first {
-		w.readyAt, h.seats[w.seat] = time.Now(), w
+		w.readyAt, h.workers[w.index] = time.Now(), w
 	}
 	h.mu.Unlock()
 	if first {

@@ -40,8 +40,8 @@ type Options struct {
 	Log          *zap.Logger
 }
 
-// Handler is the handler.Handler for a queue's workers. Each seat is a goroutine
-// that keeps one process running.
+// Handler is the handler.Handler for a queue's workers. For each element of workers,
+// a goroutine keeps one process running.
 type Handler struct {
 	opts     Options
 	listener handler.Listener
@@ -49,11 +49,11 @@ type Handler struct {
 	close    context.CancelFunc
 	wg       sync.WaitGroup
 
-	mu       sync.Mutex // also guards the workers' state
-	seats    []*worker  // a seat's worker is nil until it is ready
-	maxSeats int
-	next     int // the seat at which the search for room starts
-	running  map[*handler.Task]assignment
+	mu         sync.Mutex // also guards the workers' state
+	workers    []*worker  // an element is nil until its process is ready
+	maxWorkers int
+	next       int // the index at which the search for room starts
+	running    map[*handler.Task]assignment
 }
 
 // assignment is where a task runs.
@@ -70,13 +70,13 @@ func New(opts Options, l handler.Listener) *Handler {
 	opts.Log = cmp.Or(opts.Log, zap.NewNop())
 	h := &Handler{
 		opts: opts, listener: l,
-		maxSeats: min(cmp.Or(opts.Processes, opts.Concurrency), opts.Concurrency),
-		running:  map[*handler.Task]assignment{},
+		maxWorkers: min(cmp.Or(opts.Processes, opts.Concurrency), opts.Concurrency),
+		running:    map[*handler.Task]assignment{},
 	}
 	h.closing, h.close = context.WithCancel(context.Background())
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.addSeats(max(opts.Processes, 1))
+	h.addWorkers(max(opts.Processes, 1))
 	return h
 }
 
@@ -85,7 +85,7 @@ func (h *Handler) Room() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	room := 0
-	for _, w := range h.seats {
+	for _, w := range h.workers {
 		room += w.room()
 	}
 	return room
@@ -130,14 +130,14 @@ func (h *Handler) Close() {
 	h.wg.Wait()
 }
 
-// roomiest is the worker with room that has the fewest jobs, or nil. Equals take turns.
+// roomiest is the worker with room that has the fewest jobs, or nil. Ties go round-robin.
 func (h *Handler) roomiest() *worker {
 	var best *worker
 	start := h.next
-	for i := range h.seats {
-		seat := (start + i) % len(h.seats)
-		if w := h.seats[seat]; w.room() > 0 && (best == nil || len(w.pending) < len(best.pending)) {
-			best, h.next = w, seat+1
+	for i := range h.workers {
+		index := (start + i) % len(h.workers)
+		if w := h.workers[index]; w.room() > 0 && (best == nil || len(w.pending) < len(best.pending)) {
+			best, h.next = w, index+1
 			if len(w.pending) == 0 {
 				break
 			}
@@ -146,36 +146,36 @@ func (h *Handler) roomiest() *worker {
 	return best
 }
 
-// growIfFull doubles the seats if all are busy. It waits for any worker that is
+// growIfFull doubles the workers if all are busy. It waits for any worker that is
 // starting, so that one that cannot start is not multiplied.
 func (h *Handler) growIfFull() {
-	if len(h.seats) == h.maxSeats || h.closing.Err() != nil {
+	if len(h.workers) == h.maxWorkers || h.closing.Err() != nil {
 		return
 	}
-	for _, w := range h.seats {
+	for _, w := range h.workers {
 		if w == nil || len(w.pending) < w.slots {
 			return
 		}
 	}
-	h.addSeats(len(h.seats))
+	h.addWorkers(len(h.workers))
 }
 
-func (h *Handler) addSeats(n int) {
-	for range min(n, h.maxSeats-len(h.seats)) {
-		seat := len(h.seats)
-		h.seats = append(h.seats, nil)
-		h.wg.Go(func() { h.keepSeat(seat) })
+func (h *Handler) addWorkers(n int) {
+	for range min(n, h.maxWorkers-len(h.workers)) {
+		index := len(h.workers)
+		h.workers = append(h.workers, nil)
+		h.wg.Go(func() { h.keepRunning(index) })
 	}
 }
 
-func (h *Handler) keepSeat(seat int) {
-	slots := h.opts.Concurrency / h.maxSeats
-	if seat < h.opts.Concurrency%h.maxSeats {
+func (h *Handler) keepRunning(index int) {
+	slots := h.opts.Concurrency / h.maxWorkers
+	if index < h.opts.Concurrency%h.maxWorkers {
 		slots++
 	}
 	delays := sleep.Backoff(minRestartDelay, maxRestartDelay)
 	for h.closing.Err() == nil {
-		sound, err := h.runWorker(seat, slots)
+		sound, err := h.runWorker(index, slots)
 		delay := delays.NextBackOff()
 		if sound {
 			delay = 0

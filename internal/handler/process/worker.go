@@ -17,7 +17,7 @@ const keptBuffer = 256 << 10
 // worker is one process.
 type worker struct {
 	pool    *Handler
-	seat    int
+	index   int
 	slots   int
 	process *child.Process
 	pipes   *child.Pipes
@@ -52,14 +52,14 @@ type attempt struct {
 
 // runWorker lasts as long as one process. It reports whether that showed itself
 // able to work, and what went wrong, if anything.
-func (h *Handler) runWorker(seat, slots int) (sound bool, err error) {
+func (h *Handler) runWorker(index, slots int) (sound bool, err error) {
 	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{Argv: h.opts.Argv, Dir: h.opts.Dir, Env: h.opts.Env})
 	if err != nil {
 		return false, err
 	}
 	defer pipes.Close()
 	w := &worker{
-		pool: h, seat: seat, slots: slots, process: process, pipes: pipes,
+		pool: h, index: index, slots: slots, process: process, pipes: pipes,
 		log:   h.opts.Log.With(zap.Int("pid", process.Pid())),
 		ready: make(chan struct{}), spent: make(chan struct{}), wake: make(chan struct{}, 1), stopped: make(chan struct{}),
 		pending: map[uint64]attempt{},

@@ -42,7 +42,7 @@ type change struct {
 }
 
 type reply struct {
-	Held  []bool `msgpack:"held"`
+	Owned []bool `msgpack:"owned"`
 	Fault string `msgpack:"fault"`
 }
 
@@ -87,7 +87,7 @@ func newBatch(changes []change, acquire bool) *Batch {
 	}
 	size := maxBatch
 	if _, cluster := changes[0].lock.client.(*redis.ClusterClient); cluster {
-		size = 1 // Each lock is in a slot of its own.
+		size = 1 // Each lock is in a Cluster slot of its own.
 	}
 	for chunk := range slices.Chunk(changes, size) {
 		keys, result := make([]string, len(chunk)), &reply{}
@@ -116,9 +116,9 @@ func (b *Batch) Finish() (err error) {
 		if err = cmp.Or(err, call.Err); err == nil && b.replies[i].Fault != "" {
 			err = errors.New(b.replies[i].Fault)
 		}
-		for n, held := range b.replies[i].Held {
+		for n, owned := range b.replies[i].Owned {
 			var until time.Time
-			if held {
+			if owned {
 				until = b.began.Add(time.Duration(changes[n].TTL) * time.Millisecond)
 			}
 			changes[n].lock.until.Store(&until)

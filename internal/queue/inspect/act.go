@@ -85,11 +85,11 @@ func Act(ctx context.Context, q *queue.Queue, scope Scope, action Action, choose
 		return 0, errors.New("running jobs are their instance's: they can only be asked to stop")
 	}
 	if scope.State == StateWaiting {
-		if err := land(ctx, q); err != nil {
+		if err := deliverInTransit(ctx, q); err != nil {
 			return 0, err
 		}
 	}
-	// Once it is sent, a batch is seen through, so that the count is right.
+	// A batch that has been sent is not cancelled, so that the count is right.
 	steady := context.WithoutCancel(ctx)
 	err = eachContainer(ctx, q, scope, func(c container) error {
 		return c.walk(ctx, func(page []Item) ([]int, error) {

@@ -85,7 +85,7 @@ func TestAKeyOfAnotherTypeStopsAScriptBeforeItWrites(t *testing.T) {
 		f := fixture{queuetest.Connect(t, server.URL)}
 		entry := (&job.Job{Unique: "u", Bookkeeping: job.Bookkeeping{Ref: "r"}}).Encode()
 		f.Store.Client().LPush(t.Context(), f.Q.Companion("dead"), entry)
-		f.fillLane(inspect.WaitLaneMark+"lock:x", 9e15, entry)
+		f.fillLane(inspect.WaitLanePrefix+"lock:x", 9e15, entry)
 		f.ZAdd(f.Q.Companion("scheduled"), 1, string(entry))
 		f.Store.Client().Del(t.Context(), f.Q.Companion(c.part))
 		f.Store.Client().SAdd(t.Context(), f.Q.Companion(c.part), "x")

@@ -22,7 +22,7 @@ func (f fixture) fillLane(name string, turn float64, entries ...any) {
 // fillWaitList parks one job of each key, as waits.lua does.
 func (f fixture) fillWaitList(name string, keys ...string) {
 	for i, key := range keys {
-		f.fillLane(inspect.WaitLaneMark+name, 9e15, fmt.Sprintf(`{"key":%q,"payload":%d,"jobd":{"ref":"r%[2]d","place":%d}}`, key, i, i+1))
+		f.fillLane(inspect.WaitLanePrefix+name, 9e15, fmt.Sprintf(`{"key":%q,"payload":%d,"jobd":{"ref":"r%[2]d","place":%d}}`, key, i, i+1))
 	}
 	f.ZAdd(f.Q.Companion("waits"), 0, name)
 }
@@ -44,7 +44,7 @@ func TestParkedJobsAreCountedFoundAndRemoved(t *testing.T) {
 		}, nil)
 		require.NoError(f, err)
 		require.Equal(f, 2, n)
-		require.Equal(f, []string{"b", inspect.WaitLaneMark + "lock:x"}, f.Members("turns"))
+		require.Equal(f, []string{"b", inspect.WaitLanePrefix + "lock:x"}, f.Members("turns"))
 		require.Equal(f, []string{"lock:x", "lock:y"}, f.Members("waits"))
 
 		require.Equal(f, 2, f.act(inspect.StateHeld, inspect.Purge(), anyItem))

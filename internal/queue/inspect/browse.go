@@ -60,11 +60,11 @@ type container struct {
 	instance string
 }
 
-// waitLaneMark starts the name of each lane that is a wait list. No key starts with it.
-const waitLaneMark = "\xff"
+// waitLanePrefix starts the name of each lane that is a wait list. No key starts with it.
+const waitLanePrefix = "\xff"
 
 func (c container) isLane() bool     { return strings.HasPrefix(c.name, "held:") }
-func (c container) isWaitList() bool { return strings.HasPrefix(c.name, "held:"+waitLaneMark) }
+func (c container) isWaitList() bool { return strings.HasPrefix(c.name, "held:"+waitLanePrefix) }
 
 var errEnough = errors.New("the visitor has seen enough")
 
@@ -91,7 +91,7 @@ func eachContainer(ctx context.Context, q *queue.Queue, scope Scope, visit func(
 		containers = []container{{KeyGroup: q.KeyGroup, name: "blocked", sorted: true}}
 		lanes := "*"
 		if scope.Key != "" { // Its jobs may also be in any wait list.
-			lanes, containers = waitLaneMark+"*", append(containers, lane(q, scope.Key), lane(q, ""))
+			lanes, containers = waitLanePrefix+"*", append(containers, lane(q, scope.Key), lane(q, ""))
 		}
 		if err := eachLane(ctx, q, lanes, visit); err != nil {
 			return err
@@ -174,7 +174,7 @@ func Browse(ctx context.Context, q *queue.Queue, scope Scope, visit func(Item) b
 func browseDead(ctx context.Context, q *queue.Queue, visit func(Item) bool) error {
 	dead := container{KeyGroup: q.KeyGroup, name: "dead", state: StateDead}
 	p, err := dead.readPage(ctx, pageArgs{})
-	// Positions count from the right, where new deaths do not shift them.
+	// Positions count from the right, so that newly dead jobs do not shift them.
 	for left, pages := p.End, (pager{}); left > 0 && err == nil; left = p.Index {
 		n := min(left, pages.next())
 		p, err = dead.readPage(ctx, pageArgs{Size: n, Position: left - n, FromLeft: true})

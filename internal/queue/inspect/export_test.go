@@ -6,7 +6,7 @@ import (
 	"jobd/internal/queue"
 )
 
-const WaitLaneMark = waitLaneMark
+const WaitLanePrefix = waitLanePrefix
 
 var TakeScript = takeScript
 

@@ -51,9 +51,9 @@ func TestOperatorsActOnAnOversizedEntryWithoutFetchingIt(t *testing.T) {
 
 func TestAnOversizedEntryOfTheSharedSetStaysInRedis(t *testing.T) {
 	f := queuetest.Alone[fixture](t)
-	ctx, table := t.Context(), queue.SharedSet(f.Store)
+	ctx, set := t.Context(), queue.SharedSet(f.Store)
 	f.ZAdd(f.Store.Shared().Key(), 1, queuetest.OversizedEntry("a"))
-	f.Promote(table, time.Second)
+	f.Promote(set, time.Second)
 	// The first release staged them like any entry.
 	old, small := queuetest.OversizedEntry("b"), `{"queue":"work","payload":1}`
 	staged := fmt.Sprintf("token\n%d\n%s%d\n%s", len(old), old, len(small), small)
@@ -63,7 +63,7 @@ func TestAnOversizedEntryOfTheSharedSetStaysInRedis(t *testing.T) {
 
 	require.Equal(t, inspect.Stats{Waiting: 1, Dead: 2}, f.Stats())
 	require.Contains(t, f.reasons(inspect.StateDead)[0], "stays in scheduled:jobs")
-	require.Equal(t, queue.Promotion{}, f.Promote(table, time.Hour))
+	require.Equal(t, queue.Promotion{}, f.Promote(set, time.Hour))
 	require.Equal(t, 2, f.act(inspect.StateScheduled, inspect.Cancel(), anyItem))
 	require.Zero(t, f.Store.Client().ZCard(ctx, f.Store.Shared().Key()).Val())
 }

@@ -66,7 +66,7 @@ func (a *takeArgs) addCancellation(j *job.Job, now time.Time) queue.Announcement
 // take applies an action to the chosen items of a page, and returns the places in the
 // page of those that were still there.
 func take(ctx context.Context, q *queue.Queue, c container, action Action, page []Item, chosen []int) ([]int, error) {
-	// On Cluster, scheduled:jobs is in another Cluster slot, and its script reaches none of the queue's keys.
+	// scheduled:jobs may be in another Cluster slot, and then its script reaches none of the queue's keys.
 	shared, now := c.KeyGroup != q.KeyGroup, c.Now()
 	apart := shared && q.Store().Cluster()
 	a := takeArgs{

@@ -26,8 +26,8 @@ func eachInTransit(ctx context.Context, q *queue.Queue, visit func(from queue.Ou
 	return nil
 }
 
-// land delivers the entries in transit, since a batch cannot be edited.
-func land(ctx context.Context, q *queue.Queue) error {
+// deliverInTransit delivers the entries in transit, since a batch cannot be edited.
+func deliverInTransit(ctx context.Context, q *queue.Queue) error {
 	relayed := map[queue.Outbox]bool{}
 	return eachInTransit(ctx, q, func(from queue.Outbox, _ []byte) error {
 		if !relayed[from] {

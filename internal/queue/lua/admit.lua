@@ -9,9 +9,9 @@
 -- include: owners, unique, cache, places
 
 -- A late copy of this call would leave markers that no settlement clears.
-local mark = call('HGET', key('state'), 'owner:' .. args.owner)
-if not mark then return reply({status = 'fenced'}) end
-if parse_mark(mark) ~= args.number then return reply({status = 'stale'}) end
+local owner_state = call('HGET', key('state'), 'owner:' .. args.owner)
+if not owner_state then return reply({status = 'fenced'}) end
+if parse_owner_state(owner_state) ~= args.number then return reply({status = 'stale'}) end
 ignore_maxmemory()
 
 -- If this fails halfway, the jobs' settlements release what it has taken.

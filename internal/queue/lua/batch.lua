@@ -15,14 +15,14 @@ while at <= #batch do
   local size, first = match(batch, '^(%d+)\n()', at)
   if not size then error('a batch in ' .. outbox .. ' is damaged', 0) end
   local entry = sub(batch, first, first + size - 1)
-  if oversized(entry) then entry, too_large[#too_large + 1] = shown(entry), entry end
+  if oversized(entry) then entry, too_large[#too_large + 1] = or_placeholder(entry), entry end
   parts[#parts + 1], at = format('%d\n', #entry) .. entry, first + size
 end
 
 if #too_large > 0 then
   expect(queue, 'zset')
   ignore_maxmemory()
-  for _, entry in ipairs(too_large) do park(entry) end
+  for _, entry in ipairs(too_large) do set_never_due(entry) end
   batch = table.concat(parts)
   call('LSET', outbox, args.index, batch)
 end

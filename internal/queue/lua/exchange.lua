@@ -14,9 +14,9 @@
 -- include: owners, lanes, moves, waits, restrictions, unique, cache, events, claims, turns
 local list = processing_list()
 
-local mark, paused, held, restricted = unpack(call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted'))
-if not mark then return reply({status = 'fenced'}) end
-local last_call, claim_count = parse_mark(mark)
+local owner_state, paused, held, restricted = unpack(call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted'))
+if not owner_state then return reply({status = 'fenced'}) end
+local last_call, claim_count = parse_owner_state(owner_state)
 local length = call_on('list', 'LLEN', list)
 if last_call ~= args.previous or length < claim_count then return reply({status = 'stale'}) end
 restricted_until = tonumber(restricted) or 0
@@ -72,7 +72,7 @@ settle()
 -- The settlements stand and are announced, even if an odd key stops the claim.
 local claimed, fault = pcall(claim)
 if not claimed then out.fault = type(fault) == 'table' and fault.err or fault end
-set_mark(args.number, claim_count + (entries and #entries or 0))
+set_owner_state(args.number, claim_count + (entries and #entries or 0))
 run_effects('notify')
 out.now_us, out.waiting = now_us(), call('LLEN', queue)
 return reply(out, entries)

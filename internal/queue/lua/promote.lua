@@ -1,6 +1,6 @@
 -- Moves a batch of due entries out of a sorted set: from a queue's own sets to the queue
 -- or, given a token, from the shared set (KEYS[1]) to its outbox. Scheduled jobs join the
--- back of the queue. Blocked jobs have had their turn already, so they return to its front.
+-- back of the queue. Blocked jobs have been claimed before, so they return to its front.
 --
 -- In:  horizon_ms, token, source, all_blocked (every blocked job counts as due)
 -- Out: now_us, moved, next_ms (when the next entry is due, if that is blocked or within the horizon)
@@ -46,7 +46,7 @@ if large and not shared then expect(key('dead'), 'list') end
 if moved > 0 then
   ignore_maxmemory()
   if shared then
-    back[#back + 1] = large and shown(large)
+    back[#back + 1] = large and or_placeholder(large)
     -- A repeat of this call may stage other entries, and a queue takes a token only once.
     local parts = {args.token .. '-' .. whole(now_us()), '\n'}
     for i, entry in ipairs(back) do parts[2 * i + 1], parts[2 * i + 2] = format('%d\n', #entry), entry end
@@ -57,7 +57,7 @@ if moved > 0 then
     if large then call('LPUSH', key('dead'), large) end
   end
   for _, range in ipairs(ranks) do call('ZREMRANGEBYRANK', unpack(range)) end
-  if large and shared then park(large) end
+  if large and shared then set_never_due(large) end
   if large and not shared then announce_oversized(#large) end
 end
 

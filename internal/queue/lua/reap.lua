@@ -9,14 +9,14 @@
 local list, slots = processing_list(), key('slots:' .. args.owner)
 local CLAIM = '{"jobd":{"claim":"'
 
-local mark = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner)
+local owner_state = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner)
 local has_slots = call_on('hash', 'HLEN', slots) > 0
 if has_slots then check_slots() end
 expect(list, 'list')
 expect(queue, 'list')
 
 ignore_maxmemory()
-local _, claims = parse_mark(mark or '0 0')
+local _, claims = parse_owner_state(owner_state or '0 0')
 if claims > 0 then call('SET', key('lost'), claims, 'PX', args.lost_ttl) end
 call('HDEL', key('state'), 'owner:' .. args.owner)
 

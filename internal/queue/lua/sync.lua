@@ -7,14 +7,14 @@
 -- include: lists, owners
 local list = processing_list()
 
-local mark = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner)
-if not mark and not args.joining then return reply({status = 'fenced'}) end
-local last_call, claims = parse_mark(mark or '0 0')
+local owner_state = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner)
+if not owner_state and not args.joining then return reply({status = 'fenced'}) end
+local last_call, claims = parse_owner_state(owner_state or '0 0')
 if last_call > args.number or (args.skip > 0 and last_call ~= args.number) then
   return reply({status = 'stale', number = last_call})
 end
 
 claims = min(claims, call_on('list', 'LLEN', list))
 ignore_maxmemory()
-set_mark(args.number, claims)
+set_owner_state(args.number, claims)
 return reply({status = 'ok', now_us = now_us(), claims = claims}, (read_front(list, args.skip, claims - args.skip)))

@@ -28,7 +28,7 @@ type Fixture struct {
 }
 
 // Open returns a store that is closed when the test ends.
-func Open(t *testing.T, url, prefix string) *store.Store {
+func Open(t testing.TB, url, prefix string) *store.Store {
 	target, err := redisconn.Parse(url)
 	require.NoError(t, err)
 	db := store.Open(target, prefix)
@@ -125,8 +125,8 @@ func (f Fixture) ZAdd(key string, score float64, entry string) {
 }
 
 // Promote moves one batch of due entries.
-func (f Fixture) Promote(table *queue.ScheduledSet, horizon time.Duration) queue.Promotion {
-	p, err := table.Promote(f.Context(), horizon)
+func (f Fixture) Promote(set *queue.ScheduledSet, horizon time.Duration) queue.Promotion {
+	p, err := set.Promote(f.Context(), horizon)
 	require.NoError(f, err)
 	return p
 }

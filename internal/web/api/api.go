@@ -127,7 +127,7 @@ func (s *server) serve(rt route, w http.ResponseWriter, r *http.Request) error {
 	case quick:
 		patience = quickTime
 	case scan:
-		if err := s.scans.enter(c.ctx, turnTime); err != nil {
+		if err := s.scans.enter(c.ctx, gateTime); err != nil {
 			return err
 		}
 		defer s.scans.leave()

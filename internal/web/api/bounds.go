@@ -29,8 +29,8 @@ const (
 
 	quickTime = 20 * time.Second
 	scanTime  = 2 * time.Minute
-	// turnTime is how long a scan or a large body waits for its turn.
-	turnTime = 5 * time.Second
+	// gateTime is how long a scan or a large body waits at its gate.
+	gateTime = 5 * time.Second
 	// writeTime is how long a client has to take an answer, or one event.
 	writeTime = 30 * time.Second
 )

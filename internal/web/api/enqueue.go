@@ -104,7 +104,7 @@ func (s *server) accept(c *call, reply bool) (*accepted, error) {
 	source := http.MaxBytesReader(c.w, c.r.Body, maxBody)
 	_, err := body.ReadFrom(io.LimitReader(source, smallBody+1))
 	if err == nil && body.Len() > smallBody {
-		if err := s.largeBodies.enter(c.ctx, turnTime); err != nil {
+		if err := s.largeBodies.enter(c.ctx, gateTime); err != nil {
 			return nil, err
 		}
 		defer s.largeBodies.leave()

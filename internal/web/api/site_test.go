@@ -17,9 +17,8 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/cron"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
-	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 	"jobd/internal/web/auth"
 )
 
@@ -39,10 +38,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	s := &site{t: t, redis: redistest.Start(t)}
-	target, err := redisconn.Parse(s.redis.URL)
-	require.NoError(t, err)
-	db := store.Open(target, "")
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, s.redis.URL, "")
 	stopping, stop := context.WithCancel(t.Context())
 	s.handler = New(Options{
 		Fleet: admin.Fleet{

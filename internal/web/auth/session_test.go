@@ -12,9 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
-	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 )
 
 // instance is a guard on a real Redis, and on a port of its own.
@@ -25,10 +24,7 @@ type instance struct {
 }
 
 func newInstance(t *testing.T, redisURL, prefix string) instance {
-	target, err := redisconn.Parse(redisURL)
-	require.NoError(t, err)
-	db := store.Open(target, prefix)
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, redisURL, prefix)
 	keeper := NewKeeper(db, token)
 	require.NoError(t, keeper.Sync(t.Context()))
 	g, mux := New(keeper, zap.NewNop()), http.NewServeMux()

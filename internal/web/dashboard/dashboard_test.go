@@ -21,9 +21,8 @@ import (
 	"jobd/internal/cron"
 	"jobd/internal/doctor"
 	"jobd/internal/job"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
-	"jobd/internal/store"
-	"jobd/internal/store/redisconn"
 	"jobd/internal/web/auth"
 )
 
@@ -39,10 +38,7 @@ type site struct {
 func newSite(t *testing.T) site {
 	t.Parallel()
 	s := site{T: t, redis: redistest.Start(t)}
-	target, err := redisconn.Parse(s.redis.URL)
-	require.NoError(t, err)
-	db := store.Open(target, "")
-	t.Cleanup(func() { _ = db.Close() })
+	db := queuetest.Open(t, s.redis.URL, "")
 	require.NoError(t, db.Adopt(t.Context()))
 	keeper := auth.NewKeeper(db, token)
 	require.NoError(t, keeper.Sync(t.Context()))

@@ -8,18 +8,18 @@
 --      position (a negative one counts from the end), from_left (reads the page backwards)
 --      anchor (an entry that the page starts after), anchor_score, anchor_rank
 -- Out: position, index (from the right, or the rank), finish (the position of the end), scores
---      The entries are the page, with a stand-in for each that is oversized.
+--      The entries are the page, with a placeholder for each that is oversized.
 -- include: placeholder
 local source = args.name == '' and queue or key(args.name)
 local page, bytes, STEP = {}, 0, 4
 
 local function add(entry)
-  page[#page + 1], bytes = shown(entry), bytes + #entry
+  page[#page + 1], bytes = or_placeholder(entry), bytes + #entry
 end
 
 -- The rank after the anchor or, if that has left, the first rank with its score.
 local function rank_after(anchor)
-  local rank = call('ZRANK', source, anchor) or is_stand_in(anchor) and find_original(source, true, args.anchor_rank, anchor)
+  local rank = call('ZRANK', source, anchor) or is_placeholder(anchor) and find_original(source, true, args.anchor_rank, anchor)
   return rank and rank + 1 or call('ZCOUNT', source, '-inf', '(' .. args.anchor_score)
 end
 
@@ -44,7 +44,7 @@ end
 local function index_after(anchor, index, length)
   if index == 0 or call('LINDEX', source, -index) == anchor then return index end
   local place
-  if is_stand_in(anchor) then
+  if is_placeholder(anchor) then
     place = find_original(source, false, index - 1, anchor)
   else
     local found = call('LPOS', source, anchor, 'RANK', -1, 'MAXLEN', index + MAX_ENTRIES)

@@ -2,7 +2,7 @@
 --
 -- In:  name (a companion, or '' for KEYS[1]; KEYS[3] overrides both), sorted, source
 --      jobs, each with:
---        entry        its bytes, or its stand-in
+--        entry        its bytes, or its placeholder
 --        index        where it was seen: from the right of a list, or its rank
 --        to           'front' or 'back' of the queue, 'scheduled', 'same' (set), or nothing to delete it
 --        replacement  new bytes, if it changes
@@ -39,7 +39,7 @@ local shift, searched, MAX_SEARCHED = 0, 0, 5e6
 -- A list's entries move toward the right as others leave, and a little to the left as jobs are put back.
 local function locate(job)
   local entry = job.entry
-  if is_stand_in(entry) then
+  if is_placeholder(entry) then
     local place, original = find_original(origin, args.sorted, job.index - shift, entry)
     if place then return -place - 1, original end
   end

@@ -76,7 +76,7 @@ local function free_in_fleet(own_claims)
   local state, free = call('HGETALL', key('state')), args.max_running - own_claims
   for i = 1, #state, 2 do
     if sub(state[i], 1, 6) == 'owner:' and sub(state[i], 7) ~= args.owner then
-      free = free - select(2, parse_mark(state[i + 1]))
+      free = free - select(2, parse_owner_state(state[i + 1]))
     end
   end
   return is_restricted() and free - count_abandoned('') or free

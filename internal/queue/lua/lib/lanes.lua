@@ -9,7 +9,7 @@
 -- state hash counts the jobs in all lanes.
 -- include: keygroup, effects
 
--- The turn of a lane that is never claimed from in its turn: a wait list.
+-- A wait list is stored as a lane whose turn never comes.
 local NEVER = 9e15
 
 local NO_LIMITS = {max_running = 0, limit = 0, window = 0}

@@ -1,13 +1,13 @@
--- An owner is an instance that serves the queue. Its mark in the state hash is the number
+-- An owner is an instance that serves the queue. Its field in the state hash is the number
 -- of its last call and how many claims that call left in its processing list. An owner
--- without a mark is fenced: nothing that it says counts any more.
+-- without that field is fenced: nothing that it says counts any more.
 -- include: keygroup
-local function parse_mark(mark)
-  local number, claims = match(mark, '^(%d+) (%d+)$')
+local function parse_owner_state(owner_state)
+  local number, claims = match(owner_state, '^(%d+) (%d+)$')
   return tonumber(number), tonumber(claims)
 end
 
-local function set_mark(number, claims)
+local function set_owner_state(number, claims)
   call('HSET', key('state'), 'owner:' .. args.owner, format('%d %d', number, claims))
 end
 

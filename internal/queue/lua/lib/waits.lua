@@ -10,7 +10,7 @@ local WAKE_ALL, WAKE_ONE = -2, -1
 
 -- How long a woken job has to take what it waited for, before the next may be woken.
 local WAKE_GRACE = 250
--- A waiting key is called when its turn in the wait list comes. This is only a backstop.
+-- A waiting key's lane gets a turn when the key reaches the front of the wait list. This is only a backstop.
 local KEY_WAIT = 3600e3
 
 local function check_wait_list(name)

@@ -1,7 +1,7 @@
 -- For a script that works on one key and its companions, which share its Cluster slot.
 --
 -- KEYS[1] is that key. KEYS[2] is a companion that never exists. It shows how the other
--- companions are spelled, and it makes Cluster answer TRYAGAIN while the slot migrates,
+-- companions are spelled, and it makes Cluster answer TRYAGAIN while they migrate,
 -- before the script has written anything.
 local absent = KEYS[2]
 local companion_prefix = sub(absent, 1, -1 - #'nothing')

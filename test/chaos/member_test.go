@@ -14,8 +14,8 @@ import (
 	"jobd/internal/redistest"
 )
 
-// seat is a place in the fleet, which one jobd process after another fills.
-type seat struct {
+// member is a member of the fleet, which runs as one jobd process after another.
+type member struct {
 	w      *world
 	proxy  *redistest.Proxy
 	listen string // the API's address
@@ -29,8 +29,8 @@ func (w *world) ledgerPath(process, queue string) string {
 	return filepath.Join(w.dir, process+"."+queue+".ledger")
 }
 
-// start fills the seat. It does not wait for Redis, which may be away.
-func (s *seat) start() {
+// start runs a new process. It does not wait for Redis, which may be away.
+func (s *member) start() {
 	w := s.w
 	w.mu.Lock()
 	s.name = fmt.Sprint("jobd-", len(w.processes))
@@ -66,19 +66,19 @@ func (s *seat) start() {
 	})
 }
 
-func (s *seat) signal(signal syscall.Signal) {
+func (s *member) signal(signal syscall.Signal) {
 	if err := s.cmd.Process.Signal(signal); err != nil {
 		log, _ := os.ReadFile(filepath.Join(s.w.dir, s.name+".log"))
 		s.w.t.Errorf("%s ended by itself; its log ends:\n%s", s.name, log[max(0, len(log)-2000):])
 	}
 }
 
-func (s *seat) kill() {
+func (s *member) kill() {
 	s.signal(syscall.SIGKILL)
 	<-s.exited
 }
 
-func (s *seat) stop() {
+func (s *member) stop() {
 	s.signal(syscall.SIGTERM)
 	select {
 	case <-s.exited:

@@ -12,20 +12,20 @@ import (
 	"jobd/internal/store"
 )
 
-// takeTurns calls read whenever this instance holds the lock, and again if it fails.
-func (t *Trigger) takeTurns(ctx context.Context, kind string, read func(context.Context, *lock.Lock) error) {
+// readUnderLock calls read whenever this instance holds the lock, and again if it fails.
+func (t *Trigger) readUnderLock(ctx context.Context, kind string, read func(context.Context, *lock.Lock) error) {
 	name := "jobd:trigger:" + t.Queue.Name() + ":" + kind + ":" + t.Source
 	l := lock.New(t.Store.Client(), t.Store.Prefix(), name, job.NewRef(), t.ttl())
 	for t.persist(ctx, "cannot take the trigger's lock", func() error { return t.await(ctx, l, name) }) {
-		held, end := context.WithCancel(ctx)
+		locked, end := context.WithCancel(ctx)
 		var keeping sync.WaitGroup
 		keeping.Go(func() {
 			defer end()
-			l.Keep(held, 0)
+			l.Keep(locked, 0)
 		})
-		t.persist(held, "cannot take from the "+kind, func() error {
+		t.persist(locked, "cannot take from the "+kind, func() error {
 			defer t.Observer.Active(false)
-			return read(held, l)
+			return read(locked, l)
 		})
 		end()
 		keeping.Wait()
@@ -50,26 +50,26 @@ func (t *Trigger) await(ctx context.Context, l *lock.Lock, name string) error {
 		defer cancel()
 		return l.Acquire(call)
 	}
-	if held, err := acquire(); held || err != nil {
+	if won, err := acquire(); won || err != nil {
 		return err
 	}
 	client := t.Store.Client()
 	subscription := client.Subscribe(ctx, l.Key())
 	defer subscription.Close()
 	// Each confirmation of the subscription wakes it too, for a release that came just before.
-	released := subscription.ChannelWithSubscriptions(redis.WithChannelHealthCheckInterval(maxTenure))
+	released := subscription.ChannelWithSubscriptions(redis.WithChannelHealthCheckInterval(maxLockTTL))
 	for {
 		left, err := client.PTTL(ctx, l.Key()).Result()
 		if err != nil {
 			return err
 		}
 		if left < 0 {
-			if held, err := acquire(); held || err != nil {
+			if won, err := acquire(); won || err != nil {
 				return err
 			}
 			left = t.ttl() / 2
 		}
-		if left > maxTenure+store.StepThreshold {
+		if left > maxLockTTL+store.StepThreshold {
 			// Redis's clock has stepped back, and a holder that died meanwhile would keep the lock for that long.
 			if err := t.shorten(ctx, l, name); err != nil {
 				return err
@@ -91,7 +91,7 @@ func (t *Trigger) await(ctx context.Context, l *lock.Lock, name string) error {
 func (t *Trigger) shorten(ctx context.Context, l *lock.Lock, name string) error {
 	holder, err := l.Holder(ctx)
 	if err == nil {
-		_, err = lock.New(t.Store.Client(), t.Store.Prefix(), name, holder, maxTenure).Extend(ctx)
+		_, err = lock.New(t.Store.Client(), t.Store.Prefix(), name, holder, maxLockTTL).Extend(ctx)
 	}
 	return err
 }
