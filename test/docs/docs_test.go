@@ -15,6 +15,7 @@ import (
 
 	"jobd/internal/config"
 	"jobd/internal/job"
+	"jobd/internal/redistest"
 )
 
 var (
@@ -68,6 +69,11 @@ func TestConfigurationsLoad(t *testing.T) {
 			o := config.Options{Path: filepath.Join(t.TempDir(), fmt.Sprint("example", i, ".yaml"))}
 			for _, name := range variable.FindAllStringSubmatch(m[2], -1) {
 				o.Environ = append(o.Environ, name[1]+"=a-long-enough-value")
+			}
+			if strings.Contains(m[2], "certs/") {
+				certs := filepath.Join(filepath.Dir(o.Path), "certs")
+				require.NoError(t, os.Mkdir(certs, 0o700))
+				redistest.WriteCertificates(t, certs)
 			}
 			require.NoError(t, os.WriteFile(o.Path, []byte(m[2]), 0o600))
 			_, err := config.Load(o)
