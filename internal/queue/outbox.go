@@ -31,14 +31,6 @@ func SharedOutbox(db *store.Store) Outbox { return Outbox{db.Shared()} }
 // Outbox is where the next stages of the queue's jobs pass.
 func (q *Queue) Outbox() Outbox { return Outbox{q.KeyGroup} }
 
-// appendToBatch adds an entry to a batch, which it starts if need be.
-func appendToBatch(batch, entry []byte) []byte {
-	if batch == nil {
-		batch = []byte(job.NewRef() + "\n")
-	}
-	return append(append(strconv.AppendInt(batch, int64(len(entry)), 10), '\n'), entry...)
-}
-
 // Relay delivers the batches that are in the outbox. Any number of instances may
 // do so at once. A batch that a queue refuses goes to the back, and holds up no other.
 func (o Outbox) Relay(ctx context.Context) error {
