@@ -144,7 +144,7 @@ func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
 // packSettlements adds as many settlements as fit in one call, and returns their claims.
 // It names them by their position in the list, so that no entry has to be sent back.
 func (o *Owner) packSettlements(args *exchangeArgs) []*Claim {
-	args.Effects = &effectList{}
+	args.Effects = &effectList{text: make([]byte, 0, 128*min(o.settled, MaxBatch))}
 	args.Effects.add(o.effects...)
 	settled, now := make([]*Claim, 0, min(o.settled, MaxBatch)), o.queue.Now()
 	for position, c := range o.claims {

@@ -54,10 +54,20 @@ func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 // effectList is a script's argument `effects`. It encodes each effect as it is added,
 // and so knows its own size.
 type effectList struct {
-	groups  map[string]*effectGroup
-	size    int
-	scratch []byte
+	groups map[string]*effectGroup
+	size   int
+	events []eventRun
+	text   []byte // what the events' data is cut from
 }
+
+// eventRun announces events of one type that follow each other, which spares Redis a table for each.
+type eventRun struct {
+	Type string   `msgpack:"type"`
+	Data string   `msgpack:"data"`
+	More []string `msgpack:"more,omitempty"`
+}
+
+func (eventRun) kind() string { return Announcement{}.kind() }
 
 type effectGroup struct {
 	count   int
@@ -90,8 +100,15 @@ func (l *effectList) addReport(r *Report, now time.Time) {
 	if r.Outcome == "" {
 		return
 	}
-	l.scratch = appendEventData(l.scratch[:0], r)
-	l.add(Announcement{string(r.Outcome), script.Text(l.scratch)})
+	start := len(l.text)
+	l.text = appendEventData(l.text, r)
+	data := script.Text(l.text[start:])
+	if last := len(l.events) - 1; last >= 0 && l.events[last].Type == string(r.Outcome) {
+		l.events[last].More = append(l.events[last].More, data)
+	} else {
+		l.events = append(l.events, eventRun{Type: string(r.Outcome), Data: data})
+	}
+	l.size += len(data)
 	if r.Outcome.Ends() {
 		l.add(r.EndEffects(now)...)
 	}
@@ -99,6 +116,10 @@ func (l *effectList) addReport(r *Report, now time.Time) {
 
 // EncodeMsgpack implements msgpack.CustomEncoder.
 func (l *effectList) EncodeMsgpack(e *msgpack.Encoder) error {
+	for _, run := range l.events {
+		l.add(run)
+	}
+	l.events = nil
 	if err := e.EncodeMapLen(len(l.groups)); err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ import (
 //go:embed lua
 var builtin embed.FS
 
-var includeLine = regexp.MustCompile(`(?m)^-- include: (.+)$`)
+var includeLine = regexp.MustCompile(`^ *-- include: (.+)`)
 
 // Script is a script with all that it includes.
 type Script struct {
@@ -32,8 +32,9 @@ type Script struct {
 	hash   string
 }
 
-// Load reads lua/NAME.lua from the first folder. A line such as "-- include: a, b" puts
-// lua/lib/a.lua and lua/lib/b.lua of any of the folders in front of it, each only once.
+// Load reads lua/NAME.lua from the first folder. A line such as "-- include: a, b" stands
+// for lua/lib/a.lua and lua/lib/b.lua of any of the folders, unless they are there already.
+// Redis builds a script's functions anew on each call, so an include inside an "if" saves time.
 // A missing file is a mistake in the program, and Load panics.
 func Load(name string, folders ...fs.FS) *Script {
 	l := loader{folders: append([]fs.FS{builtin}, folders...), seen: map[string]bool{}}
@@ -61,12 +62,14 @@ func (l *loader) add(path string) {
 		if err != nil {
 			continue
 		}
-		for _, line := range includeLine.FindAllSubmatch(source, -1) {
-			for name := range strings.SplitSeq(string(line[1]), ", ") {
-				l.add("lua/lib/" + name + ".lua")
+		for line := range strings.Lines(string(source)) {
+			l.text.WriteString(line)
+			if include := includeLine.FindStringSubmatch(line); include != nil {
+				for name := range strings.SplitSeq(include[1], ", ") {
+					l.add("lua/lib/" + name + ".lua")
+				}
 			}
 		}
-		l.text.Write(source)
 		return
 	}
 	panic("there is no script " + path)

@@ -1,6 +1,6 @@
 -- Claiming. Each source of jobs first reads its entries, and removes them only when all
 -- of them are in the owner's processing list.
--- include: lists, owners, oversized, restrictions
+-- include: lists, owners, oversized
 
 -- The stamp stores the job's ref before its handler starts, and job.Read undoes it.
 -- A large entry is wrapped whole, which spares Redis one copy of it.
@@ -12,10 +12,10 @@ local function stamp(entry, suffix)
 end
 
 local function new_claims(want)
-  local claims, commits, bytes = {want = want, entries = {}, probes = {}}, {}, 0
+  local claims, commits, bytes = {want = want, entries = {}, committed = {}}, {}, 0
 
   function claims.has_room()
-    return #claims.entries < want and bytes < MAX_BYTES
+    return #claims.entries < claims.want and bytes < MAX_BYTES
   end
 
   -- Returns the claim's ticket.
@@ -31,27 +31,14 @@ local function new_claims(want)
 
   function claims.commit()
     bulk('LPUSH', processing_list(), claims.entries)
+    claims.committed = claims.entries
     for _, remove in ipairs(commits) do remove() end
   end
 
   return claims
 end
 
--- A probe for the queue's breaker is not always the first job. Returns whether it claimed one.
-local function claim_probe(claims)
-  local length = call('LLEN', queue)
-  if length == 0 then return false end
-  local index = probe_index(args.probe, length)
-  local entry = call('LINDEX', queue, index)
-  if index == -1 or oversized(entry) then return false end
-  claims.add(entry)
-  claims.probes[1] = {position = #claims.entries, index = index}
-  claims.on_commit(function() remove_at(queue, index) end)
-  return true
-end
-
 local function claim_from_queue(claims)
-  if args.probe and claim_probe(claims) then return end
   local entries, oversized_bytes = read_front(queue, 0, claims.want - #claims.entries, stamp)
   if oversized_bytes then
     bury_oversized(oversized_bytes)
@@ -68,16 +55,4 @@ local function claim_from_queue(claims)
     call('LTRIM', queue, 0, -count - 1)
     call('HINCRBY', key('state'), 'taken', count)
   end)
-end
-
--- How many more claims max_running allows, given that this owner has some. A slot is a
--- claim of an owner that is not fenced, so it ends with that owner's lease.
-local function free_in_fleet(own_claims)
-  local state, free = call('HGETALL', key('state')), args.max_running - own_claims
-  for i = 1, #state, 2 do
-    if sub(state[i], 1, 6) == 'owner:' and sub(state[i], 7) ~= args.owner then
-      free = free - select(2, parse_owner_state(state[i + 1]))
-    end
-  end
-  return is_restricted() and free - count_abandoned('') or free
 end

@@ -14,6 +14,12 @@ local function define_effect(name, kind)
   end
 end
 
+local function has_undefined_effects()
+  local count = 0
+  for _ in pairs(args.effects) do count = count + 1 end
+  return count > #kinds
+end
+
 -- The phase is 'check', 'apply' or 'notify'.
 local function run_effects(phase)
   for _, kind in ipairs(kinds) do

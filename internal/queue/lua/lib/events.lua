@@ -1,7 +1,8 @@
 -- Events and records: how others learn what happened to a job.
 -- include: lists, effects
 
--- Announces events, each with a type and its JSON data, in the name of args.source.
+-- Announces events, each with a type and its JSON data, in the name of args.source. One may have
+-- `more`, the data of further events of its type.
 -- It cannot fail, so no ACL and no odd key can harm a job.
 local function announce(events)
   local stream, channel, at, source = key('events'), queue .. ':events', seconds(now_ms()), args.source
@@ -10,10 +11,13 @@ local function announce(events)
   if type(history) ~= 'string' then history = '10000' end
   local closing = ',"timestamp":' .. at .. ',"source":"' .. source .. '"}'
   local keep, tell = history ~= '0', true
-  for i = 1, #events do
-    local kind, data = events[i].type, events[i].data
-    keep = keep and type(try('XADD', stream, '*', 'type', kind, 'data', data, 'timestamp', at, 'source', source)) == 'string'
-    tell = tell and type(try('PUBLISH', channel, '{"type":"' .. kind .. '","data":' .. data .. closing)) == 'number'
+  for _, event in ipairs(events) do
+    local kind, more, opening = event.type, event.more or {}, '{"type":"' .. event.type .. '","data":'
+    for i = 0, #more do
+      local data = more[i] or event.data
+      keep = keep and type(try('XADD', stream, '*', 'type', kind, 'data', data, 'timestamp', at, 'source', source)) == 'string'
+      tell = tell and type(try('PUBLISH', channel, opening .. data .. closing)) == 'number'
+    end
   end
   if keep then try('XTRIM', stream, 'MAXLEN', '~', history, 'LIMIT', 5000) end
 end

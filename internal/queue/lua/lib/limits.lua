@@ -1,0 +1,57 @@
+-- Claiming under limits, breakers and wait lists.
+-- include: claims, lanes, waits, restrictions, turns
+
+-- A probe for the queue's breaker is not always the first job. Returns whether it claimed one.
+local function claim_probe(claims)
+  local length = call('LLEN', queue)
+  if length == 0 then return false end
+  local index = probe_index(args.probe, length)
+  local entry = call('LINDEX', queue, index)
+  if index == -1 or oversized(entry) then return false end
+  claims.add(entry)
+  table.insert(claims.probes, {position = #claims.entries, index = index})
+  claims.on_commit(function() remove_at(queue, index) end)
+  return true
+end
+
+-- How many more claims max_running allows, given that this owner has some. A slot is a
+-- claim of an owner that is not fenced, so it ends with that owner's lease.
+local function free_in_fleet(own_claims)
+  local state, free = call('HGETALL', key('state')), args.max_running - own_claims
+  for i = 1, #state, 2 do
+    if sub(state[i], 1, 6) == 'owner:' and sub(state[i], 7) ~= args.owner then
+      free = free - select(2, parse_owner_state(state[i + 1]))
+    end
+  end
+  return is_restricted() and free - count_abandoned('') or free
+end
+
+-- Claims woken jobs, then from the lanes, then from the queue, and describes in `out` what is left.
+local function claim_with_limits(claims, own_claims, has_held, out)
+  if claims.want > 0 and args.max_running then
+    claims.want = min(claims.want, free_in_fleet(own_claims))
+    out.full = claims.want <= 0
+  end
+  local has_lanes = args.rules or has_held or args.effects.park or args.effects.wake
+  local has_waits = has_lanes and call('EXISTS', key('waits'), key('expiring')) > 0
+  if has_waits then
+    expect(key('waits'), 'zset')
+    unpark_expired()
+  end
+
+  claims.probes = {}
+  -- Every second probe passes the woken jobs by, so that none of them can hold the queue.
+  if has_waits and claims.has_room() and (args.probe or 0) % 2 == 0 then claim_woken(claims) end
+  local woken = #claims.entries
+  -- Lanes that are left from limits that have since been removed are emptied first.
+  if has_lanes and claims.has_room() then claim_from_lanes(claims) end
+  local from_lanes = #claims.entries > woken
+  if not args.rules and not from_lanes and claims.has_room() and not (args.probe and claim_probe(claims)) then
+    claim_from_queue(claims)
+  end
+  claims.commit()
+
+  out.woken, out.from_lanes, out.probes = woken, from_lanes, claims.probes
+  if has_lanes then out.turn_us = next_turn() end
+  if has_waits then out.waiters, out.more_woken, out.expiry_ms = describe_waits() end
+end
