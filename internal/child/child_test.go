@@ -104,22 +104,24 @@ func TestDescendantGetsTheGraceAfterItsShellDies(t *testing.T) {
 	assert.FileExists(t, filepath.Join(dir, "tidy"))
 }
 
-func TestOutputEndsThoughAStrayHoldsIt(t *testing.T) {
+func TestAStrayHoldsUpNoOutputAndEndsWithTheSupervisor(t *testing.T) {
 	t.Parallel()
 	handlertest.Need(t, "setsid")
 	dir := t.TempDir()
-	p, pipes, err := handlertest.Supervisor(t).StartPiped(shell(
+	supervisor := handlertest.Supervisor(t)
+	p, pipes, err := supervisor.StartPiped(shell(
 		`setsid sh -c 'echo $$ > stray; exec sleep 100' & until [ -s stray ]; do sleep 0.01; done; echo out`, dir))
 	require.NoError(t, err)
 	defer pipes.Close()
 	require.Equal(t, child.Exit{}, p.Wait())
 	stray := handlertest.AwaitLine(t, dir, "stray")
-	defer kill(t, stray)
 	pipes.Finish()
 	out, err := io.ReadAll(pipes.Stdout)
 	require.NoError(t, err)
 	assert.Equal(t, "out\n", string(out))
 	assert.True(t, handlertest.Alive(t, stray))
+	supervisor.Close()
+	assert.False(t, handlertest.Alive(t, stray))
 }
 
 func kill(t *testing.T, pid string) {

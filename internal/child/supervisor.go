@@ -73,7 +73,7 @@ func NewSupervisor(log *zap.Logger) (*Supervisor, error) {
 	return s, nil
 }
 
-// Close kills any child that is still running, and ends the guardian.
+// Close kills any child or descendant that is still running, and ends the guardian.
 func (s *Supervisor) Close() {
 	s.closeOnce.Do(func() {
 		close(s.closed)
@@ -81,6 +81,7 @@ func (s *Supervisor) Close() {
 		for _, group := range s.groups.close() {
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
+		family{envTag: s.envTag}.signalUntilGone(syscall.SIGKILL, time.Now().Add(time.Second))
 		_ = s.null.Close()
 	})
 }

@@ -126,3 +126,22 @@ func TestEnqueueChecksEveryKeyBeforeItWrites(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobThatWasDeletedByHandFreesItsUniqueValueOnceTheQueueIsEmpty(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		enqueue := func() (first, second string) {
+			a, b := &job.Job{Unique: "u"}, &job.Job{Unique: "u"}
+			require.NoError(f, f.Q.Enqueue(f.Context(), a, b))
+			return a.DuplicateOf, b.DuplicateOf
+		}
+		enqueue()
+		f.Store.Client().Del(f.Context(), f.Q.Key())
+		first, second := enqueue()
+		require.Empty(f, first)
+		require.NotEmpty(f, second)
+
+		f.Exchange(f.Join("a"), 1)
+		first, _ = enqueue()
+		require.NotEmpty(f, first, "its twin is running")
+	})
+}

@@ -48,6 +48,9 @@ func (p *Policy) recover(j *job.Job, stamps job.Stamps, crash queue.Crash, now t
 		s = p.charge(j, job.Recovered, handler.Result{Error: lostError}, now)
 	} else {
 		j.LastError, j.LastErrorAt = lostError, now
+		if j.Lock != "" && j.Place == 0 {
+			j.Place = 1 // It had its lock before any job that now waits for it.
+		}
 		s = move(j, queue.RequeueJob(j))
 		s.Outcome = job.Recovered
 	}

@@ -34,7 +34,9 @@ type breaker struct {
 	// threshold is how many different jobs, or keys, have to be refused in a row.
 	threshold int
 	run       map[string]bool
-	runSince  time.Time
+	// runJobs has the first few jobs of the run, where that counts keys.
+	runJobs  map[string]bool
+	runSince time.Time
 
 	open     bool
 	openedAt time.Time
@@ -55,7 +57,8 @@ type outage struct{ from, to time.Time }
 
 // refusal is an "unavailable" answer, or a failure to reach the handler.
 type refusal struct {
-	who string
+	// who is what the breaker counts: the job, or its key.
+	who, job string
 	// probe says that it answers a probe, and again that the job had been refused before.
 	probe, again bool
 	// certain opens the breaker at once.
@@ -66,7 +69,7 @@ type refusal struct {
 }
 
 func newBreaker(threshold int) *breaker {
-	return &breaker{threshold: threshold, run: map[string]bool{}, pauses: sleep.Backoff(firstProbePause, time.Second)}
+	return &breaker{threshold: threshold, run: map[string]bool{}, runJobs: map[string]bool{}, pauses: sleep.Backoff(firstProbePause, time.Second)}
 }
 
 // refused takes a refusal, and reports whether the breaker is open.
@@ -99,8 +102,17 @@ func (b *breaker) completesRun(r refusal, now time.Time) bool {
 	if len(b.run) == 0 {
 		b.runSince = now
 	}
-	b.run[r.who] = true
-	return r.certain || len(b.run) >= b.threshold<<min(max(0, b.falseAlarms-maxFalseAlarms+1), 4)
+	if b.run[r.who] = true; len(b.runJobs) < jobsToOpen {
+		b.runJobs[r.job] = true
+	}
+	return r.certain || len(b.run) >= b.threshold<<min(max(0, b.falseAlarms-maxFalseAlarms+1), 4) ||
+		b.spansKeys() && now.Sub(b.runSince) >= outageGrace/2
+}
+
+// spansKeys reports whether the run has enough jobs, though too few keys. If nothing breaks
+// it for a while, no key is getting any other answer.
+func (b *breaker) spansKeys() bool {
+	return b.threshold == keysToOpen && len(b.run) > 1 && len(b.runJobs) >= jobsToOpen && !b.distrustful()
 }
 
 func (b *breaker) distrustful() bool { return b.falseAlarms >= maxFalseAlarms }
@@ -115,19 +127,27 @@ func (b *breaker) answered(probe, cleared bool, now time.Time) {
 	if cleared {
 		b.falseAlarms = 0
 	}
-	if len(b.run) > 0 {
-		clear(b.run)
-	}
+	b.breakRun()
 }
 
 func (b *breaker) close(now time.Time) {
 	b.open, b.ramping, b.closedAt = false, true, now
 	b.outages[len(b.outages)-1].to = now
-	clear(b.run)
+	b.breakRun()
+}
+
+func (b *breaker) breakRun() {
+	if len(b.run) > 0 {
+		clear(b.run)
+		clear(b.runJobs)
+	}
 }
 
 // excuses reports whether a refusal at that time belonged to an outage.
 func (b *breaker) excuses(at time.Time) bool {
+	if b.spansKeys() && due(b.runSince.Add(-outageGrace), at) {
+		return true
+	}
 	return !b.distrustful() && slices.ContainsFunc(b.outages, func(o outage) bool { return due(o.from, at) && at.Before(o.to) })
 }
 

@@ -68,7 +68,7 @@ func (b *breakers) observe(a *attempt, now time.Time) (excused bool, effect queu
 
 func (b *breakers) refused(a *attempt, now time.Time) (open bool, effect queue.Effect) {
 	j := a.Job
-	r := refusal{who: j.Ref, again: j.Refused, retryAfter: a.Result.RetryAfter, patience: max(refusalPatience, 4*a.took)}
+	r := refusal{who: j.Ref, job: j.Ref, again: j.Refused, retryAfter: a.Result.RetryAfter, patience: max(refusalPatience, 4*a.took)}
 	b.queue.threshold = jobsToOpen
 	if r.maxPause = queueProbePause; b.policy.PerKey != nil {
 		key, known := b.keys.Get(j.Key)

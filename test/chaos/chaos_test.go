@@ -97,13 +97,8 @@ var sabotages = []sabotage{
 		"if items[1] then call('LPUSH', queue, (string.gsub(items[1].entry, '\"ref\":\"', '%0x'))) end", rowRef},
 	// This one doubles only the enqueues that meet a lost reply or a late call.
 	{"an enqueue forgets its marker", "queue/lua/push.lua", "if sent then", "if sent and args.forced then", rowDoubled},
-<<<<<<< HEAD
-	{"exchange ignores max_running", "queue/lua/exchange.lua", "min(want, free_in_fleet(claim_count))", "want", rowExceeded},
-	{"a lock is shared", "limit/lock/lua/lock.lua", "args.acquire and not holder then", "args.acquire and holder then owned[i] = true elseif args.acquire then", rowExceeded},
-=======
 	{"exchange ignores max_running", "queue/lua/lib/limits.lua", "min(claims.want, free_in_fleet(own_claims))", "claims.want", rowExceeded},
-	{"a lock is shared", "limit/lock/lua/lock.lua", "args.acquire and not holder then", "args.acquire and holder then held[i] = true elseif args.acquire then", rowExceeded},
->>>>>>> eafa5e1 (Spare plain exchanges the cost of features that they do not use)
+	{"a lock is shared", "limit/lock/lua/lock.lua", "args.acquire and not holder then", "args.acquire and holder then owned[i] = true elseif args.acquire then", rowExceeded},
 	{"a rate is ignored", "limit/ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},
 	{"a lane takes jobs at its front", "queue/lua/route.lua", "call('LPUSH', lane_list(name)", "call('RPUSH', lane_list(name)", rowOrder},
 	{"unique markers are kept", "queue/lua/lib/unique.lua", "r.holder == r.ref", "false", rowLeaked},

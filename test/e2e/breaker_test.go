@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -84,6 +85,20 @@ func TestOneKeysOutageDoesNotHoldUpAnother(t *testing.T) {
 	w.drained()
 	assert.Empty(t, w.deadIDs())
 	assert.GreaterOrEqual(t, in.metric(outcomes("succeeded")), 499.0)
+}
+
+func TestAnOutageOfEveryKeyKillsNoJobThoughEachKeyHasFew(t *testing.T) {
+	w := newWorld(t)
+	recovered := w.refuseUntil(errUnavailable, everyRun)
+	for key := range 10 {
+		w.push(slices.Repeat([]string{fmt.Sprintf(`{"key":%d}`, key)}, 3)...)
+	}
+	in := w.serve(queueQ(byURL, "max_attempts: 1", "per_key: {max_running: 5}"))
+	in.waitLog("the handler is unavailable;")
+	recovered()
+	w.drained()
+	assert.Empty(t, w.deadIDs())
+	in.waitMetric(outcomes("succeeded"), 30)
 }
 
 func TestAFewJobsThatAreAlwaysRefusedCannotHoldTheQueue(t *testing.T) {

@@ -96,6 +96,23 @@ func TestWokenJobsKeepTheirOrderInAFullLane(t *testing.T) {
 	assertInOrder(t, w.drained()[2:])
 }
 
+func TestARecoveredJobGetsItsLockBeforeThoseThatWaited(t *testing.T) {
+	w := newWorld(t)
+	w.holdFirstRuns()
+	config := queueQ(byURL)
+	in := w.serve(config)
+	w.push(numberedWith(3, `"lock":"x"`)...)
+	w.waitRuns(1)
+	w.waitHeld(2)
+	in.kill()
+	w.do("PERSIST", "lock:x")
+	w.handle(nil)
+	w.serve(config)
+	w.waitHeld(3)
+	w.do("DEL", "lock:x")
+	assertInOrder(t, w.drained()[1:])
+}
+
 func TestAParkedJobExpiresOnTime(t *testing.T) {
 	w := newWorld(t)
 	w.do("SET", "lock:x", "another program")

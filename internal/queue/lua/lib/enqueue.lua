@@ -22,12 +22,22 @@ local function check_enqueue(items)
   if any_dead then expect(key('dead'), 'list') end
 end
 
+-- If a queue has no unfinished job at all, any that still holds a unique value was deleted by hand.
+local function has_no_jobs()
+  if call('EXISTS', queue, key('scheduled'), key('blocked'), key('turns')) > 0 then return false end
+  local fields = redis.pcall('HKEYS', key('state'))
+  for _, field in ipairs(fields) do
+    if sub(field, 1, 6) == 'owner:' and call('EXISTS', key('processing:' .. sub(field, 7))) == 1 then return false end
+  end
+  return not fields.err
+end
+
 -- Adds the items in order. Returns the events to announce, and the ref that each dropped
 -- item duplicates, by the item's position.
 local function enqueue(items)
   local waiting, scheduled, dead, events, duplicate_of = {}, {}, {}, {}, {}
   for i, item in ipairs(items) do
-    duplicate_of[i] = item.unique and accept_unique(item.unique)
+    duplicate_of[i] = item.unique and accept_unique(item.unique, #waiting + #scheduled == 0 and has_no_jobs)
     if duplicate_of[i] then
       events[#events + 1] = {type = 'duplicate', data = item.event}
     elseif item.dead then

@@ -11,8 +11,10 @@ end
 
 -- Accepts a job's {value, ref, window, ttl}, or returns the ref of the job that has the
 -- value. The ttl only keeps a job that was deleted by hand from holding it for ever.
-local function accept_unique(unique)
+-- is_gone, if given, may know that the holder was deleted.
+local function accept_unique(unique, is_gone)
   local marker, holder, accepted, ended = read_unique(unique.value)
+  ended = ended or holder and is_gone and is_gone()
   if holder and holder ~= unique.ref and (not ended or now_ms() < accepted + unique.window) then return holder end
   call('SET', marker, format('%s %d open', unique.ref, holder == unique.ref and accepted or now_ms()), 'PX', unique.ttl)
 end
