@@ -6,7 +6,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 # openSUSE puts redis-server where only root's PATH looks.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build dist run test lint bench chaos chaos-selftest image clean
+.PHONY: help build dist run test test-slow lint bench chaos chaos-selftest image clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -21,9 +21,19 @@ run: build ## Serve the quick start with sample jobs (installs Redis if it is mi
 	@sh scripts/setup.sh redis
 	@exec sh scripts/quickstart.sh
 
-test: ## Run the tests under -race and list those skipped (installs Redis and a C compiler if they are missing)
+# `make lint` runs go vet.
+RUN_TESTS := go run ./scripts/runtests -vet=off
+QUICK_TESTS = -skip '^TestSlow' $$(go list ./... | grep -v /test/container)
+
+test: ## Run the quick tests and list those skipped (installs Redis if it is missing)
+	@sh scripts/setup.sh redis
+	$(RUN_TESTS) $(QUICK_TESTS)
+
+test-slow: ## Run the slow and the container tests, then the quick ones under -race (also installs a C compiler)
 	@sh scripts/setup.sh redis cc
-	CGO_ENABLED=1 go run ./scripts/runtests -race ./...
+	$(RUN_TESTS) -run '^TestSlow' ./test/e2e -parallel 4
+	$(RUN_TESTS) ./test/container
+	CGO_ENABLED=1 $(RUN_TESTS) -race -timeout 20m $(QUICK_TESTS)
 
 lint: ## Run go vet and golangci-lint (installs it into .tools/)
 	@sh scripts/install-linter.sh $(GOLANGCI_LINT_VERSION)

@@ -77,7 +77,7 @@ func TestJobCountsFromTheTick(t *testing.T) {
 	tick := time.Date(2027, 1, 1, 2, 30, 0, 0, time.UTC)
 	j := e.Job(tick, tick.Add(2*time.Hour))
 	assert.Equal(t, &job.Job{
-		ID: "n@2027-01-01T02:30:00Z", MaxAttempts: 1, Unique: "jobd:cron:n", Bookkeeping: job.Bookkeeping{Ref: j.Ref, Cron: "n"},
+		ID: "n@2027-01-01T02:30:00Z", MaxAttempts: 1, Unique: "jobd:cron:n", Bookkeeping: job.Bookkeeping{Ref: j.Ref, Cron: "n", Delayed: true},
 		RunAt: tick.Add(time.Minute), ExpiresAt: tick.Add(time.Hour), EnqueuedAt: tick.Add(2 * time.Hour),
 	}, j)
 }

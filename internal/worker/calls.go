@@ -89,7 +89,8 @@ func (l *loop) poll() {
 	l.waitsOffset = waits.Next
 	l.owner.Apply(waits.Wakes...)
 	ready := waits.Woken
-	if l.plan.keyed && !ready {
+	// Even without per_key there may be lanes, which are left from when the queue had it.
+	if !ready && (l.plan.keyed || !waits.Any) {
 		ready, _ = l.Queue.LaneReady(l.Quit)
 	}
 	l.plan.didPoll(ready, waits.Any || err != nil && l.plan.waiters, time.Now())

@@ -46,7 +46,7 @@ func busyLeader(w *world) (leader, follower *node, all []string) {
 	follower.openGate()
 	rest := results(slots, jobs, "b", 1)
 	w.awaitResults(rest...)
-	return leader, follower, slices.Concat(results(0, slots, "b", 2), rest)
+	return leader, follower, slices.Concat(results(0, slots, "b", 1), rest)
 }
 
 func TestTheLeaderIsKilled(t *testing.T) {

@@ -66,7 +66,7 @@ func TestAJobThatAWorkerNeverReadCanStillExpire(t *testing.T) {
 	in.waitMetric(outcomes("expired"), 1)
 }
 
-func TestOnlyTheJobThatKillsTheDaemonPays(t *testing.T) {
+func TestSlowOnlyTheJobThatKillsTheDaemonPays(t *testing.T) {
 	w := newWorld(t)
 	w.handle(func(r *run) error {
 		if r.ID == "poison" {
@@ -87,7 +87,7 @@ func TestOnlyTheJobThatKillsTheDaemonPays(t *testing.T) {
 	assert.Equal(t, []string{"poison"}, w.deadIDs())
 }
 
-func TestAllJobsRunAgainSoonAfterTwoKills(t *testing.T) {
+func TestSlowAllJobsRunAgainSoonAfterTwoKills(t *testing.T) {
 	const jobs = 300
 	w, release := newWorld(t), make(chan struct{})
 	w.handle(func(r *run) error { return r.hold(release) })
@@ -105,7 +105,7 @@ func TestAllJobsRunAgainSoonAfterTwoKills(t *testing.T) {
 	assert.Empty(t, w.deadIDs())
 }
 
-func TestFinishedJobsKeepTheirSlotsUntilTheyAreRecorded(t *testing.T) {
+func TestSlowFinishedJobsKeepTheirSlotsUntilTheyAreRecorded(t *testing.T) {
 	const slots = 32
 	w, result := newWorld(t), strings.Repeat("x", 400<<10)
 	w.proxy().Delay(20 * time.Millisecond)
@@ -122,7 +122,7 @@ func TestFinishedJobsKeepTheirSlotsUntilTheyAreRecorded(t *testing.T) {
 	assert.LessOrEqual(t, most.Load(), int64(slots))
 }
 
-func TestAnOversizedEntryIsBuriedWithoutBeingFetched(t *testing.T) {
+func TestSlowAnOversizedEntryIsBuriedWithoutBeingFetched(t *testing.T) {
 	t.Parallel()
 	for name, settings := range map[string]string{"plain": "concurrency: 10", "keyed": "per_key: {max_running: 1}"} {
 		t.Run(name, func(t *testing.T) {

@@ -134,7 +134,7 @@ type longError string
 
 func (e longError) Error() string { return string(e) }
 
-func TestStoredErrorsCannotFillRedis(t *testing.T) {
+func TestSlowStoredErrorsCannotFillRedis(t *testing.T) {
 	w := newWorld(t, "--maxmemory", "12mb")
 	w.refuseUntil(longError(strings.Repeat("x", 5000)+"the cause"), everyRun)
 	in := w.serve(queueQ(byURL, "concurrency: 32", "history: 0", "backoff: {base: 1h}"))

@@ -105,7 +105,7 @@ func TestDashboardShowsMarkupAsText(t *testing.T) {
 	assert.Empty(t, b.complaints())
 }
 
-func TestDashboardStaysLiveThroughAnOutage(t *testing.T) {
+func TestSlowDashboardStaysLiveThroughAnOutage(t *testing.T) {
 	w := newWorld(t)
 	b := w.browser()
 	in := w.serve(queueQ(byURL))

@@ -86,7 +86,7 @@ func TestEveryOutcomeIsAnnounced(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{
 		`["succeeded","good",1,"t","k"]`, `["failed","bad",1]`, `["dead","bad",2]`, `["expired","late",0]`,
-		`["duplicate","twin",0]`, `["duplicate","checked",0]`, `["recovered","crash",1]`, `["succeeded","crash",2]`,
+		`["duplicate","twin",0]`, `["duplicate","checked",0]`, `["recovered","crash",0]`, `["succeeded","crash",1]`,
 		`["paused"]`, `["resumed"]`, `["cache_dropped","k","c"]`,
 	}, got)
 }

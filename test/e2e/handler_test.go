@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -88,17 +87,16 @@ read -r job
 func TestHandlerThatCannotStartSpendsNoAttempts(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		handler string
-		jobs    int
+		handler, logged string
+		jobs            int
 	}{
-		"worker exits":    {`process: "test -e late.sh && exec relay -lines", processes: 2`, 1000},
-		"command missing": {"command: [./late.sh]", 30},
+		"worker exits":    {`process: "test -e late.sh && exec relay -lines", processes: 2`, `"after":"800ms"`, 1000},
+		"command missing": {"command: [./late.sh]", "cannot reach the handler", 30},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.push(slices.Repeat([]string{`{}`}, c.jobs)...)
-			w.serve(queueQ(c.handler, "max_attempts: 1"))
-			time.Sleep(10 * time.Second) // the length of the fault
+			w.serve(queueQ(c.handler, "max_attempts: 1")).waitLog(c.logged)
 			require.Empty(t, w.runs())
 			w.write("late.sh", "#!/bin/sh\nexec relay\n")
 			runs := w.drained()

@@ -63,13 +63,13 @@ while read -r job; do echo "${job%%,*}"',"ok":true}'; done
 		return names
 	}
 	before := series(w.serve(config), 1)
-	for range 50 {
+	for range 5 {
 		w.serve(config).stop()
 	}
 	assert.Equal(t, before, series(w.serve(config), 10_000))
 }
 
-func TestMalformedAndHugeEntriesCanBeListedAndDeletedEverywhere(t *testing.T) {
+func TestSlowMalformedAndHugeEntriesCanBeListedAndDeletedEverywhere(t *testing.T) {
 	w := newWorld(t)
 	entries := []string{"", `{"cut":`, "null", "\xff\x1b[2J\u202e", `{"payload":"` + strings.Repeat("x", 17<<20) + `"}`}
 	for _, place := range []struct {

@@ -2,6 +2,8 @@
 //
 // A test makes a world, says what the application does with a job (handle), starts
 // instances (serve), pushes jobs, and reads the ledger of runs.
+//
+// A test that needs much time or much of the CPU is named TestSlow…, and `make test-slow` runs it.
 package e2e
 
 import (

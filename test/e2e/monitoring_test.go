@@ -123,7 +123,7 @@ func (p *prometheus) wait(query string, want ...float64) {
 	})
 }
 
-func TestGrafanaQueriesOnARealPrometheus(t *testing.T) {
+func TestSlowGrafanaQueriesOnARealPrometheus(t *testing.T) {
 	handlertest.Need(t, "prometheus")
 	w := newWorld(t)
 	p := w.prometheus(w.serveEveryMetric(), w.serveEveryMetric())

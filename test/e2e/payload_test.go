@@ -62,7 +62,7 @@ func TestPayloadSurvivesEveryPath(t *testing.T) {
 			switch len(w.runs()) {
 			case 2:
 				return r.hold(nil)
-			case 4:
+			case 5:
 				return nil
 			}
 			return errors.New("no")
@@ -78,7 +78,7 @@ func TestPayloadSurvivesEveryPath(t *testing.T) {
 		w.jobd("dead", "retry", "q", "j")
 
 		runs := w.drained()
-		assert.Equal(t, attempts{runs[0].Ref: {1, 2, 3, 1}}, attemptsBy(ref, runs))
+		assert.Equal(t, attempts{runs[0].Ref: {1, 2, 2, 3, 1}}, attemptsBy(ref, runs))
 		for _, r := range runs {
 			assert.Equal(t, payload, r.Payload)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestRemovalLeavesNoneOfTheJobsThatKeepFailing(t *testing.T) {
+func TestSlowRemovalLeavesNoneOfTheJobsThatKeepFailing(t *testing.T) {
 	const jobs = 3000
 	purge, cancel := []string{"queue", "purge", "q"}, []string{"jobs", "cancel", "q", "--type", "t"}
 	for name, c := range map[string]struct {

@@ -29,7 +29,7 @@ func TestKilledInstanceIsRecoveredByItsReplacement(t *testing.T) {
 	})
 }
 
-func TestKilledLeaderIsReplacedInTimeWithDefaultSettings(t *testing.T) {
+func TestSlowKilledLeaderIsReplacedInTimeWithDefaultSettings(t *testing.T) {
 	w := newWorld(t)
 	w.holdFirstRuns()
 	config := []string{"lease: 10s", "queues: {q: {" + byCommand + "}}"}
@@ -63,7 +63,7 @@ func TestLeaderRecoversQueuesThatItDoesNotServe(t *testing.T) {
 	assert.Equal(t, attempts{first.Ref: {1, 1}}, attemptsBy(ref, w.drained()))
 }
 
-func TestLongRunAndLongWaitEachRunOnce(t *testing.T) {
+func TestSlowLongRunAndLongWaitEachRunOnce(t *testing.T) {
 	w := newWorld(t)
 	w.handle(func(r *run) error {
 		if r.ID == "long" {

@@ -134,7 +134,7 @@ func TestScriptFlushUnderLoad(t *testing.T) {
 	assertNobodyReaped(t, a, b)
 }
 
-func TestFiftyThousandDueAtOnceMoveInBoundedSteps(t *testing.T) {
+func TestSlowFiftyThousandDueAtOnceMoveInBoundedSteps(t *testing.T) {
 	const jobs, batch = 50_000, 1000
 	w := loneWorld(t)
 	due := time.Now().Unix()
@@ -252,7 +252,7 @@ func (w *world) serveSkewed(binary string, skew time.Duration) *instance {
 
 const skewedCron = `cron: {n: {queue: ticks, schedule: "@every 1s", overlap: allow}}`
 
-func TestInstanceWithItsClockTenMinutesOff(t *testing.T) {
+func TestSlowInstanceWithItsClockTenMinutesOff(t *testing.T) {
 	t.Parallel()
 	binary := worldOn(t, nil, "", nil).buildSkewed()
 	for side, skew := range map[string]time.Duration{"ahead of": 10 * time.Minute, "behind": -10 * time.Minute} {
@@ -309,7 +309,7 @@ func TestInstanceWithItsClockTenMinutesOff(t *testing.T) {
 	}
 }
 
-func TestIdleAndRedisDownCostNextToNothing(t *testing.T) {
+func TestSlowIdleAndRedisDownCostNextToNothing(t *testing.T) {
 	w := loneWorld(t)
 	proxy := w.proxy()
 	in := w.serve(queueQ(byURL), "lease: 10s")
@@ -339,7 +339,7 @@ func TestIdleAndRedisDownCostNextToNothing(t *testing.T) {
 	assert.Less(t, strings.Count(in.log(), "\n"), 30)
 }
 
-func TestJobRunsOnceThroughARedisOutage(t *testing.T) {
+func TestSlowJobRunsOnceThroughARedisOutage(t *testing.T) {
 	t.Parallel()
 	lease, outage := lease, 3*lease
 	if *longOutage {

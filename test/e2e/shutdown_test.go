@@ -30,7 +30,7 @@ func TestIdleShutdownIsPromptAndStrandsNothing(t *testing.T) {
 	}
 }
 
-func TestShutdownDrainsUnderItsLeaseAndClaimsNoMore(t *testing.T) {
+func TestSlowShutdownDrainsUnderItsLeaseAndClaimsNoMore(t *testing.T) {
 	w, release := newWorld(t), make(chan struct{})
 	w.handle(func(r *run) error { return r.hold(release) })
 	w.serve("queues: {other: {"+byURL+"}}").waitMetric("jobd_leader", 1)

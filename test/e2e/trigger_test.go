@@ -136,9 +136,9 @@ func TestStreamWaitsForAFullRedis(t *testing.T) {
 	require.Equal(t, want, w.payloads(5))
 }
 
-func TestTriggerPayloads(t *testing.T) {
+func TestSlowTriggerPayloads(t *testing.T) {
 	w := newWorld(t)
-	w.serve("triggers: [{stream: s, queue: q}, {channel: c, queue: q}]").waitMetric(channelActive, 1)
+	w.serve("lease: 30s", "triggers: [{stream: s, queue: q}, {channel: c, queue: q}]").waitMetric(channelActive, 1)
 	huge := strings.Repeat("x", job.MaxSize)
 	w.do("XADD", "s", "*", "b", "\xff")
 	w.do("XADD", "s", "*", "b", huge)
@@ -183,7 +183,7 @@ func TestChannelHasOneSubscriber(t *testing.T) {
 	w.until("the lock's release", func() bool { return len(w.keys("lock:jobd:trigger:q:channel:c")) == 0 })
 }
 
-func TestChannelDropsWhatItCannotHold(t *testing.T) {
+func TestSlowChannelDropsWhatItCannotHold(t *testing.T) {
 	w := newWorld(t, "--client-output-buffer-limit", "pubsub 0 0 0")
 	in := w.serve(onChannel)
 	in.waitMetric(channelActive, 1)

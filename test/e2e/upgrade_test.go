@@ -34,9 +34,6 @@ var buildReleased = sync.OnceValue(func() error {
 // serveReleased starts an instance of the released binary.
 func (w *world) serveReleased(yaml ...string) *instance {
 	w.t.Helper()
-	if testing.Short() {
-		w.t.Skip("slow: builds the released binary")
-	}
 	if exec.Command("git", "cat-file", "-e", releasedCommit).Run() != nil {
 		w.t.Skip("needs a clone with the commit " + releasedCommit)
 	}
@@ -46,7 +43,7 @@ func (w *world) serveReleased(yaml ...string) *instance {
 	return w.serve(yaml...)
 }
 
-func TestWhatTheReleasedBinaryStoredOpensWhole(t *testing.T) {
+func TestSlowWhatTheReleasedBinaryStoredOpensWhole(t *testing.T) {
 	w := newWorld(t)
 	w.handle(func(r *run) error {
 		switch r.ID {
@@ -84,7 +81,7 @@ func TestWhatTheReleasedBinaryStoredOpensWhole(t *testing.T) {
 	assert.Contains(t, w.jobd("jobs", "show", "q", "kept"), "42")
 }
 
-func TestARollingRestartToAndFromTheReleasedBinaryLosesAndRepeatsNothing(t *testing.T) {
+func TestSlowARollingRestartToAndFromTheReleasedBinaryLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	for name, limits := range map[string]string{"plain": "max_running: 15", "keyed": "per_key: {max_running: 1}"} {
 		t.Run(name, func(t *testing.T) {
