@@ -81,6 +81,12 @@ func (q *Queue) ReopenLanes(ctx context.Context) error {
 	}
 }
 
+// HasLanes reports whether any lane or wait list has jobs.
+func (q *Queue) HasLanes(ctx context.Context) (bool, error) {
+	n, err := q.Client().Exists(ctx, q.Companion("turns")).Result()
+	return n > 0, err
+}
+
 // LaneReady reports, by a plain read, whether a lane's turn has come.
 func (q *Queue) LaneReady(ctx context.Context) (bool, error) {
 	n, err := q.Client().Do(ctx, "ZCOUNT", q.Companion("turns"), "-inf", q.Now().UnixMicro()).Int()

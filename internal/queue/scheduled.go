@@ -58,12 +58,15 @@ func AllEmpty(ctx context.Context, db *store.Store, sets []*ScheduledSet) bool {
 	if db.Cluster() {
 		return false
 	}
-	keys := []string{db.Shared().ScriptKeys()[1]} // It never exists, and keeps the list from being empty.
+	var keys []string
 	for _, t := range sets {
 		keys = append(keys, t.set, t.blocked)
 	}
 	pipe, sent := db.Client().Pipeline(), time.Now()
-	now, found := pipe.Time(ctx), pipe.Exists(ctx, keys...)
+	now, found := pipe.Time(ctx), &redis.IntCmd{}
+	if len(keys) > 0 {
+		found = pipe.Exists(ctx, keys...)
+	}
 	if _, err := pipe.Exec(ctx); err != nil {
 		return false
 	}

@@ -85,6 +85,13 @@ func (l *loop) poll() {
 		l.plan.didPoll(err == nil && !paused, false, time.Now())
 		return
 	}
+	if !l.plan.waiters {
+		// One command does for a queue with no held jobs, which is the usual case.
+		if held, _ := l.Queue.HasLanes(l.Quit); !held {
+			l.plan.didPoll(false, false, time.Now())
+			return
+		}
+	}
 	waits, err := l.Queue.CheckWaits(l.Quit, l.waitsOffset)
 	l.waitsOffset = waits.Next
 	l.owner.Apply(waits.Wakes...)
