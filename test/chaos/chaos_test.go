@@ -88,8 +88,8 @@ func TestChaos(t *testing.T) {
 type sabotage struct{ name, script, good, bad, row string }
 
 var sabotages = []sabotage{
-	{"reap drops entries", "queue/lua/reap.lua", "call('RPUSH', queue, entry)", "", rowLost},
-	{"reap misplaces entries", "queue/lua/reap.lua", "call('RPUSH', queue, entry)", "call('RPUSH', key('dead'), entry)", rowStranded},
+	{"reap drops entries", "queue/lua/reap.lua", "call('RPUSH', queue, lost)", "", rowLost},
+	{"reap misplaces entries", "queue/lua/reap.lua", "call('RPUSH', queue, lost)", "call('RPUSH', key('dead'), lost)", rowStranded},
 	// This one repeats a single job, and only after a call has failed.
 	{"sync copies an entry", "queue/lua/sync.lua", "set_owner_state(args.number, claims)",
 		"set_owner_state(args.number, claims) if claims > 0 then call('RPUSH', queue, call('LINDEX', list, -1)) end", rowUnexplained},
@@ -98,7 +98,7 @@ var sabotages = []sabotage{
 	// This one doubles only the enqueues that meet a lost reply or a late call.
 	{"an enqueue forgets its marker", "queue/lua/push.lua", "if sent then", "if sent and args.forced then", rowDoubled},
 	{"exchange ignores max_running", "queue/lua/lib/limits.lua", "min(claims.want, free_in_fleet(own_claims))", "claims.want", rowExceeded},
-	{"a lock is shared", "limit/lock/lua/lock.lua", "args.acquire and not holder then", "args.acquire and holder then owned[i] = true elseif args.acquire then", rowExceeded},
+	{"a lock is not stored", "limit/lock/lua/lock.lua", "call('SET', name, lock.token, 'PX', lock.ttl)", "", rowExceeded},
 	{"a rate is ignored", "limit/ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},
 	{"a lane takes jobs at its front", "queue/lua/route.lua", "call('LPUSH', lane_list(name)", "call('RPUSH', lane_list(name)", rowOrder},
 	{"unique markers are kept", "queue/lua/lib/unique.lua", "r.holder == r.ref", "false", rowLeaked},

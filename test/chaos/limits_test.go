@@ -39,7 +39,7 @@ func limitedWorkloads() []workload {
 	// A value's jobs span several bursts, and then it never comes back to cover a leak.
 	passing := func(n int) int { return n/100*4 + n%4 }
 	return []workload{
-		&limited{name: "paced", settings: fmt.Sprintf("rate: 100/%s, rate_name: paced", window), burst: 130, every: 2 * window,
+		&limited{name: "paced", settings: fmt.Sprintf("rate: 100/%s, rate_name: paced", window), burst: 200, every: 3 * window,
 			group: among(1), elsewhere: []string{"ratelimit:paced"}, rules: []rule{startsAtMost(100)}},
 		&limited{name: "capped", settings: "max_running: 4", burst: 16, every: often,
 			group: among(1), rules: []rule{runningAtMost(4)}},
