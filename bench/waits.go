@@ -35,7 +35,7 @@ func waitersRow(l *lab) {
 	l.isolate(func(l *lab) { many = drainWaiters(l, n, true) })
 	name := number(float64(n)) + " jobs waiting for one lock"
 	l.report.figure(name+", drain rate against a quarter as many", "×", many.rate/few.rate, atLeast(0.75), atLeast(1))
-	l.report.drain("Drain with limits", "jobd, "+name, many)
+	l.report.drain("Wait list", name, many)
 }
 
 func drainWaiters(l *lab, n int, report bool) drained {
