@@ -163,7 +163,7 @@ func (o *Owner) readList(ctx context.Context) (entries [][]byte, now time.Time, 
 			return nil, now, err
 		}
 		o.joined, entries = true, append(entries, page...)
-		if len(entries) >= out.Claims || len(page) == 0 {
+		if len(entries) >= out.Claims {
 			return entries, now, nil
 		}
 	}

@@ -2,7 +2,7 @@
 -- or, given a token, from the shared set (KEYS[1]) to its outbox. Scheduled jobs join the
 -- back of the queue. Blocked jobs have been claimed before, so they return to its front.
 --
--- In:  horizon_ms, token, source, all_blocked (every blocked job counts as due)
+-- In:  horizon_ms, token, source, all_blocked (move only blocked jobs, due or not)
 -- Out: now_us, moved, next_ms (when the next entry is due, if that is blocked or within the horizon)
 -- include: placeholder, oversized
 local shared, now = args.token ~= nil, now_ms()
@@ -19,6 +19,7 @@ if shared then
   expect(key('outbox'), 'list')
 else
   timelines[3] = {set = key('blocked'), from = '-inf', unit = 1000, score = seconds, front = true}
+  if args.all_blocked then timelines = {timelines[3]} end
   expect(queue, 'list')
   expect(key('blocked'), 'zset')
 end

@@ -12,6 +12,8 @@ local marker, items = key('sent:' .. args.token), args.items or {}
 
 local sent = call_on('string', 'GET', marker)
 if sent then
+  -- An outbox sends its batch again for as long as any other queue refuses it.
+  if args.forced and call('PTTL', marker) > args.ttl_ms / 2 then call('PEXPIRE', marker, args.ttl_ms) end
   local number, answer = match(sent, '^(%d+) (.*)$') -- Earlier releases wrote no number.
   if not number or tonumber(number) >= args.number then return reply({now_ms = now_ms(), duplicate_of = answer}) end
 end

@@ -13,16 +13,16 @@ end
 
 -- Reads up to count entries from the front, after skipping some. It goes one by one
 -- because an entry's size is unknown until it has been read. rewrite, if given, is applied
--- to each entry and its index. It stops before an oversized entry, and also returns the
--- size of that one if it came first.
-local function read_front(list, skip, count, rewrite)
+-- to each entry and its index. Unless any_size is set, it stops before an oversized entry,
+-- and also returns the size of that one if it came first.
+local function read_front(list, skip, count, rewrite, any_size)
   local entries, bytes = {}, 0
   for i = 1, min(count, MAX_ENTRIES) do
     local index = format('%d', -skip - i)
     local entry = call('LINDEX', list, index)
     if not entry then break end
     bytes = bytes + #entry
-    if bytes >= MAX_BYTES and oversized(entry) then return entries, i == 1 and #entry or nil end
+    if bytes >= MAX_BYTES and not any_size and oversized(entry) then return entries, i == 1 and #entry or nil end
     entries[i] = rewrite and rewrite(entry, index) or entry
     if bytes >= MAX_BYTES then break end
   end
