@@ -217,7 +217,7 @@ func TestAnOwnerRejoinsOverItsOwnOldMark(t *testing.T) {
 
 // A dead-list wrapper may be larger than a job, and no longer looks like one once it is stamped.
 func TestSyncShowsAClaimThatItsStampMadeOversized(t *testing.T) {
-	f := queuetest.Alone[fixture](t)
+	f, _ := queuetest.Proxied[fixture](t)
 	f.LPush(`{"raw":"` + strings.Repeat("x", 18<<20) + `"}`)
 	require.Len(t, f.Exchange(f.Join("a"), 1).Claimed, 1)
 	require.Len(t, f.Exchange(f.Q.Owner("a"), 0).Found, 1)
