@@ -265,3 +265,22 @@ func TestAJobThatWaitsForAResultDoesNotWakeItself(t *testing.T) {
 		f.claims(o, 9)
 	})
 }
+
+// The first release gives every lane a turn when it starts, and takes a wait list for a lane.
+func TestAWokenWaitListThatHasATurnGivesEachJobOnce(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPush(`{"payload":1,"lock":"x"}`, `{"payload":2,"lock":"x"}`)
+		o := f.Join("a")
+		for i, c := range f.Exchange(o, 2).Claimed {
+			j := f.Read(c)
+			j.Place = int64(i + 1)
+			o.Settle(c, &queue.Settlement{Effects: []queue.Effect{queue.ParkJob(j, queue.LockList(j), false)}})
+		}
+		f.Exchange(o, 0)
+		f.ZAdd(f.Q.Companion("turns"), 1, "\xfflock:x")
+		o.Apply(queue.Wake{List: "lock:x"})
+		f.Exchange(o, 9)
+		f.Exchange(o, 9)
+		require.Equal(f, []string{"1", "2"}, f.Payloads(f.Q.Companion("processing:a")))
+	})
+}

@@ -39,7 +39,7 @@ local function claim_with_limits(claims, own_claims, has_held, out)
     unpark_expired()
   end
 
-  claims.probes = {}
+  claims.probes, claims.woken_lanes = {}, {}
   -- Every second probe passes the woken jobs by, so that none of them can hold the queue.
   if has_waits and claims.has_room() and (args.probe or 0) % 2 == 0 then claim_woken(claims) end
   local woken = #claims.entries

@@ -85,6 +85,11 @@ end
 local function claim_from_lanes(claims)
   local want, now = claims.want - #claims.entries, text_of(now_us())
   local names = call_on('zset', 'ZRANGE', key('turns'), '-inf', now, 'BYSCORE', 'LIMIT', 0, want)
+  -- The first release gives every lane a turn when it starts, wait lists too. One that has been
+  -- read already must not be read again before its jobs are removed.
+  for i = #names, 1, -1 do
+    if claims.woken_lanes[names[i]] then table.remove(names, i) end
+  end
   if #names == 0 then return end
   expect(key('slots:' .. args.owner), 'hash')
   local running, lanes, restricted = call_on('hash', 'HMGET', key('running'), unpack(names)), {}, is_restricted()

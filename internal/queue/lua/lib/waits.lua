@@ -109,6 +109,7 @@ local function claim_woken(claims)
     local name, all = woken[i], tonumber(woken[i + 1]) == WAKE_ALL
     check_wait_list(name)
     local list, expiries = lane_list(wait_lane(name)), {}
+    claims.woken_lanes[wait_lane(name)] = true
     local waiting_key, key_place = first_waiting_key(name)
     for _ = 1, all and MAX_ENTRIES or 1 do
       local entry = call('LINDEX', list, -#expiries - 1)
