@@ -7,6 +7,8 @@ import (
 
 // Bookkeeping is the entry's "jobd" member: what jobd remembers about a job between claims.
 type Bookkeeping struct {
+	// Read records that the job's fields have taken effect on its arrival in the queue.
+	Read bool
 	// Ref identifies the job for its whole life.
 	Ref string
 	// LastTicket is the ticket of the claim that last wrote the entry. It keeps two copies
@@ -58,6 +60,8 @@ func (b *Bookkeeping) ClearSuspicion() {
 }
 
 var bookkeepingFields = schema{
+	// A script looks for this member right after the opening brace.
+	bind("read", readFlag, appendFlag, func(j *Job) *bool { return &j.Read }),
 	bind("ref", readRef, appendText, func(j *Job) *string { return &j.Ref }),
 	bind("turn", readName, appendText, func(j *Job) *string { return &j.LastTicket }),
 	bind("started", readFlag, appendFlag, func(j *Job) *bool { return &j.Started }),
@@ -74,7 +78,7 @@ var bookkeepingFields = schema{
 	bind("refused", readFlag, appendFlag, func(j *Job) *bool { return &j.Refused }),
 	bind("refusals", readCount, appendCount, func(j *Job) *int { return &j.Refusals }),
 	// The place comes last, where a script can read it without decoding the job.
-	bind("place", readPlace, appendPlace, func(j *Job) *int64 { return &j.Place }),
+	bind("place", readPlace, appendNumber, func(j *Job) *int64 { return &j.Place }),
 }
 
 func readBookkeeping(j *Job, object []byte) error {
@@ -124,9 +128,9 @@ func readPlace(value []byte) (int64, error) {
 	return int64(place), nil
 }
 
-func appendPlace(dst []byte, place int64) []byte {
-	if place == 0 {
+func appendNumber(dst []byte, n int64) []byte {
+	if n == 0 {
 		return dst
 	}
-	return strconv.AppendInt(dst, place, 10)
+	return strconv.AppendInt(dst, n, 10)
 }

@@ -20,6 +20,8 @@ type field struct {
 type schema []field
 
 var jobFields = schema{
+	// The priority comes first, where a script can read it without decoding the job.
+	{"priority", readPriority, func(dst []byte, j *Job) []byte { return appendNumber(dst, int64(j.Priority)) }},
 	bind("id", readName, appendText, func(j *Job) *string { return &j.ID }),
 	bind("type", readName, appendText, func(j *Job) *string { return &j.Type }),
 	bind("queue", readQueue, appendText, func(j *Job) *string { return &j.Queue }),
@@ -38,6 +40,8 @@ var jobFields = schema{
 	bind("unique", readName, appendText, func(j *Job) *string { return &j.Unique }),
 	bind("unique_for", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.UniqueFor }),
 	bind("cache", readName, appendText, func(j *Job) *string { return &j.Cache }),
+	bind("debounce", readName, appendText, func(j *Job) *string { return &j.Debounce }),
+	bind("debounce_max", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.DebounceMax }),
 	{"then", nil, func(dst []byte, j *Job) []byte { return append(dst, j.Then...) }},
 	bind("enqueued_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.EnqueuedAt }),
 	bind("attempts", readCount, appendCount, func(j *Job) *int { return &j.Attempts }),

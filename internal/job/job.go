@@ -16,6 +16,8 @@ type Job struct {
 	Key     string
 	Meta    map[string]string
 
+	Priority int
+
 	RunAt     time.Time
 	Delay     time.Duration
 	ExpiresAt time.Time
@@ -29,6 +31,9 @@ type Job struct {
 	Unique    string
 	UniqueFor time.Duration
 	Cache     string
+
+	Debounce    string
+	DebounceMax time.Duration
 
 	// Then is the next stage as it was written: a job, or a list of jobs.
 	Then []byte
@@ -44,6 +49,8 @@ type Job struct {
 
 	// DuplicateOf is the ref of the job for which an enqueue dropped this one. It is never stored.
 	DuplicateOf string
+
+	ownPriority bool // The entry gives a priority, if only 0, so it inherits none.
 
 	stage int    // how many stages are around this one while it is parsed
 	next  []*Job // the stages in Then, until checkStages has seen them
@@ -87,6 +94,9 @@ func (j *Job) Expired(now time.Time) bool {
 
 // Repeat reports whether a handler may have had the job before, in this attempt or an earlier one.
 func (j *Job) Repeat() bool { return j.Started || j.LastError != "" }
+
+// HasRun reports whether the job has been sent to a handler, even one that refused it.
+func (j *Job) HasRun() bool { return j.Started || j.Refused }
 
 // WantsResult reports whether anything will read the job's result.
 func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" || j.Then != nil }

@@ -21,13 +21,14 @@ const (
 	Expired   Outcome = "expired"
 	Duplicate Outcome = "duplicate"
 	Cancelled Outcome = "cancelled"
+	Replaced  Outcome = "replaced"
 )
 
 // Ends reports whether the outcome is the job's last.
 func (o Outcome) Ends() bool { return o != "" && o != Failed && o != Recovered }
 
 // Outcomes lists every outcome.
-var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate, Cancelled}
+var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate, Cancelled, Replaced}
 
 var refEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
 

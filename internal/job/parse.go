@@ -71,6 +71,9 @@ func (src source) plainJob() (*Job, error) {
 	if j.UniqueFor > 0 && j.Unique == "" {
 		return nil, errors.New(`"unique_for" needs "unique": add the value that duplicates share`)
 	}
+	if j.DebounceMax > 0 && j.Debounce == "" {
+		return nil, errors.New(`"debounce_max" needs "debounce": add the name under which jobs replace each other`)
+	}
 	if size > MaxSize && j.Ref == "" {
 		return nil, tooLarge(size)
 	}

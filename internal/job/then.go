@@ -110,6 +110,9 @@ func (j *Job) inherit(before *Job) {
 	if j.Key == "" {
 		j.Key = before.Key
 	}
+	if !j.ownPriority {
+		j.Priority = before.Priority
+	}
 	if len(before.Meta) > 0 {
 		own := j.Meta
 		j.Meta = maps.Clone(before.Meta)

@@ -8,10 +8,18 @@ import (
 // CancelTTL is how long a request to stop a job is kept, and also its receipt.
 const CancelTTL = time.Minute
 
-// CancelRequests lists the tickets of the claims that an operator wants stopped.
+// RequeueRequest is the request to stop a claim and put its job back. The ticket alone is the request to cancel it.
+func RequeueRequest(ticket string) string { return "requeue " + ticket }
+
+// CancelRequests lists what operators have asked for running jobs.
 func (q *Queue) CancelRequests(ctx context.Context) ([]string, error) {
 	return q.Client().SMembers(ctx, q.Companion("cancel")).Result()
 }
 
 // CancelReceipt is the companion which shows that a claim was stopped on request.
 func CancelReceipt(ticket string) string { return "cancelled:" + ticket }
+
+// Receipt stores the proof that a claim was stopped on request.
+func Receipt(c *Claim) Effect {
+	return storeRecord{Name: CancelReceipt(c.Ticket()), TTL: CancelTTL.Milliseconds()}
+}

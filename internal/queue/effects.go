@@ -28,12 +28,6 @@ type Postpone struct {
 	Until int64  `msgpack:"until_ms"`
 }
 
-// Schedule has a job join the back of its queue at a later time.
-type Schedule struct {
-	Entry string `msgpack:"entry"`
-	Score string `msgpack:"score"`
-}
-
 // Bury adds an entry to the dead list.
 type Bury struct {
 	Entry string `msgpack:"entry"`
@@ -138,11 +132,6 @@ func RequeueJob(j *job.Job) Requeue { return Requeue{Entry: script.Text(j.Encode
 // PostponeJob is the Postpone of a job as it now stands.
 func PostponeJob(j *job.Job, until time.Time) Postpone {
 	return Postpone{Entry: script.Text(j.Encode()), Key: j.Key, Until: until.UnixMilli()}
-}
-
-// ScheduleJob is the Schedule of a job as it now stands.
-func ScheduleJob(j *job.Job, at time.Time) Schedule {
-	return Schedule{Entry: script.Text(j.Encode()), Score: string(job.AppendTime(nil, at))}
 }
 
 // ParkJob is the Park of a job that has been given its Place.

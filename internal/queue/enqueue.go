@@ -24,7 +24,7 @@ var ErrInDoubt = errors.New("no answer from Redis, so the job may or may not be 
 // EnqueueItem is one job on its way into a queue. lua/lib/enqueue.lua describes the fields.
 type EnqueueItem struct {
 	Entry  string       `msgpack:"entry"`
-	Score  string       `msgpack:"score,omitempty"`
+	Later  *Schedule    `msgpack:"later,omitempty"`
 	Unique *uniqueValue `msgpack:"unique,omitempty"`
 	Dead   bool         `msgpack:"dead,omitempty"`
 	Event  string       `msgpack:"event,omitempty"`
@@ -32,15 +32,25 @@ type EnqueueItem struct {
 
 // JobItem is the item for a job that has its ref, and whose times are anchored.
 func JobItem(j *job.Job, now time.Time) EnqueueItem {
-	item := EnqueueItem{Entry: script.Text(j.Encode())}
+	var item EnqueueItem
 	if j.NotBefore().After(now) {
-		item.Score = script.Text(job.AppendTime(nil, j.NotBefore()))
+		item.Later = new(ScheduleJob(j, j.NotBefore()))
+	} else {
+		item.Entry = script.Text(j.Encode())
 	}
 	if j.Unique != "" {
 		item.Unique = uniqueOf(j, now)
 		item.Event = script.Text(appendEventData(nil, &Report{Job: j, Outcome: job.Duplicate}))
 	}
 	return item
+}
+
+// Size is the length of the item's entry.
+func (item *EnqueueItem) Size() int {
+	if item.Later != nil {
+		return len(item.Later.Entry)
+	}
+	return len(item.Entry)
 }
 
 // entryItem is the item for an entry that goes to the back of the queue as it is.
@@ -66,7 +76,7 @@ func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
 		}
 		j.Anchor(now)
 		p.items[i] = JobItem(j, now)
-		if size := len(p.items[i].Entry); size > job.MaxSize {
+		if size := p.items[i].Size(); size > job.MaxSize {
 			return fmt.Errorf("the job is %d bytes and the limit is %d: store the data elsewhere and pass its address", size, job.MaxSize)
 		}
 	}

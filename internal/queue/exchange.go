@@ -174,7 +174,7 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 		list.add(freeSlot{c.Ticket(), !s.Ran})
 	}
 	if s.Outcome == job.Cancelled {
-		list.add(storeRecord{Name: CancelReceipt(c.Ticket()), TTL: CancelTTL.Milliseconds()})
+		list.add(Receipt(c))
 	}
 	if c.computing && s.Job != nil && s.Job.Cache != "" {
 		release := releaseCache{Name: cacheName(s.Job.Key, s.Job.Cache), Claim: o.computing(c), TTL: s.CacheFor.Milliseconds()}

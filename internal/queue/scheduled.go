@@ -8,9 +8,21 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/store"
+	"jobd/internal/store/script"
 )
 
 var promoteScript = loadScript("promote")
+
+// Schedule has a job join the back of its queue at a later time.
+type Schedule struct {
+	Entry string `msgpack:"entry"`
+	Score string `msgpack:"score"`
+}
+
+// ScheduleJob is the Schedule of a job as it now stands.
+func ScheduleJob(j *job.Job, at time.Time) Schedule {
+	return Schedule{Entry: script.Text(j.Encode()), Score: string(job.AppendTime(nil, at))}
+}
 
 // ScheduledSet is a sorted set of jobs that wait for their time. One goroutine at a time uses it.
 type ScheduledSet struct {

@@ -45,8 +45,12 @@ func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 	for _, record := range r.records(now) {
 		effects = append(effects, record)
 	}
-	if j := r.Job; j.Unique != "" {
+	j := r.Job
+	if j.Unique != "" {
 		effects = append(effects, releaseUnique{j.Unique, j.Ref, j.UniqueFor.Milliseconds()})
+	}
+	if j.Debounce != "" {
+		effects = append(effects, endDebounced{j.Debounce, j.Ref})
 	}
 	return effects
 }

@@ -15,6 +15,8 @@ const (
 	notStopped cause = iota
 	timedOut
 	cancelled
+	// requeued is for a job that an operator wants stopped and put back.
+	requeued
 	// withdrawn is for reasons that are not the job's: a shutdown, or a lease that ended.
 	withdrawn
 )

@@ -103,15 +103,19 @@ func (l *loop) poll() {
 	l.plan.didPoll(ready, waits.Any || err != nil && l.plan.waiters, time.Now())
 }
 
-// stopCancelled stops the running jobs that an operator has cancelled.
+// stopCancelled stops the running jobs that an operator has cancelled or requeued.
 func (l *loop) stopCancelled() {
-	tickets, _ := l.Queue.CancelRequests(l.Quit) // The next exchange reports errors.
-	if slices.Sort(tickets); len(tickets) > 0 {
-		l.executor.stopIf(cancelled, func(a *attempt) bool {
-			_, found := slices.BinarySearch(tickets, a.claim.Ticket())
-			return found
-		})
+	requests, _ := l.Queue.CancelRequests(l.Quit) // The next exchange reports errors.
+	if len(requests) == 0 {
+		return
 	}
+	slices.Sort(requests)
+	asked := func(request string) bool {
+		_, found := slices.BinarySearch(requests, request)
+		return found
+	}
+	l.executor.stopIf(cancelled, func(a *attempt) bool { return asked(a.claim.Ticket()) })
+	l.executor.stopIf(requeued, func(a *attempt) bool { return asked(queue.RequeueRequest(a.claim.Ticket())) })
 }
 
 // refused logs an error that is this queue's own. An outage is the lease's to report.

@@ -31,6 +31,9 @@ func (l *loop) collect() {
 		if s.Took = a.took; !s.Ran {
 			l.gates.refund(a)
 		}
+		if a.stopped == requeued && s.Outcome == "" {
+			s.Add(queue.Receipt(a.claim))
+		}
 		if breaker != nil {
 			s.Add(breaker)
 		}

@@ -30,7 +30,7 @@ end
 -- Plain jobs that succeed need no more than the above, and their calls do not pay for the rest.
 local has_held = (held or '0') ~= '0'
 if has_held or args.rules or args.max_running or args.probe or has_undefined_effects() then
-  -- include: moves, unique, cache, limits
+  -- include: moves, unique, cache, debounce, limits
   restricted_until = tonumber(restricted) or 0
   claim = function() claim_with_limits(claims, claim_count, has_held, out) end
 end

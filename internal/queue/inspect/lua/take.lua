@@ -11,7 +11,7 @@
 --      tally (a field under which tally.lua finds the count), tally_ttl
 -- Out: taken (the numbers of the jobs that were still there),
 --      tried (how many jobs it got through before searching for moved ones had cost too much)
--- include: placeholder, events, unique, waits
+-- include: placeholder, events, unique, debounce, waits
 local origin = KEYS[3] or args.name == '' and queue or key(args.name)
 local lane = match(args.name, '^held:(.*)$')
 local wait_list = lane and match(lane, '^\255(.*)$')

@@ -1,24 +1,24 @@
 -- The one way in which jobs enter a queue. A script calls check_enqueue before its first
 -- write, then enqueue, and announce last, with the events that enqueue returned.
 --
--- An item has these fields, which enqueueItem in enqueue.go fills:
+-- An item has these fields, which EnqueueItem in enqueue.go fills:
 --   entry   the job's bytes
---   score   when it is due, if that is later. It then goes to the scheduled set
+--   later   what add_scheduled takes, in place of the entry, if the job is not due yet
 --   unique  {value, ref, window, ttl}, if it is to be dropped while another job has the value
 --   dead    true if it is no valid job. It then goes to the dead list
 --   event   the data of the event for if it is dead or is dropped
--- include: lists, unique, events
+-- include: lists, unique, events, scheduled
 
 -- Fails the script if a key that enqueue would write holds another type. The queue is
 -- always checked, since that is where a scheduled job has to go in the end.
 local function check_enqueue(items)
   local any_scheduled, any_dead
   for _, item in ipairs(items) do
-    any_scheduled, any_dead = any_scheduled or item.score, any_dead or item.dead
+    any_scheduled, any_dead = any_scheduled or item.later, any_dead or item.dead
     if item.unique then read_unique(item.unique.value) end
   end
   expect(queue, 'list')
-  if any_scheduled then expect(key('scheduled'), 'zset') end
+  if any_scheduled then check_scheduled() end
   if any_dead then expect(key('dead'), 'list') end
 end
 
@@ -43,15 +43,14 @@ local function enqueue(items)
     elseif item.dead then
       dead[#dead + 1] = item.entry
       events[#events + 1] = {type = 'dead', data = item.event}
-    elseif item.score then
-      scheduled[#scheduled + 1] = item.score
-      scheduled[#scheduled + 1] = item.entry
+    elseif item.later then
+      scheduled[#scheduled + 1] = item.later
     else
       waiting[#waiting + 1] = item.entry
     end
   end
   bulk('LPUSH', queue, waiting)
-  bulk('ZADD', key('scheduled'), scheduled)
+  add_scheduled(scheduled)
   bulk('LPUSH', key('dead'), dead)
   return events, duplicate_of
 end

@@ -1,5 +1,5 @@
 -- The effects that send a claimed job on to its next place.
--- include: lists, effects, lanes, places
+-- include: lists, effects, lanes, places, scheduled
 
 -- What is pushed to the front last is taken first, so these go through their lists backwards.
 define_effect('requeue', {
@@ -43,14 +43,7 @@ define_effect('postpone', {
   end,
 })
 
-define_effect('schedule', {
-  check = function() expect(key('scheduled'), 'zset') end,
-  apply = function(jobs)
-    local members = {}
-    for i, job in ipairs(jobs) do members[2 * i - 1], members[2 * i] = job.score, job.entry end
-    bulk('ZADD', key('scheduled'), members)
-  end,
-})
+define_effect('schedule', {check = check_scheduled, apply = add_scheduled})
 
 define_effect('bury', {
   check = function() expect(key('dead'), 'list') end,

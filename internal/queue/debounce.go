@@ -1,0 +1,40 @@
+package queue
+
+import (
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/store/script"
+)
+
+// The effects on a debounce name's marker. lua/lib/debounce.lua describes it.
+type (
+	moveDebounced struct {
+		Name    string `msgpack:"name"`
+		Ref     string `msgpack:"ref"`
+		Entry   string `msgpack:"entry"`
+		Started bool   `msgpack:"started,omitempty"`
+		TTL     int64  `msgpack:"ttl"`
+	}
+	endDebounced struct {
+		Name string `msgpack:"name"`
+		Ref  string `msgpack:"ref"`
+	}
+)
+
+func (moveDebounced) kind() string { return "move_debounced" }
+func (endDebounced) kind() string  { return "end_debounced" }
+
+// debounceTTL is how long a marker lasts if its job is deleted by hand.
+func debounceTTL(j *job.Job, now time.Time) int64 {
+	return (uniqueTTL + min(max(0, j.NotBefore().Sub(now)), 100*365*24*time.Hour)).Milliseconds()
+}
+
+// MoveEffects is what follows when a job that has not ended is stored anew, as this entry.
+func MoveEffects(j *job.Job, entry []byte) []Effect {
+	if j.Debounce == "" {
+		return nil
+	}
+	// A time to live of 30 days and more has no need of Redis's clock.
+	return []Effect{moveDebounced{j.Debounce, j.Ref, script.Text(entry), j.Started, debounceTTL(j, time.Now())}}
+}
