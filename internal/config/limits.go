@@ -22,12 +22,14 @@ const (
 var keyRuleSettings = section[limit.KeyRule]{
 	"max_running": {read: func(r *limit.KeyRule, v value) error { return v.integer(&r.MaxRunning, 1, maxRunning) }},
 	"rate":        {read: func(r *limit.KeyRule, v value) error { return v.rate(&r.Rate) }},
+	"ordered":     {read: func(r *limit.KeyRule, v value) error { return v.boolean(&r.Ordered) }},
 }
 
-// perKeySettings leaves the overrides for later, since they build on the other two.
+// perKeySettings leaves the overrides for later, since they build on the others.
 var perKeySettings = section[limit.KeyRule]{
 	"max_running": keyRuleSettings["max_running"],
 	"rate":        keyRuleSettings["rate"],
+	"ordered":     keyRuleSettings["ordered"],
 	"overrides":   {read: func(*limit.KeyRule, value) error { return nil }},
 }
 
@@ -58,15 +60,26 @@ func readPerKey(q *Queue, v value) error {
 	if err != nil {
 		return err
 	}
+	if err := checkOrder(p.KeyRule, v); err != nil {
+		return err
+	}
 	if e, ok := find(given, "overrides"); ok {
 		if p.Overrides, err = readOverrides(e.value, p.KeyRule); err != nil {
 			return err
 		}
 	}
 	if p.KeyRule == (limit.KeyRule{}) && len(p.Overrides) == 0 {
-		return v.fail("sets no limit", "add a max_running, a rate or overrides")
+		return v.fail("sets no limit", "add a max_running, a rate, ordered: true or overrides")
 	}
 	q.PerKey = p
+	return nil
+}
+
+func checkOrder(rule limit.KeyRule, v value) error {
+	if rule.Ordered && rule.MaxRunning > 1 {
+		return v.fail(fmt.Sprintf("is ordered, which runs one job of a key at a time, but has a max_running of %d", rule.MaxRunning),
+			"set max_running: 1, or ordered: false")
+	}
 	return nil
 }
 
@@ -90,6 +103,9 @@ func readOverrides(v value, base limit.KeyRule) (map[string]limit.KeyRule, error
 		}
 		if len(given) == 0 { // it reads like an exemption, and would be none
 			return nil, e.fail("sets no limit", "add a max_running or a rate")
+		}
+		if err := checkOrder(rule, e.value); err != nil {
+			return nil, err
 		}
 		overrides[e.name] = rule
 	}

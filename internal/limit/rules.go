@@ -18,6 +18,16 @@ import (
 type KeyRule struct {
 	MaxRunning int
 	Rate       ratelimit.Rate
+	// Ordered runs the key's jobs one at a time, and has them wait for the retries of those before them.
+	Ordered bool
+}
+
+// running is how many of the key's jobs may run at once.
+func (r KeyRule) running() int {
+	if r.Ordered {
+		return 1
+	}
+	return r.MaxRunning
 }
 
 // PerKey is a queue's limits for each key.
@@ -28,17 +38,21 @@ type PerKey struct {
 	Overrides map[string]KeyRule
 }
 
-// HasSlots reports whether any key has a max_running.
-func (p *PerKey) HasSlots() bool {
-	return p != nil && (p.MaxRunning > 0 ||
-		slices.ContainsFunc(slices.Collect(maps.Values(p.Overrides)), func(r KeyRule) bool { return r.MaxRunning > 0 }))
+// HasSlots reports whether any key may run only so many jobs at once.
+func (p *PerKey) HasSlots() bool { return p.anyRule(func(r KeyRule) bool { return r.running() > 0 }) }
+
+// HasOrder reports whether any key is ordered.
+func (p *PerKey) HasOrder() bool { return p.anyRule(func(r KeyRule) bool { return r.Ordered }) }
+
+func (p *PerKey) anyRule(has func(KeyRule) bool) bool {
+	return p != nil && (has(p.KeyRule) || slices.ContainsFunc(slices.Collect(maps.Values(p.Overrides)), has))
 }
 
 func (r KeyRule) fields() map[string]any {
-	return map[string]any{"max_running": r.MaxRunning, "limit": r.Rate.Limit, "window": r.Rate.Window.Microseconds()}
+	return map[string]any{"max_running": r.running(), "limit": r.Rate.Limit, "window": r.Rate.Window.Microseconds(), "ordered": r.Ordered}
 }
 
-// Pack writes the rules as rule_for in lanes.lua reads them.
+// Pack writes the rules as rule_for in rules.lua reads them.
 func (p *PerKey) Pack() msgpack.RawMessage {
 	if p == nil {
 		return nil

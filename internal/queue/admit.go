@@ -24,6 +24,9 @@ type Answer string
 const (
 	Run       Answer = "run"
 	Duplicate Answer = "duplicate"
+	// Replaced means that a later job has the debounce name, and Debouncing that an earlier one is running.
+	Replaced   Answer = "replaced"
+	Debouncing Answer = "debouncing"
 	// Computing means that another job is computing the same result.
 	Computing Answer = "computing"
 	Cached    Answer = "cached"
@@ -68,6 +71,8 @@ func uniqueOf(j *job.Job, now time.Time) *uniqueValue {
 type admitJob struct {
 	Unique   *uniqueValue `msgpack:"unique,omitempty"`
 	Cache    *marker      `msgpack:"cache,omitempty"`
+	Debounce *debounce    `msgpack:"debounce,omitempty"`
+	Running  *marker      `msgpack:"running,omitempty"`
 	Trial    *marker      `msgpack:"trial,omitempty"`
 	LockList WaitList     `msgpack:"lock_list,omitempty"`
 	Place    int64        `msgpack:"place,omitempty"`
@@ -79,8 +84,8 @@ type marker struct {
 	TTL   int64  `msgpack:"ttl"`
 }
 
-// Admit checks up to MaxBatch jobs against their unique values, the cache and the wait lists
-// of their locks. A job's settlement releases what Admit has reserved, even if Admit failed.
+// Admit checks up to MaxBatch jobs against their debounce names, their unique values, the cache
+// and the wait lists of their locks. A job's settlement releases what Admit has reserved, even if Admit failed.
 func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 	jobs := make([]admitJob, len(admissions))
 	for i, a := range admissions {
@@ -101,7 +106,7 @@ func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 			} else {
 				a.Answer = Answer(answer)
 			}
-			a.Claim.computing = a.Claim.computing && a.Answer == Run
+			a.Claim.turnedAway = a.Answer != Run
 		}
 		jobs, admissions = jobs[len(answers):], admissions[len(answers):]
 	}
@@ -114,8 +119,15 @@ func (o *Owner) describe(a *Admission) (d admitJob) {
 		d.Unique = uniqueOf(j, o.queue.Now())
 	}
 	if j.Cache != "" && a.RunFor > 0 {
-		a.Claim.computing = true
+		a.Claim.marked = true
 		d.Cache = &marker{cacheName(j.Key, j.Cache), o.computing(a.Claim), (a.RunFor + time.Hour).Milliseconds()}
+	}
+	if j.Debounce != "" {
+		d.Debounce = &debounce{Name: j.Debounce, Ref: j.Ref}
+	}
+	if j.Debounce != "" && a.RunFor > 0 {
+		a.Claim.marked = true
+		d.Running = &marker{runningName(j), o.computing(a.Claim), (a.RunFor + time.Hour).Milliseconds()}
 	}
 	if a.Place != 0 {
 		d.LockList, d.Place = LockList(j), a.Place

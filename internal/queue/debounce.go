@@ -25,8 +25,11 @@ type (
 func (moveDebounced) kind() string { return "move_debounced" }
 func (endDebounced) kind() string  { return "end_debounced" }
 
-// debounceTTL is how long a marker lasts if its job is deleted by hand.
-func debounceTTL(j *job.Job, now time.Time) int64 {
+// runningName is the companion that names the claim which is running under a debounce name.
+func runningName(j *job.Job) string { return "debouncing:" + j.Debounce }
+
+// markerLife is how many milliseconds a marker lasts if its job is deleted by hand.
+func markerLife(j *job.Job, now time.Time) int64 {
 	return (uniqueTTL + min(max(0, j.NotBefore().Sub(now)), 100*365*24*time.Hour)).Milliseconds()
 }
 
@@ -36,5 +39,5 @@ func MoveEffects(j *job.Job, entry []byte) []Effect {
 		return nil
 	}
 	// A time to live of 30 days and more has no need of Redis's clock.
-	return []Effect{moveDebounced{j.Debounce, j.Ref, script.Text(entry), j.Started, debounceTTL(j, time.Now())}}
+	return []Effect{moveDebounced{j.Debounce, j.Ref, script.Text(entry), j.HasRun(), markerLife(j, time.Now())}}
 }

@@ -11,10 +11,11 @@ import (
 // which define_effect registers under the same kind. Times are milliseconds.
 type Effect interface{ kind() string }
 
-// Requeue returns a job to the front of its queue, or of its key's lane.
+// Requeue returns a job to the front of its queue, or of its lane.
 type Requeue struct {
-	Entry string `msgpack:"entry"`
-	Key   string `msgpack:"key"`
+	Entry    string `msgpack:"entry"`
+	Key      string `msgpack:"key"`
+	Priority int    `msgpack:"priority,omitempty"`
 	// Index, if it is set, is the job's former index in that list, to which it returns instead.
 	Index *int `msgpack:"index,omitempty"`
 	// Place, if it is set, keeps the job behind those that were woken before it.
@@ -23,9 +24,10 @@ type Requeue struct {
 
 // Postpone holds a job for a moment, after which it returns to the front.
 type Postpone struct {
-	Entry string `msgpack:"entry"`
-	Key   string `msgpack:"key"`
-	Until int64  `msgpack:"until_ms"`
+	Entry    string `msgpack:"entry"`
+	Key      string `msgpack:"key"`
+	Priority int    `msgpack:"priority,omitempty"`
+	Until    int64  `msgpack:"until_ms"`
 }
 
 // Bury adds an entry to the dead list.
@@ -40,14 +42,15 @@ type Forward struct {
 
 // Park adds a job to a wait list, in the order of its place.
 type Park struct {
-	List    WaitList `msgpack:"list"`
-	Place   int64    `msgpack:"place"`
-	Entry   string   `msgpack:"entry"`
-	Key     string   `msgpack:"key"`
-	Expires int64    `msgpack:"expires_ms,omitempty"`
+	List     WaitList `msgpack:"list"`
+	Place    int64    `msgpack:"place"`
+	Entry    string   `msgpack:"entry"`
+	Key      string   `msgpack:"key"`
+	Priority int      `msgpack:"priority,omitempty"`
+	Expires  int64    `msgpack:"expires_ms,omitempty"`
 	// WasWoken says that the job has been parked before.
 	WasWoken bool `msgpack:"was_woken,omitempty"`
-	// LeavesLane lets the later jobs of an ordered key go on while this one waits.
+	// LeavesLane lets the later jobs of a serial key go on while this one waits.
 	LeavesLane bool `msgpack:"leaves_lane,omitempty"`
 }
 
@@ -104,6 +107,15 @@ type (
 		Result string `msgpack:"result,omitempty"`
 		TTL    int64  `msgpack:"ttl"`
 	}
+	holdKey struct {
+		Key string `msgpack:"key"`
+		Ref string `msgpack:"ref"`
+		TTL int64  `msgpack:"ttl"`
+	}
+	releaseKey struct {
+		Key string `msgpack:"key"`
+		Ref string `msgpack:"ref"`
+	}
 	freeSlot struct {
 		Ticket string `msgpack:"ticket"`
 		Refund bool   `msgpack:"refund,omitempty"`
@@ -124,19 +136,23 @@ func (storeRecord) kind() string   { return "store_record" }
 func (dropRecord) kind() string    { return "drop_record" }
 func (releaseUnique) kind() string { return "release_unique" }
 func (releaseCache) kind() string  { return "release_cache" }
+func (holdKey) kind() string       { return "hold_key" }
+func (releaseKey) kind() string    { return "release_key" }
 func (freeSlot) kind() string      { return "free_slot" }
 
 // RequeueJob is the Requeue of a job as it now stands.
-func RequeueJob(j *job.Job) Requeue { return Requeue{Entry: script.Text(j.Encode()), Key: j.Key} }
+func RequeueJob(j *job.Job) Requeue {
+	return Requeue{Entry: script.Text(j.Encode()), Key: j.Key, Priority: j.Priority}
+}
 
 // PostponeJob is the Postpone of a job as it now stands.
 func PostponeJob(j *job.Job, until time.Time) Postpone {
-	return Postpone{Entry: script.Text(j.Encode()), Key: j.Key, Until: until.UnixMilli()}
+	return Postpone{Entry: script.Text(j.Encode()), Key: j.Key, Priority: j.Priority, Until: until.UnixMilli()}
 }
 
 // ParkJob is the Park of a job that has been given its Place.
 func ParkJob(j *job.Job, list WaitList, wasWoken bool) Park {
-	p := Park{List: list, Place: j.Place, Entry: script.Text(j.Encode()), Key: j.Key, WasWoken: wasWoken}
+	p := Park{List: list, Place: j.Place, Entry: script.Text(j.Encode()), Key: j.Key, Priority: j.Priority, WasWoken: wasWoken}
 	if !j.Started && !j.ExpiresAt.IsZero() {
 		p.Expires = j.ExpiresAt.UnixMilli() + 1
 	}

@@ -33,7 +33,9 @@ type EnqueueItem struct {
 // JobItem is the item for a job that has its ref, and whose times are anchored.
 func JobItem(j *job.Job, now time.Time) EnqueueItem {
 	var item EnqueueItem
-	if j.NotBefore().After(now) {
+	// A debounced job takes effect when it is read, behind any that were pushed before it.
+	j.Read = j.Debounce == "" && takesEffectOnArrival(j)
+	if j.NotBefore().After(now) && j.Debounce == "" {
 		item.Later = new(ScheduleJob(j, j.NotBefore()))
 	} else {
 		item.Entry = script.Text(j.Encode())

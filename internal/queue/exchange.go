@@ -62,6 +62,10 @@ type Exchange struct {
 
 	// Drained means that no job was left in the queue itself.
 	Drained bool
+	// Unread means that entries wait for Read, and Stopped that the claim has had to stop at one.
+	Unread, Stopped bool
+	// MayTake means that this owner's BLMOVE may take the queue's next entry. Others only look.
+	MayTake bool
 	// Paused means that the queue is paused, and Full that the fleet runs max_running jobs.
 	Paused, Full bool
 	// Turn is when a lane may next yield a job. It is zero if no lane has any.
@@ -89,18 +93,25 @@ type exchangeArgs struct {
 
 type exchangeReply struct {
 	replyStatus `msgpack:",inline"`
-	Waiting     int     `msgpack:"waiting"`
-	Paused      bool    `msgpack:"paused"`
-	Full        bool    `msgpack:"full"`
-	Fault       string  `msgpack:"fault"`
-	Buried      int     `msgpack:"buried"`
-	Woken       int     `msgpack:"woken"`
-	FromLanes   bool    `msgpack:"from_lanes"`
-	Probes      []Probe `msgpack:"probes"`
-	Turn        int64   `msgpack:"turn_us"`
-	Waiters     bool    `msgpack:"waiters"`
-	MoreWoken   bool    `msgpack:"more_woken"`
-	Expiry      int64   `msgpack:"expiry_ms"`
+	Waiting     int    `msgpack:"waiting"`
+	Paused      bool   `msgpack:"paused"`
+	Full        bool   `msgpack:"full"`
+	Fault       string `msgpack:"fault"`
+	Buried      int    `msgpack:"buried"`
+	Unread      bool   `msgpack:"unread"`
+	Stopped     bool   `msgpack:"stopped"`
+	MayTake     bool   `msgpack:"may_take"`
+	Woken       []int  `msgpack:"woken"`
+	HasSlots    bool   `msgpack:"has_slots"`
+	Dates       []struct {
+		Through int   `msgpack:"through"`
+		At      int64 `msgpack:"at_us"`
+	} `msgpack:"dates"`
+	Probes    []Probe `msgpack:"probes"`
+	Turn      int64   `msgpack:"turn_us"`
+	Waiters   bool    `msgpack:"waiters"`
+	MoreWoken bool    `msgpack:"more_woken"`
+	Expiry    int64   `msgpack:"expiry_ms"`
 }
 
 // Exchange carries out a batch of settlements and claims new jobs, in one step. After an
@@ -165,36 +176,32 @@ func (o *Owner) packSettlements(args *exchangeArgs) []*Claim {
 	return settled
 }
 
-// addEffects adds a settlement's own effects, and those that release what its claim holds.
-func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
-	s := c.settlement
-	list.add(s.Effects...)
-	list.addReport(&s.Report, now)
-	if c.fromLane {
-		list.add(freeSlot{c.Ticket(), !s.Ran})
-	}
-	if s.Outcome == job.Cancelled {
-		list.add(Receipt(c))
-	}
-	if c.computing && s.Job != nil && s.Job.Cache != "" {
-		release := releaseCache{Name: cacheName(s.Job.Key, s.Job.Cache), Claim: o.computing(c), TTL: s.CacheFor.Milliseconds()}
-		if s.Cached() {
-			release.Result = "=" + string(s.Result)
-		}
-		list.add(release, Wake{List: CacheList(s.Job), All: s.Cached()})
-	}
-}
-
 func (r *exchangeReply) read(entries [][]byte) Exchange {
 	x := Exchange{
 		Claimed: make([]*Claim, len(entries)), Buried: r.Buried,
 		Drained: r.Waiting == 0, Paused: r.Paused, Full: r.Full, Waiters: r.Waiters, MoreWoken: r.MoreWoken,
+		Unread: r.Unread, Stopped: r.Stopped, MayTake: r.MayTake,
 	}
+	dates := r.Dates
 	for i, entry := range entries {
-		x.Claimed[i] = &Claim{Entry: entry, Woken: i < r.Woken, fromLane: r.FromLanes && i >= r.Woken}
+		x.Claimed[i] = &Claim{Entry: entry, fromLane: r.HasSlots}
+		for len(dates) > 0 && dates[0].Through <= i {
+			dates = dates[1:]
+		}
+		if len(dates) > 0 && dates[0].At != 0 {
+			x.Claimed[i].Arrived = time.UnixMicro(dates[0].At)
+		}
+	}
+	// After a fault, the reply may describe claims that were not made.
+	for _, number := range r.Woken {
+		if number <= len(entries) {
+			x.Claimed[number-1].Woken, x.Claimed[number-1].fromLane = true, false
+		}
 	}
 	for i, probe := range r.Probes {
-		x.Claimed[probe.Position-1].Probe = &r.Probes[i]
+		if probe.Position <= len(entries) {
+			x.Claimed[probe.Position-1].Probe = &r.Probes[i]
+		}
 	}
 	if r.Turn != 0 {
 		x.Turn = time.UnixMicro(r.Turn)

@@ -48,9 +48,10 @@ func TestAnOversizedEntryIsBuriedUnread(t *testing.T) {
 	// The oversized entry is the newest, which is the one that the second probe takes.
 	f.LPush(`{"id":"oldest"}`, entry)
 	require.Equal(t, "oldest", f.Read(f.probe(o, 1)).ID)
-	routing, err := f.Q.Route(t.Context())
+	o.Limit(0, oneAtATime)
+	reading, err := o.Read(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, queue.Routing{More: true, Buried: len(entry)}, routing)
+	require.Equal(t, queue.Reading{Drained: true, Buried: len(entry)}, reading)
 	require.Equal(t, 2, f.Stats().Dead)
 }
 

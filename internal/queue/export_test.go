@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	PushScript = pushScript
-	PeekScript = peekScript
+	PushScript     = pushScript
+	AnnounceScript = announceScript
 )
 
 func (o *Owner) Name() string { return o.name }
@@ -28,7 +28,7 @@ const (
 // ForgetClaims leaves the owner as a lost reply does.
 func (o *Owner) ForgetClaims() { o.claims, o.confirmed = nil, 0 }
 
-func (c *Claim) SetComputing() { c.computing = true }
+func (c *Claim) SetComputing() { c.marked = true }
 
 func (c *Claim) Unsettled() bool { return c.settlement == nil && !c.gone }
 

@@ -37,9 +37,7 @@ func (f fixture) route(ids ...string) {
 	for _, id := range ids {
 		f.LPush(fmt.Sprintf(`{"id":%q,"key":%q}`, id, id[:len(id)-1]))
 	}
-	routing, err := f.Q.Route(f.Context())
-	require.NoError(f, err)
-	require.False(f, routing.More)
+	f.Route()
 }
 
 // claims expects an exchange to yield the jobs with these ids.
@@ -214,9 +212,9 @@ func TestPauseStopsClaimsButNotSettlements(t *testing.T) {
 		require.False(f, pause(true))
 		f.route("y1")
 		require.True(f, f.Exchange(o, 9).Paused)
-		require.Equal(f, inspect.Stats{Waiting: 1, Held: 1, Paused: true}, f.Stats())
+		require.Equal(f, inspect.Stats{Held: 2, Paused: true}, f.Stats())
 		require.True(f, pause(false))
-		f.claims(o, 9, "x2")
+		f.claims(o, 9, "y1", "x2")
 	})
 }
 
@@ -231,6 +229,7 @@ func TestAUniqueValueIsTakenUntilItsJobEnds(t *testing.T) {
 		first := enqueue("first", 0)
 		require.Equal(f, first.Ref, enqueue("second", 0).DuplicateOf)
 		f.LPush(`{"id":"bare","unique":"u"}`)
+		queuetest.SkipReading(f.T, f.Q)
 		c := f.claims(o, 9, "first", "bare")
 		require.Equal(f, queue.Run, f.admit(o, c[0]).Answer)
 		require.Equal(f, queue.Duplicate, f.admit(o, c[1]).Answer)

@@ -41,19 +41,29 @@ func newModelOwners(q *queue.Queue) modelOwners {
 
 func (m *model) exchange(i int) {
 	o := m.owners[i]
-	if o.Limit(0, m.perKey); m.perKey != nil && m.rng.IntN(2) == 0 {
-		_, _ = m.Q.Route(m.Context())
+	if o.Limit(0, m.perKey); m.rng.IntN(2) == 0 {
+		reading, err := o.Read(m.Context())
+		m.expected(errors.Join(err, reading.Fault))
 	}
 	request := queue.Request{Want: m.rng.IntN(5)}
 	if m.rng.IntN(2) == 0 { // Another call makes a pipeline of the exchange, as the release of a lock does.
-		request.Before = []*script.Call{{Script: queue.PeekScript, Keys: m.Q.ScriptKeys(), Args: map[string]any{"source": o.Name()}}}
+		request.Before = []*script.Call{{Script: queue.AnnounceScript, Keys: m.Q.ScriptKeys(), Args: map[string]any{"source": o.Name()}}}
 	}
 	x, err := o.Exchange(m.Context(), request)
+	require.NoError(m, x.Fault)
+	m.expected(err)
 	if errors.Is(err, queue.ErrFenced) {
 		_, _ = m.Q.Reap(m.Context(), o.Name())
 		m.owners[i] = m.Q.Owner(fmt.Sprint("owner", m.rng.Uint32()))
 	}
 	m.admitAll(o, slices.Concat(x.Claimed, x.Found))
+}
+
+// expected fails the test if a script has failed.
+func (m *model) expected(err error) {
+	if err != nil {
+		require.NotContains(m, err.Error(), "ERR")
+	}
 }
 
 // admitAll starts the claims that Admit lets run, and settles the others.
@@ -68,6 +78,10 @@ func (m *model) admitAll(o *queue.Owner, claims []*queue.Claim) {
 		case a.Answer == queue.Run:
 			m.checkRunsAlone(o, c, j)
 			m.running[o] = append(m.running[o], c)
+		case a.Answer == queue.Replaced:
+			m.end(o, c, job.Replaced)
+		case a.Answer == queue.Debouncing:
+			m.wait(o, c, queue.DebounceList(j))
 		case a.Answer == queue.Computing:
 			m.wait(o, c, queue.CacheList(j))
 		case a.Answer == queue.Duplicate && j.Revived:
@@ -82,21 +96,29 @@ func (m *model) admitAll(o *queue.Owner, claims []*queue.Claim) {
 	}
 }
 
-// checkRunsAlone makes sure that no other job has this one's unique value, or is computing its result.
+// checkRunsAlone makes sure that no other job has this one's unique value, or runs under its cache value or debounce name.
 func (m *model) checkRunsAlone(o *queue.Owner, c *queue.Claim, j *job.Job) {
 	if j.Unique != "" {
-		require.Contains(m, []string{"", j.ID}, m.uniqueHolders[j.Unique], "%s runs beside its twin", j.ID)
+		if holder := m.uniqueHolders[j.Unique]; holder != "" && holder != j.ID {
+			require.Equal(m, []string{"dropped"}, m.places()[holder], "%s runs beside its twin", j.ID)
+		}
 		m.uniqueHolders[j.Unique] = j.ID
 	}
-	if j.Cache == "" {
-		return
+	if j.Cache != "" {
+		m.checkNoOtherClaim(o, c, queue.CacheList(j))
 	}
-	if other, ok := m.computing[queue.CacheList(j)]; ok && other.Unsettled() {
+	if j.Debounce != "" {
+		m.checkNoOtherClaim(o, c, queue.DebounceList(j))
+	}
+}
+
+func (m *model) checkNoOtherClaim(o *queue.Owner, c *queue.Claim, what queue.WaitList) {
+	if other, ok := m.computing[what]; ok && other.Unsettled() {
 		alive, err := m.Q.Owners(m.Context())
 		require.NoError(m, err)
-		require.NotContains(m, alive, other.owner.Name(), "%s computes a result that another claim is computing", j.ID)
+		require.NotContains(m, alive, other.owner.Name(), "two claims run under %s", what)
 	}
-	m.computing[queue.CacheList(j)] = ownedClaim{c, o}
+	m.computing[what] = ownedClaim{c, o}
 }
 
 func (m *model) finish(o *queue.Owner, to sendTo) {
@@ -112,7 +134,9 @@ func (m *model) finish(o *queue.Owner, to sendTo) {
 	case parked:
 		m.wait(o, c, lockList)
 	default:
-		o.Settle(c, send(m.Read(c), to, time.Unix(1, 0)))
+		j := m.Read(c)
+		j.Started = true
+		o.Settle(c, send(j, to, time.Unix(1, 0)))
 	}
 }
 

@@ -32,8 +32,9 @@ func (m *model) newID() string {
 
 func (m *model) newJob() *job.Job {
 	return &job.Job{
-		ID: m.newID(), Queue: "work", Key: m.pick("", "one", "two", "2"),
+		ID: m.newID(), Queue: "work", Key: m.pick("", "one", "two", "2", "ordered"),
 		Unique: m.pick("", "", "", "u", "v"), Cache: m.pick("", "", "c"),
+		Debounce: m.pick("", "", "", "d", "e"), Priority: []int{0, 0, 0, 5, 1, -1}[m.rng.IntN(6)],
 	}
 }
 
@@ -52,9 +53,7 @@ func (m *model) enqueue() {
 	jobs := []*job.Job{m.newJob(), m.newJob()}[:1+m.rng.IntN(2)]
 	require.NoError(m, queue.New(m.Store.ForRequests(), "work").Enqueue(m.Context(), jobs...))
 	for _, j := range jobs {
-		if j.DuplicateOf == "" {
-			m.stored[j.ID] = true
-		}
+		m.stored[j.ID] = true
 	}
 }
 

@@ -30,6 +30,8 @@ type model struct {
 	faulty bool
 	perKey *limit.PerKey // nil unless the queue is keyed
 	late   [][]any
+	// answered has the late calls whose sender has had a reply.
+	answered map[string]bool
 
 	// Jobs are known by their ids. One that is stored is in exactly one place, one that
 	// is in doubt is in at most one, and no other job is anywhere.
@@ -68,7 +70,7 @@ func (m *model) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			m.direct.Do(ctx, cmd.Args()...)
 			return next(ctx, cmd)
 		case 4: // repeated much later
-			m.late = append(m.late, cmd.Args())
+			m.late, m.answered[fmt.Sprint(cmd.Args())] = append(m.late, cmd.Args()), true
 			fallthrough
 		default:
 			return next(ctx, cmd)
@@ -82,9 +84,10 @@ func (m *model) failOver() {
 	if m.snapshot != nil {
 		m.snapshot()
 		m.snapshot = nil
-		// A late push names no state, and belongs to the history that was lost.
+		// A late push names no state, and belongs to the history that was lost. So does the
+		// copy of a call that the old primary has answered, which no client sends to the new one.
 		m.late = slices.DeleteFunc(m.late, func(a []any) bool {
-			return a[1] == queue.PushScript.Hash() || a[0] == "eval"
+			return a[1] == queue.PushScript.Hash() || a[0] == "eval" || m.answered[fmt.Sprint(a)]
 		})
 		return
 	}
@@ -126,7 +129,8 @@ func (m *model) step() {
 	case n < 75:
 		m.direct.LMove(ctx, m.Q.Key(), m.Q.Companion("processing:"+m.owners[i].Name()), "RIGHT", "LEFT")
 	case n < 79:
-		_, _ = m.Q.ScheduledSet().Promote(ctx, 0)
+		_, err := m.Q.ScheduledSet().Promote(ctx, 0)
+		m.expected(err)
 	case n < 83:
 		_, _ = queue.SharedSet(m.Store).Promote(ctx, 0)
 	case n < 87:
@@ -153,10 +157,10 @@ func TestEveryJobIsAlwaysInExactlyOnePlace(t *testing.T) {
 			server := redistest.Start(t, "--appendonly", "no")
 			m := &model{
 				fixture: fixture{queuetest.Connect(t, server.URL)}, rng: rand.New(rand.NewPCG(seed, 0)), direct: server.Client,
-				stored: map[string]bool{}, inDoubt: map[string]bool{}, faulty: true,
+				stored: map[string]bool{}, inDoubt: map[string]bool{}, answered: map[string]bool{}, faulty: true,
 			}
 			if seed%2 == 1 {
-				m.perKey = &limit.PerKey{KeyRule: limit.KeyRule{MaxRunning: 2}, Overrides: map[string]limit.KeyRule{"one": {MaxRunning: 1}}}
+				m.perKey = &limit.PerKey{KeyRule: limit.KeyRule{MaxRunning: 2}, Overrides: map[string]limit.KeyRule{"one": {MaxRunning: 1}, "ordered": {Ordered: true}}}
 			}
 			m.Store.Client().AddHook(m)
 			m.Store.ForRequests().Client().AddHook(m)

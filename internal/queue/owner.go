@@ -26,13 +26,17 @@ type Claim struct {
 	Woken bool
 	// Probe is set if the job was picked to find out whether a breaker may close.
 	Probe *Probe
+	// Arrived is when a job that comes straight from the queue was read there, if it was.
+	Arrived time.Time
 	// Data is the caller's, to tell its claims apart.
 	Data any
 
 	settlement *Settlement
 	gone       bool
 	fromLane   bool // It may hold a key's slot.
-	computing  bool // It may hold a cache key.
+	marked     bool // It may hold a cache key, or be the one that runs under a debounce name.
+	// turnedAway says that Admit has not let the job run. Another copy of that call may have.
+	turnedAway bool
 }
 
 // Ticket tells this claim from every other, also of the same job.
@@ -55,15 +59,17 @@ type Owner struct {
 
 	maxRunning int
 	rules      msgpack.RawMessage
+	ordered    bool // Some key may be ordered.
+	pageSize   int  // how many entries Read looks at next
 }
 
 // Owner returns the owner for the named instance. The name must have a lease.
-func (q *Queue) Owner(name string) *Owner { return &Owner{queue: q, name: name} }
+func (q *Queue) Owner(name string) *Owner { return &Owner{queue: q, name: name, pageSize: MaxBatch} }
 
 // Limit sets the fleet-wide limits that the owner's claims obey. Zero and nil are none.
-// With perKey, jobs are claimed only after Route has moved them.
+// With perKey, jobs are claimed only after Read has moved them.
 func (o *Owner) Limit(maxRunning int, perKey *limit.PerKey) {
-	o.maxRunning, o.rules = maxRunning, perKey.Pack()
+	o.maxRunning, o.rules, o.ordered = maxRunning, perKey.Pack(), perKey.HasOrder()
 }
 
 // Claims is how many claims are in the list, settled or not.
@@ -124,7 +130,7 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 	for i, entry := range entries {
 		c := known[job.Ticket(entry)]
 		if c == nil || !c.gone {
-			c = &Claim{Entry: entry, fromLane: true, computing: true}
+			c = &Claim{Entry: entry, fromLane: true, marked: true}
 			x.Found = append(x.Found, c)
 		}
 		claims[i], c.gone = c, false

@@ -52,6 +52,10 @@ func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 	if j.Debounce != "" {
 		effects = append(effects, endDebounced{j.Debounce, j.Ref})
 	}
+	// Only these two can end a retry while it is scheduled, and an ordered key may be waiting for it.
+	if (r.Outcome == job.Cancelled || r.Outcome == job.Replaced) && j.Key != "" && j.HasRun() {
+		effects = append(effects, releaseKey{j.Key, j.Ref})
+	}
 	return effects
 }
 
@@ -134,4 +138,22 @@ func (l *effectList) EncodeMsgpack(e *msgpack.Encoder) error {
 		}
 	}
 	return nil
+}
+
+// ConditionalEffects is a script's effects, each of which depends on something that only
+// the script finds out. keep_effects_if in effects.lua picks those that take effect.
+type ConditionalEffects struct {
+	Effects    map[string][]Effect `msgpack:"effects,omitempty"`
+	Conditions map[string][]int    `msgpack:"conditions,omitempty"`
+}
+
+// AddIf adds effects under a condition, which is a number that the script gives its meaning.
+func (c *ConditionalEffects) AddIf(condition int, effects ...Effect) {
+	if c.Effects == nil {
+		c.Effects, c.Conditions = map[string][]Effect{}, map[string][]int{}
+	}
+	for _, effect := range effects {
+		kind := effect.kind()
+		c.Effects[kind], c.Conditions[kind] = append(c.Effects[kind], effect), append(c.Conditions[kind], condition)
+	}
 }

@@ -29,6 +29,9 @@ func CacheList(j *job.Job) WaitList { return WaitList(cacheName(j.Key, j.Cache))
 // UniqueList has the revived jobs that wait for a job's unique value.
 func UniqueList(j *job.Job) WaitList { return WaitList("unique:" + j.Unique) }
 
+// DebounceList has the job that waits for the one before it of its debounce name to end.
+func DebounceList(j *job.Job) WaitList { return WaitList(runningName(j)) }
+
 // Waits is what CheckWaits found.
 type Waits struct {
 	// Any says that jobs are parked, and Woken that some of them can be claimed now.
@@ -90,7 +93,7 @@ func (l WaitList) isOver(key *redis.StringCmd, owners func() ([]string, error)) 
 		return strings.HasSuffix(value, " ended"), false
 	case kind == "cache" && strings.HasPrefix(value, "="):
 		return true, true
-	case kind == "cache":
+	case kind == "cache", kind == "debouncing":
 		owner, _, _ := strings.Cut(strings.TrimPrefix(value, ">"), " ")
 		alive, err := owners()
 		return err == nil && !slices.Contains(alive, owner), false

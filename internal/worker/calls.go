@@ -67,15 +67,26 @@ func (l *loop) later(errand func(context.Context) error) {
 	l.plan.exchangeBy(time.Time{})
 }
 
-func (l *loop) route() {
-	routing, err := l.Queue.Route(l.Quit)
+// read lets the fields of newly arrived jobs take effect.
+func (l *loop) read() {
+	r, err := l.owner.Read(l.Quit)
 	if err != nil {
-		l.refused("Redis refuses to move jobs into their keys' lanes; will keep trying", err)
-		l.plan.routeFailed(time.Now())
+		l.refused("Redis refuses to read new jobs; will keep trying", err)
+		l.plan.readFailed(time.Now())
 		return
 	}
-	l.logBuried(routing.Buried)
-	l.plan.didRoute(routing.More)
+	l.plan.didRead(&r, time.Now())
+	if r.Fault != nil {
+		l.refused("cannot apply the fields of new jobs; they take effect when the jobs are claimed", r.Fault)
+	}
+	if !r.Due.IsZero() {
+		l.Scheduled(r.Due.Sub(l.Queue.Now()))
+	}
+	l.logBuried(r.Buried)
+	for _, report := range r.Ended {
+		l.Observer.Recorded(report)
+		l.logOutcome(report)
+	}
 }
 
 // poll leaves errors to the next exchange, which reports them.
@@ -96,8 +107,8 @@ func (l *loop) poll() {
 	l.waitsOffset = waits.Next
 	l.owner.Apply(waits.Wakes...)
 	ready := waits.Woken
-	// Even without per_key there may be lanes, which are left from when the queue had it.
-	if !ready && (l.plan.keyed || !waits.Any) {
+	// Even without per_key there may be lanes, for priorities or from when the queue had it.
+	if !ready && (l.plan.keyed || l.plan.usesLanes || !waits.Any) {
 		ready, _ = l.Queue.LaneReady(l.Quit)
 	}
 	l.plan.didPoll(ready, waits.Any || err != nil && l.plan.waiters, time.Now())

@@ -19,7 +19,7 @@ func (l *loop) dispatch(x *queue.Exchange, probe bool) {
 	for i, claim := range slices.Concat(x.Found, x.Claimed) {
 		a := &attempt{claim: claim, probe: probe}
 		claim.Data = a
-		settlement, stamps, ok := read(claim.Entry, x.Now)
+		settlement, stamps, ok := parse(claim, x.Now)
 		if a.Job, a.wasParked = settlement.Job, settlement.Job.Place != 0; !ok {
 			l.settle(a, settlement)
 			continue

@@ -17,8 +17,11 @@ import (
 // gatePause is how long a job steps aside when Redis could not say whether it may run.
 const gatePause = 500 * time.Millisecond
 
-// gates stand between a claim and its start. There are three: unique values and the cache,
-// the job's lock, and the queue's rate, which is last so that only jobs that start use it.
+// priorityLead is how much earlier a place in a wait list is for each step of priority.
+const priorityLead = 100 * 24 * time.Hour
+
+// gates stand between a claim and its start. There are three: debounce names, unique values and
+// the cache; the job's lock; and the queue's rate, which is last so that only jobs that start use it.
 // Each takes a whole batch in one round trip, and none costs a job that has no need of it.
 type gates struct {
 	ctx    context.Context
@@ -63,9 +66,9 @@ func (g *gates) close() { g.keeper.Close() }
 // pass returns the jobs that may start, and settles the others.
 func (g *gates) pass(attempts []*attempt, now time.Time) []*attempt {
 	for _, a := range attempts {
-		if j := a.Job; j.Place == 0 && !a.deferred && (j.Lock != "" || j.Cache != "" || j.Revived && j.Unique != "") {
+		if j := a.Job; j.Place == 0 && !a.deferred && (j.Lock != "" || j.Cache != "" || j.Debounce != "" || j.Revived && j.Unique != "") {
 			g.lastPlace = max(g.lastPlace+1, now.UnixMicro())
-			j.Place = g.lastPlace
+			j.Place = g.lastPlace - int64(j.Priority)*priorityLead.Microseconds()
 		}
 	}
 	return g.takeRate(g.takeLocks(g.admit(attempts, now)))
@@ -76,15 +79,15 @@ func (g *gates) admit(attempts []*attempt, now time.Time) []*attempt {
 	for _, a := range attempts {
 		j := a.Job
 		queued := j.Lock != "" && g.waiters && !a.claim.Woken && !a.deferred && !g.locked[j.Lock]
-		if j.Unique == "" && j.Cache == "" && !queued && !a.onTrial {
+		if j.Unique == "" && j.Cache == "" && j.Debounce == "" && !queued && !a.onTrial {
 			continue
 		}
 		a.admission = &queue.Admission{Claim: a.claim, Job: j, Trial: a.onTrial}
 		if !a.deferred {
 			a.admission.RunFor = g.policy.timeout(j)
 		}
-		// A job that was woken for a result has yet to queue up for its lock.
-		if queued || j.Lock != "" && j.Cache != "" && !a.deferred {
+		// A job that was woken for a result or a debounce name has yet to queue up for its lock.
+		if queued || j.Lock != "" && (j.Cache != "" || j.Debounce != "") && !a.deferred {
 			a.admission.Place = j.Place
 		}
 		asked = append(asked, a.admission)
@@ -107,6 +110,8 @@ func (g *gates) admit(attempts []*attempt, now time.Time) []*attempt {
 func (g *gates) turnAway(a *attempt, now time.Time) queue.Settlement {
 	j := a.Job
 	switch answer := a.admission.Answer; {
+	case answer == queue.Replaced:
+		return end(j, job.Replaced)
 	case answer == queue.Duplicate && !j.Revived:
 		return end(j, job.Duplicate)
 	case a.deferred && answer != "":
@@ -120,6 +125,8 @@ func (g *gates) turnAway(a *attempt, now time.Time) queue.Settlement {
 		return g.policy.succeed(j, handler.Result{Output: a.admission.Result}, now)
 	case answer == queue.Computing:
 		return g.park(a, queue.CacheList(j))
+	case answer == queue.Debouncing:
+		return g.park(a, queue.DebounceList(j))
 	case answer == queue.Behind:
 		return g.park(a, queue.LockList(j))
 	}
@@ -164,6 +171,9 @@ func (g *gates) release(a *attempt) {
 	}
 	if j.Cache != "" && list != queue.CacheList(j) {
 		s.Add(queue.Wake{List: queue.CacheList(j)})
+	}
+	if j.Debounce != "" && list != queue.DebounceList(j) {
+		s.Add(queue.Wake{List: queue.DebounceList(j)})
 	}
 }
 

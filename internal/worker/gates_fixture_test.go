@@ -9,6 +9,7 @@ import (
 	"jobd/internal/handler"
 	"jobd/internal/job"
 	"jobd/internal/queue"
+	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
 	"jobd/internal/store"
 	"jobd/internal/store/redisconn"
@@ -77,13 +78,14 @@ func (g *gated) push(members string, ids ...string) {
 
 // claim makes an exchange, and returns the claims as they are before the gates.
 func (g *gated) claim(want int) (attempts []*attempt) {
+	queuetest.SkipReading(g.T, g.q)
 	releases := g.takeReleases()
 	x, err := g.owner.Exchange(g.Context(), queue.Request{Want: want, Before: releases.Calls})
 	require.NoError(g, err)
 	g.finishReleases(releases)
 	g.waiters = x.Waiters
 	for _, c := range x.Claimed {
-		s, _, ok := read(c.Entry, x.Now)
+		s, _, ok := parse(c, x.Now)
 		require.True(g, ok)
 		attempts = append(attempts, &attempt{Task: handler.Task{Job: s.Job}, claim: c, wasParked: s.Job.Place != 0})
 	}

@@ -96,8 +96,8 @@ func (l *loop) run(ctx context.Context) {
 		switch next := l.plan.next(s); next.call {
 		case callExchange:
 			l.exchange(room)
-		case callRoute:
-			l.route()
+		case callRead:
+			l.read()
 		case callPoll:
 			l.poll()
 		case callCancels:
@@ -106,7 +106,7 @@ func (l *loop) run(ctx context.Context) {
 			l.gates.askRate()
 		case noCall:
 			if next.listen {
-				l.listener.start(l.plan.keyed)
+				l.listener.start(!next.take)
 			}
 			alarm.Reset(time.Until(earlier(next.wakeAt, roomAt, isolationAt)))
 			l.sleep(ctx, alarm)

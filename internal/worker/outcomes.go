@@ -103,7 +103,7 @@ func (l *loop) account(x *queue.Exchange) {
 		for _, effect := range a.settlement.Effects {
 			switch effect := effect.(type) {
 			case queue.Schedule:
-				soonest = earlier(soonest, a.Job.NotBefore())
+				soonest = earlier(soonest, later(a.Job.NotBefore(), x.Now))
 			case queue.Postpone:
 				soonest = earlier(soonest, time.UnixMilli(effect.Until))
 			case queue.Forward:

@@ -16,16 +16,21 @@ const (
 	recheckInterval = 30 * time.Second
 
 	// A poll is a plain read that looks for what no arrival announces. While jobs are parked,
-	// that is a release by another program. In a paused or keyed queue it is the resumption, or
-	// a lane that another instance filled. In any other it is jobs that another instance parked.
+	// that is a release by another program. In a paused queue it is the resumption, and in one with
+	// lanes a lane that another instance filled. In any other it is jobs that another instance parked.
 	waitersPoll = 250 * time.Millisecond
 	usualPoll   = time.Second
 	idlePoll    = 5 * time.Second
 
 	// fullPause is how soon a loop asks again for a share of max_running.
 	fullPause      = 500 * time.Millisecond
-	routePause     = 500 * time.Millisecond
 	cancelInterval = 500 * time.Millisecond
+
+	// A queue that has jobs is read every readInterval, since nothing announces a push to it.
+	// Entries that are known to be unread wait for readGap, which gathers them into one call.
+	readInterval, readGap = 400 * time.Millisecond, 100 * time.Millisecond
+	// readPause follows a read that has failed.
+	readPause = 500 * time.Millisecond
 )
 
 // Every time in this package is a moment from which something is due. So the zero time
@@ -36,6 +41,8 @@ func due(at, now time.Time) bool { return !now.Before(at) }
 
 func earlier(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
+func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
 // call is one of the calls that a loop makes to Redis.
 type call uint8
 
@@ -43,7 +50,7 @@ const (
 	noCall call = iota
 	callCancels
 	callRate
-	callRoute
+	callRead
 	callExchange
 	callPoll
 )
@@ -63,14 +70,14 @@ type situation struct {
 type step struct {
 	call   call
 	wakeAt time.Time
-	// listen asks for a wait for the queue's next job, beside the sleep.
-	listen bool
+	// listen asks for a wait for the queue's next job, beside the sleep. With take, BLMOVE takes it.
+	listen, take bool
 }
 
 // planner decides a queue's next call to Redis and its next wake-up. It is told what
 // each call found, does no I/O and reads no clock.
 type planner struct {
-	// keyed says that jobs are routed into lanes and claimed from there.
+	// keyed says that every job is moved into a lane when it is read, and claimed from there.
 	keyed    bool
 	draining bool
 
@@ -78,13 +85,18 @@ type planner struct {
 	claimAt    time.Time // when a claim may next yield a job
 	pollAt     time.Time
 	cancelsAt  time.Time
-	routeAt    time.Time
+	readAt     time.Time
 
-	unrouted bool // Jobs wait to be moved into their lanes.
-	routed   bool // Some have been since the last exchange.
-	drained  bool // The queue is empty, so its next job is worth listening for.
-	paused   bool
-	waiters  bool
+	lastRead  time.Time
+	readAfter time.Time // No read is made before this, after one has failed.
+	justRead  bool      // There has been no exchange since the last read.
+	drained   bool      // The queue is empty, so its next job is worth listening for.
+	stopped   bool      // The last claim stopped at an entry that was unread.
+	mayTake   bool
+	faulty    bool // Redis refuses to claim.
+	paused    bool
+	waiters   bool
+	usesLanes bool // Some lane has had jobs, so another instance may fill one again.
 
 	failing bool
 	retryAt time.Time
@@ -92,7 +104,7 @@ type planner struct {
 }
 
 func newPlanner() *planner {
-	return &planner{claimAt: never, pollAt: never, cancelsAt: never, retries: sleep.Backoff(20*time.Millisecond, time.Second)}
+	return &planner{claimAt: never, pollAt: never, cancelsAt: never, readAt: never, retries: sleep.Backoff(20*time.Millisecond, time.Second)}
 }
 
 func (p *planner) next(s situation) step {
@@ -108,13 +120,10 @@ func (p *planner) next(s situation) step {
 	if s.room == 0 {
 		claimAt, pollAt = never, never
 	}
+	// Reading goes on while the slots are full or the queue is paused.
+	readAt := later(p.readAt, p.readAfter)
 	if p.draining {
-		rateAt = never
-	}
-	// Routing goes on while the slots are full, so that a job behind a backlog reaches its own lane.
-	routing, routeAt := p.keyed && !p.draining, never
-	if routing && p.unrouted {
-		routeAt = p.routeAt
+		rateAt, readAt = never, never
 	}
 	switch {
 	case due(p.cancelsAt, s.now):
@@ -124,15 +133,19 @@ func (p *planner) next(s situation) step {
 		return step{call: callRate}
 	case p.waiters && due(pollAt, s.now): // No exchange can do its work, so it must not wait for a lull.
 		return step{call: callPoll}
-	case due(routeAt, s.now) && !p.routed:
-		return step{call: callRoute}
+	case due(readAt, s.now) && !p.justRead:
+		return step{call: callRead}
 	case s.unsent, due(p.exchangeAt, s.now), due(claimAt, s.now):
 		return step{call: callExchange}
 	case due(pollAt, s.now):
 		return step{call: callPoll}
+	case due(readAt, s.now):
+		return step{call: callRead}
 	}
-	wakeAt := earlier(p.exchangeAt, p.cancelsAt, claimAt, pollAt, rateAt, routeAt)
-	return step{wakeAt: wakeAt, listen: p.drained && (s.room > 0 || routing)}
+	next := step{wakeAt: earlier(p.exchangeAt, p.cancelsAt, claimAt, pollAt, rateAt, readAt)}
+	next.listen = p.drained && !p.draining && !p.faulty
+	next.take = next.listen && p.mayTake && s.room > 0 && !p.keyed && !p.paused
+	return next
 }
 
 // exchangeBy brings the next exchange forward.
@@ -140,7 +153,11 @@ func (p *planner) exchangeBy(at time.Time) { p.exchangeAt = earlier(p.exchangeAt
 
 // arrived takes the news that the queue may have a job. Even with no room there has to be
 // an exchange, to give back what BLMOVE took.
-func (p *planner) arrived() { p.unrouted, p.exchangeAt = true, time.Time{} }
+func (p *planner) arrived() {
+	if p.exchangeAt = (time.Time{}); p.keyed {
+		p.readAt = time.Time{}
+	}
+}
 
 // drain makes the plan for a shutdown, which starts with an exchange for the last BLMOVE's sake.
 func (p *planner) drain() { p.draining, p.exchangeAt = true, time.Time{} }
@@ -154,13 +171,40 @@ func (p *planner) failed(now time.Time) {
 	p.failing, p.retryAt = true, now.Add(p.retries.NextBackOff())
 }
 
-// didRoute asks for an exchange, which says whether the lanes have a job to give.
-func (p *planner) didRoute(more bool) { p.unrouted, p.routed, p.exchangeAt = more, true, time.Time{} }
+// didRead asks for an exchange if the read may have made a job ready.
+func (p *planner) didRead(r *queue.Reading, now time.Time) {
+	p.lastRead, p.justRead = now, true
+	if r.Changed || p.stopped || r.Drained != p.drained {
+		p.exchangeAt = time.Time{}
+	}
+	switch {
+	case r.More:
+		p.readAt = now
+	case r.Drained:
+		p.readAt = never
+	default:
+		p.readAt = now.Add(readInterval)
+	}
+}
 
-// routeFailed lets the exchanges go on, since the fault may be with a single lane.
-func (p *planner) routeFailed(now time.Time) {
-	p.didRoute(true)
-	p.routeAt = now.Add(routePause)
+// readFailed lets the exchanges go on, since the fault may be with a single lane.
+func (p *planner) readFailed(now time.Time) {
+	p.readAt, p.readAfter, p.exchangeAt = now, now.Add(readPause), time.Time{}
+}
+
+// planRead takes what an exchange has seen of the queue.
+func (p *planner) planRead(x *queue.Exchange, now time.Time) {
+	p.justRead, p.stopped = false, x.Stopped
+	switch {
+	case x.Drained && !x.Unread:
+		p.readAt = never
+	case x.Stopped || p.keyed:
+		p.readAt = now
+	case x.Unread:
+		p.readAt = earlier(p.readAt, p.lastRead.Add(readGap))
+	default:
+		p.readAt = earlier(p.readAt, now.Add(readInterval))
+	}
 }
 
 func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
@@ -173,8 +217,9 @@ func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
 	if !p.waiters || !x.Waiters {
 		p.pollAt = never
 	}
-	p.paused, p.waiters, p.routed = x.Paused, x.Waiters, false
-	p.drained, p.unrouted = x.Drained && !x.Paused, !x.Drained && !x.Paused
+	p.paused, p.waiters, p.drained, p.mayTake, p.faulty = x.Paused, x.Waiters, x.Drained, x.MayTake, x.Fault != nil
+	p.usesLanes = p.usesLanes || !x.Turn.IsZero()
+	p.planRead(x, now)
 	p.exchangeAt, p.pollAt = now.Add(recheckInterval), earlier(p.pollAt, now.Add(p.pollInterval()))
 
 	local := func(at time.Time) time.Time {
@@ -191,7 +236,9 @@ func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
 	case x.Paused:
 		p.claimAt = never
 	case x.Fault != nil:
-		p.claimAt, p.drained = now.Add(usualPoll), false
+		p.claimAt = now.Add(usualPoll)
+	case x.Stopped:
+		p.claimAt = later(p.claimAt, p.readAfter)
 	case x.Full && p.claimAt.Before(now.Add(fullPause)):
 		p.claimAt = now.Add(fullPause)
 	}
@@ -209,7 +256,7 @@ func (p *planner) pollInterval() time.Duration {
 	switch {
 	case p.waiters && !p.paused:
 		return waitersPoll
-	case p.paused || p.keyed:
+	case p.paused || p.keyed || p.usesLanes:
 		return usualPoll
 	}
 	return idlePoll

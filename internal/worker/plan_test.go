@@ -18,6 +18,7 @@ var redisNow = testNow.Add(7 * time.Hour)
 func afterExchange(keyed bool, x queue.Exchange) *planner {
 	p := newPlanner()
 	p.keyed, x.Now = keyed, redisNow
+	p.lastRead = testNow
 	p.didExchange(&x, testNow)
 	return p
 }
@@ -40,12 +41,17 @@ func TestTheStepAfterAnExchange(t *testing.T) {
 		then          call // on waking
 	}{
 		"empty":               {x: queue.Exchange{Drained: true}, want: listenFor(idlePoll), then: callPoll},
-		"empty, no room":      {x: queue.Exchange{Drained: true}, noRoom: true, want: sleepFor(recheckInterval), then: callExchange},
+		"empty, no room":      {x: queue.Exchange{Drained: true}, noRoom: true, want: listenFor(recheckInterval), then: callExchange},
+		"empty, may take":     {x: queue.Exchange{Drained: true, MayTake: true}, want: step{wakeAt: testNow.Add(idlePoll), listen: true, take: true}, then: callPoll},
+		"no room to take":     {x: queue.Exchange{Drained: true, MayTake: true}, noRoom: true, want: listenFor(recheckInterval), then: callExchange},
+		"some are unread":     {x: queue.Exchange{Unread: true}, noRoom: true, want: sleepFor(readGap), then: callRead},
+		"stopped at unread":   {x: queue.Exchange{Unread: true, Stopped: true}, want: step{call: callRead}},
+		"paused backlog":      {x: queue.Exchange{Paused: true}, want: sleepFor(readInterval), then: callRead},
 		"backlog":             {want: doExchange},
-		"backlog, no room":    {noRoom: true, want: sleepFor(recheckInterval), then: callExchange},
+		"backlog, no room":    {noRoom: true, want: sleepFor(readInterval), then: callRead},
 		"only synced":         {x: queue.Exchange{Synced: true}, noRoom: true, want: doExchange},
-		"paused":              {x: queue.Exchange{Paused: true, Drained: true, Waiters: true, MoreWoken: true}, want: sleepFor(usualPoll), then: callPoll},
-		"fleet is full":       {x: queue.Exchange{Full: true}, want: sleepFor(fullPause), then: callExchange},
+		"paused":              {x: queue.Exchange{Paused: true, Drained: true, Waiters: true, MoreWoken: true}, want: listenFor(usualPoll), then: callPoll},
+		"fleet is full":       {x: queue.Exchange{Full: true, Drained: true, Turn: redisNow}, want: listenFor(fullPause), then: callExchange},
 		"full and empty":      {x: queue.Exchange{Full: true, Drained: true}, want: listenFor(idlePoll), then: callPoll},
 		"claim refused":       {x: queue.Exchange{Fault: errors.New("no"), Drained: true}, want: sleepFor(usualPoll), then: callExchange},
 		"jobs are parked":     {x: queue.Exchange{Drained: true, Waiters: true}, want: listenFor(waitersPoll), then: callPoll},
@@ -55,8 +61,8 @@ func TestTheStepAfterAnExchange(t *testing.T) {
 		"keyed, no room":      {x: queue.Exchange{Drained: true}, keyed: true, noRoom: true, want: listenFor(recheckInterval), then: callExchange},
 		"keyed, turn is near": {x: queue.Exchange{Drained: true, Turn: redisNow.Add(soon)}, keyed: true, want: listenFor(soon), then: callExchange},
 		"keyed, turn is now":  {x: queue.Exchange{Drained: true, Turn: redisNow}, keyed: true, want: doExchange},
-		"keyed, backlog":      {keyed: true, noRoom: true, want: step{call: callRoute}},
-		"keyed, paused":       {x: queue.Exchange{Paused: true}, keyed: true, want: sleepFor(usualPoll), then: callPoll},
+		"keyed, backlog":      {keyed: true, noRoom: true, want: step{call: callRead}},
+		"keyed, paused":       {x: queue.Exchange{Paused: true}, keyed: true, want: step{call: callRead}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, s := afterExchange(c.keyed, c.x), withRoom(1, 0)
@@ -94,12 +100,12 @@ func TestPollsFollowWhetherJobsAreParked(t *testing.T) {
 	require.Equal(t, listenFor(idlePoll), p.next(withRoom(1, 0)))
 }
 
-func TestRoutingAndExchangesAlternate(t *testing.T) {
+func TestReadsAndExchangesAlternate(t *testing.T) {
 	p := afterExchange(true, queue.Exchange{Drained: true})
 	p.arrived()
 	for _, more := range []bool{true, true, false} {
-		require.Equal(t, callRoute, p.next(withRoom(1, 0)).call)
-		p.didRoute(more)
+		require.Equal(t, callRead, p.next(withRoom(1, 0)).call)
+		p.didRead(&queue.Reading{More: more, Drained: !more, Changed: true}, testNow)
 		require.Equal(t, doExchange, p.next(withRoom(1, 0)))
 		p.didExchange(&queue.Exchange{Drained: !more}, testNow)
 	}
@@ -108,6 +114,7 @@ func TestRoutingAndExchangesAlternate(t *testing.T) {
 
 func TestCancelsAreReadOnlyWhileJobsRun(t *testing.T) {
 	p := afterExchange(false, queue.Exchange{})
+	p.readAt = never
 	next := func(after time.Duration, running, unsent bool) step {
 		return p.next(situation{now: testNow.Add(after), running: running, unsent: unsent, rateAt: never})
 	}
@@ -119,6 +126,7 @@ func TestCancelsAreReadOnlyWhileJobsRun(t *testing.T) {
 
 func TestTheRateIsAskedWhenItIsDueButNotDuringAShutdown(t *testing.T) {
 	p, s := afterExchange(false, queue.Exchange{}), situation{now: testNow, rateAt: testNow.Add(time.Second)}
+	p.readAt = never
 	require.Equal(t, sleepFor(time.Second), p.next(s))
 	s.now = s.rateAt
 	require.Equal(t, callRate, p.next(s).call)
@@ -152,7 +160,7 @@ func TestADrainingLoopEndsAfterItsLastExchange(t *testing.T) {
 	require.False(t, p.finished(s))
 	p.drain()
 	require.False(t, p.finished(s))
-	require.Equal(t, doExchange, p.next(s), "it routes no more")
+	require.Equal(t, doExchange, p.next(s), "it reads no more")
 	p.didExchange(&queue.Exchange{Synced: true}, testNow)
 	require.False(t, p.finished(s))
 	p.didExchange(&queue.Exchange{Drained: true}, testNow)
@@ -183,9 +191,9 @@ func callsInAMinute(t *testing.T, p *planner, s situation, result *queue.Exchang
 			p.didPoll(result.MoreWoken && !result.Paused, result.Waiters, s.now)
 		case result == nil:
 			p.failed(s.now)
-		case next.call == callRoute:
-			routed = true
-			p.didRoute(false)
+		case next.call == callRead:
+			routed = p.keyed
+			p.didRead(&queue.Reading{Drained: routed || result.Drained, Changed: routed}, s.now)
 		default:
 			x := *result
 			x.Drained = x.Drained || routed
@@ -214,19 +222,19 @@ func TestNoStateThatYieldsNoJobSpins(t *testing.T) {
 				s.room = 0
 			}
 			t.Run(fmt.Sprintf("%s/%04b", name, flags), func(t *testing.T) {
-				require.Less(t, callsInAMinute(t, p, s, result), 60*11)
+				require.Less(t, callsInAMinute(t, p, s, result), 60*13)
 			})
 		}
 	}
 }
 
-func TestARouteThatKeepsFailingHoldsUpNoSettlement(t *testing.T) {
+func TestAReadThatKeepsFailingHoldsUpNoSettlement(t *testing.T) {
 	p := afterExchange(true, queue.Exchange{})
-	p.routeFailed(testNow)
+	p.readFailed(testNow)
 	require.Equal(t, doExchange, p.next(withRoom(1, 0)))
 	p.didExchange(&queue.Exchange{}, testNow)
-	require.Equal(t, sleepFor(routePause), p.next(withRoom(1, 0)))
-	require.Equal(t, callRoute, p.next(withRoom(1, routePause)).call)
+	require.Equal(t, sleepFor(readPause), p.next(withRoom(1, 0)))
+	require.Equal(t, callRead, p.next(withRoom(1, readPause)).call)
 }
 
 func TestABusyLoopStillPollsForItsParkedJobs(t *testing.T) {

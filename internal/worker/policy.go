@@ -40,8 +40,9 @@ type Policy struct {
 func (p *Policy) maxAttempts(j *job.Job) int       { return cmp.Or(j.MaxAttempts, p.MaxAttempts) }
 func (p *Policy) timeout(j *job.Job) time.Duration { return cmp.Or(j.Timeout, p.Timeout) }
 
-// read parses a claimed entry. The settlement has the job, and buries an entry that is not one.
-func read(entry []byte, now time.Time) (s queue.Settlement, stamps job.Stamps, ok bool) {
+// parse reads a claimed entry. The settlement has the job, and buries an entry that is not one.
+func parse(claim *queue.Claim, now time.Time) (s queue.Settlement, stamps job.Stamps, ok bool) {
+	entry := claim.Entry
 	j, stamps, err := job.Read(entry)
 	if err != nil {
 		raw, _ := job.Unstamp(entry)
@@ -56,7 +57,11 @@ func read(entry []byte, now time.Time) (s queue.Settlement, stamps job.Stamps, o
 	if !j.DeadLetteredAt.IsZero() {
 		j.Revive()
 	}
-	j.Anchor(now)
+	if claim.Arrived.IsZero() {
+		j.Anchor(now)
+	} else {
+		j.Anchor(earlier(claim.Arrived, now))
+	}
 	s.Job = j
 	return s, stamps, true
 }
@@ -70,6 +75,10 @@ func (p *Policy) triage(j *job.Job, now time.Time) (s queue.Settlement, run bool
 		return bury(j, j.LastError, now), false // No outage has come to excuse its last attempt.
 	case j.NotBefore().After(now):
 		return schedule(j), false
+	case j.Debounce != "" && !j.Read && !j.Revived:
+		// Another program has moved the entry past the reader. It comes in again, to be read.
+		j.Place = 0
+		return move(j, queue.ScheduleJob(j, now.Add(gatePause))), false
 	}
 	return s, true
 }
@@ -157,7 +166,7 @@ func (p *Policy) chargeRefusal(j *job.Job, result handler.Result, now time.Time)
 		j.Place = 0
 		return move(j, queue.PostponeJob(j, now.Add(outageGrace)))
 	}
-	// A postponed job would hold up an ordered key, whose other jobs have to show the outage.
+	// A postponed job would hold up a serial key, whose other jobs have to show the outage.
 	j.RetryAfter = now.Add(outageGrace)
 	return schedule(j)
 }
@@ -170,7 +179,7 @@ func (p *Policy) excuse(j *job.Job, retryAfter time.Duration, probe *queue.Probe
 	case retryAfter > maxRetryAfter:
 		j.RetryAfter = now.Add(retryAfter)
 	case probe != nil && probe.Ordered:
-		// An ordered key's probe is always its first job, which must not hold the key for ever.
+		// A serial key's probe is always its first job, which must not hold the key for ever.
 		j.RetryAfter = now.Add(p.Backoff.Delay(1, rand.Float64()))
 	default:
 		return s, false

@@ -64,7 +64,7 @@ func TestTriage(t *testing.T) {
 		"limit lowered lately": {entry: `"attempts":5`, runs: true, attempts: 5},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, _, runs := read(claimedEntry(c.entry), testNow)
+			s, _, runs := parse(&queue.Claim{Entry: claimedEntry(c.entry)}, testNow)
 			j := s.Job
 			if runs {
 				s, runs = testPolicy().triage(j, testNow)
@@ -138,7 +138,7 @@ func TestATimeoutBehindAnotherJobIsExcusedOncePerAttempt(t *testing.T) {
 }
 
 func TestASuccessForwardsItsNextStages(t *testing.T) {
-	s, _, _ := read(claimedEntry(`"then":[{"queue":"a"},{"queue":"b"}]`), testNow)
+	s, _, _ := parse(&queue.Claim{Entry: claimedEntry(`"then":[{"queue":"a"},{"queue":"b"}]`)}, testNow)
 	s = testPolicy().succeed(s.Job, handler.Result{Output: []byte("42")}, testNow)
 	require.Equal(t, job.Succeeded, s.Outcome)
 	require.Equal(t, "outbox", destination(s))

@@ -95,8 +95,7 @@ func TestCancellingReleasesTheUniqueValueWhereverTheJobIs(t *testing.T) {
 			require.NoError(f, f.Q.Enqueue(f.Context(), j))
 			require.Empty(f, j.DuplicateOf)
 			if state == inspect.StateHeld {
-				_, err := f.Q.Route(f.Context())
-				require.NoError(f, err)
+				f.Route()
 			}
 			require.Equal(f, 1, f.act(state, inspect.Cancel(), anyItem), state)
 			record, err := f.Q.Await(f.Context(), j.Ref)
@@ -149,8 +148,7 @@ func TestAWalkMissesNothingWhileALaneDrains(t *testing.T) {
 			f.Store.Client().LPush(f.Context(), f.Q.Key(), fmt.Sprintf(`{"key":"k","payload":%d}`, i))
 		}
 		for f.Stats().Waiting > 0 {
-			_, err := f.Q.Route(f.Context())
-			require.NoError(f, err)
+			f.Route()
 		}
 		lane, seen := f.Q.Companion("held:k"), map[string]bool{}
 		require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: inspect.StateHeld}, func(item inspect.Item) bool {

@@ -8,17 +8,20 @@
 --      effects, settled_oldest (a count), settled_others (indexes)
 --      want, ticket, max_running, rules, probe (its number, if the queue's breaker is open)
 -- Out: status ('ok', 'fenced' or 'stale'), now_us, waiting, paused, full, fault, buried
---      woken (how many of the claims, from the first, come from wait lists), from_lanes, probes
+--      unread (entries wait to be read), stopped (the claim has met one), may_take (BLMOVE may take an entry)
+--      woken (the numbers of the claims that come from wait lists), has_slots, probes, dates
 --      turn_us, waiters, more_woken, expiry_ms
 --      The entries are the new claims.
 -- include: owners, effects, events, claims
 local list = processing_list()
 
-local owner_state, paused, held, restricted = unpack(call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted'))
+local state = call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted', 'blocker', unpack(PROGRESS_FIELDS))
+local owner_state, paused, held, restricted, blocker = unpack(state, 1, 5)
 if not owner_state then return reply({status = 'fenced'}) end
 local last_call, claim_count = parse_owner_state(owner_state)
 local length = call_on('list', 'LLEN', list)
 if last_call ~= args.previous or length < claim_count then return reply({status = 'stale'}) end
+local p = load_progress(unpack(state, 6))
 
 local out, claims = {status = 'ok', paused = paused ~= false}, new_claims(paused and 0 or args.want)
 
@@ -39,8 +42,8 @@ local function settle()
   expect(queue, 'list')
   run_effects('check')
   ignore_maxmemory()
-  -- BLMOVE obeys no limit, so what it took goes back and is claimed like any entry.
-  for _ = claim_count + 1, length do call('LMOVE', list, queue, 'LEFT', 'RIGHT') end
+  take_back(list, length, claim_count)
+  take_back_from_blocker(blocker)
   run_effects('apply')
 
   -- Jobs mostly finish in order, so the oldest are removed by one trim.
@@ -55,7 +58,15 @@ settle()
 -- The settlements stand and are announced, even if an odd key stops the claim.
 local claimed, fault = pcall(claim)
 if not claimed then out.fault = type(fault) == 'table' and fault.err or fault end
-set_owner_state(args.number, claim_count + #claims.committed)
+set_owner_state(args.number, claim_count + claims.committed)
 run_effects('notify')
+
 out.now_us, out.waiting, out.buried = now_us(), call('LLEN', queue), claims.buried
-return reply(out, claims.committed)
+out.dates, out.stopped = claims.dates, claims.stopped
+out.unread = p.from > p.front or p.to ~= p.front + out.waiting
+if not blocker and out.waiting == 0 and args.want > 0 and not args.rules then
+  blocker = args.owner
+  call('HSET', key('state'), 'blocker', blocker)
+end
+out.may_take = blocker == args.owner
+return reply(out, claimed and claims.entries or {unpack(claims.entries, 1, claims.committed)})

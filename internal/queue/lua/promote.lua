@@ -4,7 +4,7 @@
 --
 -- In:  horizon_ms, token, source, all_blocked (move only blocked jobs, due or not)
 -- Out: now_us, moved, next_ms (when the next entry is due, if that is blocked or within the horizon)
--- include: placeholder, oversized
+-- include: placeholder, oversized, positions
 local shared, now = args.token ~= nil, now_ms()
 local set = shared and KEYS[1] or key('scheduled')
 
@@ -54,7 +54,7 @@ if moved > 0 then
     call('RPUSH', key('outbox'), table.concat(parts))
   else
     bulk('LPUSH', queue, back)
-    bulk('RPUSH', queue, front)
+    push_front(front)
     if large then call('LPUSH', key('dead'), large) end
   end
   for _, range in ipairs(ranks) do call('ZREMRANGEBYRANK', unpack(range)) end

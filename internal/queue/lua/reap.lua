@@ -5,7 +5,7 @@
 --
 -- In:  owner, lost_ttl
 -- Out: moved, left (entries and slots)
--- include: lists, owners, lanes
+-- include: positions, owners, slots
 local list, slots = processing_list(), key('slots:' .. args.owner)
 local CLAIM = '{"jobd":{"claim":"'
 
@@ -19,14 +19,19 @@ ignore_maxmemory()
 local _, claims = parse_owner_state(owner_state or '0 0')
 if claims > 0 then call('SET', key('lost'), claims, 'PX', args.lost_ttl) end
 call('HDEL', key('state'), 'owner:' .. args.owner)
+if call('HGET', key('state'), 'blocker') == args.owner then call('HDEL', key('state'), 'blocker') end
 
+local returned = 0
 local function hand_back(entry)
   if sub(entry, 1, #CLAIM) ~= CLAIM then return call('RPUSH', queue, entry) end
   local ticket = match(entry, '^[^"]*', #CLAIM + 1)
   local lost = '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1)
-  local name = has_slots and call('HGET', slots, ticket)
-  if not name or type(redis.pcall('RPUSH', lane_list(name), lost)) ~= 'number' then return call('RPUSH', queue, lost) end
-  call('ZADD', key('turns'), whole(now_us()), name)
+  local lane = has_slots and call('HGET', slots, ticket)
+  if not lane or type(redis.pcall('RPUSH', lane_list(lane), lost)) ~= 'number' then
+    returned = returned + 1
+    return call('RPUSH', queue, lost)
+  end
+  set_turn(lane, now_us())
   count_held(1)
   free_slots({ticket})
 end
@@ -39,6 +44,7 @@ while moved < MAX_ENTRIES and bytes < MAX_BYTES do
   call('LTRIM', list, 1, -1)
   moved, bytes = moved + 1, bytes + #entry
 end
+note_returned(returned)
 
 local left = call('LLEN', list)
 local orphans = left == 0 and has_slots and call('HRANDFIELD', slots, MAX_ENTRIES) or {}

@@ -2,9 +2,9 @@
 --
 -- Out: retired
 -- include: lists
-local DISPOSABLE = {taken = true, held = true, history = true, restricted = true}
+local DISPOSABLE = {taken = true, held = true, history = true, restricted = true, returned = true, read = true, blocker = true}
 
-if call('EXISTS', queue, key('scheduled'), key('dead'), key('outbox'), key('blocked'), key('turns')) > 0 then return reply() end
+if call('EXISTS', queue, key('scheduled'), key('dead'), key('outbox'), key('blocked'), key('turns'), key('priorities')) > 0 then return reply() end
 for _, field in ipairs(call_on('hash', 'HKEYS', key('state'))) do
   if not DISPOSABLE[field] then return reply() end
 end
@@ -17,5 +17,5 @@ for _, name in ipairs(lists) do expect(key('waiting-keys:' .. name), 'zset') end
 for _, name in ipairs(lists) do call('UNLINK', key('waiting-keys:' .. name)) end
 bulk('ZREM', key('waits'), lists)
 if call('EXISTS', key('waits')) == 1 then return reply() end
-call('UNLINK', key('state'), key('expiring'))
+call('UNLINK', key('state'), key('expiring'), key('arrivals'))
 return reply({retired = true})

@@ -18,4 +18,4 @@ claims = min(claims, call_on('list', 'LLEN', list))
 ignore_maxmemory()
 set_owner_state(args.number, claims)
 -- Every claim has to be shown, even one that its stamp has made oversized.
-return reply({status = 'ok', now_us = now_us(), claims = claims}, (read_front(list, args.skip, claims - args.skip, nil, true)))
+return reply({status = 'ok', now_us = now_us(), claims = claims}, read_run(list, args.skip, min(claims - args.skip, MAX_ENTRIES)))

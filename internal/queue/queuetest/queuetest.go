@@ -13,6 +13,7 @@ import (
 
 	"jobd/internal/cron"
 	"jobd/internal/job"
+	"jobd/internal/limit"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 	"jobd/internal/redistest"
@@ -101,6 +102,32 @@ func (f Fixture) Exchange(o *queue.Owner, want int) queue.Exchange {
 	require.NoError(f, err)
 	return x
 }
+
+// ReadAll reads every entry that has arrived, and returns the jobs that this has ended.
+func (f Fixture) ReadAll(limits *limit.PerKey) (ended []*queue.Report) {
+	f.Helper()
+	o := f.Q.Owner("reader")
+	o.Limit(0, limits)
+	for more := true; more; {
+		r, err := o.Read(f.Context())
+		require.NoError(f, err)
+		require.NoError(f, r.Fault)
+		more, ended = r.More, append(ended, r.Ended...)
+	}
+	return ended
+}
+
+// SkipReading counts the waiting entries as read, as another program's LREM can have it.
+// Their fields then meet the checks of the claim.
+func SkipReading(t *testing.T, q *queue.Queue) {
+	const skip = `local taken, returned = unpack(redis.call('HMGET', KEYS[2], 'taken', 'returned'))
+		local front = (taken or 0) - (returned or 0)
+		return redis.call('HSET', KEYS[2], 'read', front .. ' ' .. front + redis.call('LLEN', KEYS[1]) .. ' 0 -')`
+	require.NoError(t, q.Client().Eval(t.Context(), skip, []string{q.Key(), q.Companion("state")}).Err())
+}
+
+// Route moves every waiting job into its key's lane.
+func (f Fixture) Route() { f.ReadAll(&limit.PerKey{}) }
 
 // Stats counts the queue's jobs, and leaves out their age.
 func (f Fixture) Stats() inspect.Stats {

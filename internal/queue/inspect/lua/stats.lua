@@ -1,9 +1,13 @@
 -- Counts a queue's jobs at one instant.
 --
--- Out: now_ms, waiting, scheduled, held, processing, dead, paused, taken (from the queue, ever),
---      in_lanes (the held jobs that are in lanes, or 0 if every lane is a wait list)
---      The entry, if there is one, is the queue's next.
--- include: lists, lanes
+-- Out: now_ms, waiting, scheduled, held, processing, dead, paused,
+--      arrived_us (when the oldest entry of the queue itself arrived, if that is known)
+--      The entries are the next of the queue and of some lanes.
+-- include: lanes
+
+-- So many lanes are looked at among those whose turn is soonest, and so many among the latest.
+local LANES = 16
+
 local state, fields, processing = call_on('hash', 'HGETALL', key('state')), {}, 0
 for i = 1, #state, 2 do
   fields[state[i]] = state[i + 1]
@@ -13,17 +17,43 @@ for i = 1, #state, 2 do
   end
 end
 
-local held = tonumber(fields.held) or 0
-local keys_wait = held > 0 and call_on('zset', 'ZCOUNT', key('turns'), '-inf', '(' .. whole(NEVER)) > 0
-local next_entry = call_on('list', 'LINDEX', queue, -1)
+local firsts, bytes = {}, 0
+local function add_first(list)
+  local entry = bytes < MAX_BYTES and call_on('list', 'LINDEX', list, -1)
+  if not entry then return end
+  bytes = bytes + #entry
+  if not oversized(entry) then firsts[#firsts + 1] = entry end
+end
+add_first(queue)
+
+-- A job that is in a lane only for its priority is waiting, not held.
+local held, waiting = tonumber(fields.held) or 0, call('LLEN', queue)
+for _, priority in ipairs(held > 0 and priorities() or {}) do
+  local turns, last = turns_of(priority), '(' .. whole(NEVER)
+  local lanes = call_on('zset', 'ZRANGE', turns, '-inf', last, 'BYSCORE', 'LIMIT', 0, LANES)
+  for _, lane in ipairs(lanes) do add_first(lane_list(lane)) end
+  for _, lane in ipairs(#lanes == LANES and call('ZRANGE', turns, last, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, LANES) or {}) do
+    add_first(lane_list(lane))
+  end
+  local count = priority ~= 0 and call_on('list', 'LLEN', lane_list(lane_for('', priority))) or 0
+  held, waiting = held - count, waiting + count
+end
+
+-- Entries that were put at the front are younger than those behind them.
+local p, arrived = load_progress(fields.taken, fields.returned, fields.read), nil
+if p.to > p.front and call('EXISTS', queue) == 1 then
+  for _, at in ipairs(try_arrivals('ZRANGE', '(' .. whole(p.front), '+inf', 'BYSCORE', 'LIMIT', 0, 100)) do
+    arrived = min(arrived or math.huge, tonumber(at))
+  end
+end
+
 return reply({
   now_ms = now_ms(),
-  waiting = call('LLEN', queue),
+  waiting = waiting,
   scheduled = call_on('zset', 'ZCARD', key('scheduled')),
   held = held + call_on('zset', 'ZCARD', key('blocked')),
   processing = processing,
   dead = call_on('list', 'LLEN', key('dead')),
   paused = fields.paused ~= nil,
-  taken = tonumber(fields.taken) or 0,
-  in_lanes = keys_wait and held or 0,
-}, next_entry and not oversized(next_entry) and {next_entry} or {})
+  arrived_us = arrived,
+}, firsts)

@@ -1,6 +1,6 @@
 -- Claiming. Each source of jobs first reads its entries, and removes them only when all
 -- of them are in the owner's processing list.
--- include: lists, owners, oversized
+-- include: progress, owners, oversized
 
 -- The stamp stores the job's ref before its handler starts, and job.Read undoes it.
 -- A large entry is wrapped whole, which spares Redis one copy of it.
@@ -12,17 +12,18 @@ local function stamp(entry, suffix)
 end
 
 local function new_claims(want)
-  local claims, commits, bytes = {want = want, entries = {}, committed = {}}, {}, 0
+  local claims, commits, bytes = {want = want, entries = {}, committed = 0}, {}, 0
 
   function claims.has_room()
     return #claims.entries < claims.want and bytes < MAX_BYTES
   end
 
-  -- Returns the claim's ticket.
+  -- Returns what follows args.ticket in the claim's ticket.
   function claims.add(entry)
-    local suffix = format('_%d', #claims.entries + 1)
-    claims.entries[#claims.entries + 1], bytes = stamp(entry, suffix), bytes + #entry
-    return args.ticket .. suffix
+    local number = #claims.entries + 1
+    local suffix = format('_%d', number)
+    claims.entries[number], bytes = stamp(entry, suffix), bytes + #entry
+    return suffix
   end
 
   function claims.on_commit(remove)
@@ -30,29 +31,50 @@ local function new_claims(want)
   end
 
   function claims.commit()
-    bulk('LPUSH', processing_list(), claims.entries)
-    claims.committed = claims.entries
-    for _, remove in ipairs(commits) do remove() end
+    local count, removals = #claims.entries, commits
+    if count > claims.committed then call('LPUSH', processing_list(), unpack(claims.entries, claims.committed + 1)) end
+    claims.committed, commits = count, {}
+    for _, remove in ipairs(removals) do remove() end
   end
 
   return claims
 end
 
+-- When the next entries of the queue arrived. Each date is for the claims up to a number,
+-- and is missing for those that have not been read. `before` is how many claims there are already.
+local function date_entries(p, count, before)
+  count = min(count, p.to - p.front)
+  if count <= p.from - p.front then return nil end
+  local dates, after = {{through = before + p.from - p.front}}, '(' .. whole(p.from)
+  local marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+  if marks[2] and tonumber(marks[2]) < p.front + count then
+    marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, count, 'WITHSCORES')
+  end
+  for i = 1, #marks, 2 do
+    dates[#dates + 1] = {through = before + min(count, marks[i + 1] - p.front), at_us = tonumber(marks[i])}
+  end
+  return dates
+end
+
+-- Claims from the queue itself, up to the first entry whose fields have yet to take effect.
 local function claim_from_queue(claims)
-  local entries, oversized_bytes = read_front(queue, 0, claims.want - #claims.entries, stamp)
+  local entries, oversized_bytes = read_front(queue, claims.want - #claims.entries)
   if oversized_bytes then
     bury_oversized(oversized_bytes)
     claims.buried = oversized_bytes
   end
-  local count = #entries
+  local p, count = progress(), #entries
   if count == 0 then return end
-  if #claims.entries == 0 then
-    claims.entries = entries
-  else
-    for _, entry in ipairs(entries) do claims.entries[#claims.entries + 1] = entry end
-  end
+  -- The queue is shorter than what was read if another program has removed entries.
+  local read = p.to > p.front and p.to <= p.front + call('LLEN', queue) and p.to - p.front or 0
+  local stop = first_to_read(entries, 1, min(count, read, p.from - p.front)) or first_to_read(entries, read + 1, count)
+  if stop then count, claims.stopped = stop - 1, true end
+  if count == 0 then return end
+
+  claims.dates = read > 0 and date_entries(p, count, #claims.entries) or nil
+  for i = 1, count do claims.add(entries[i]) end
   claims.on_commit(function()
     call('LTRIM', queue, 0, -count - 1)
-    call('HINCRBY', key('state'), 'taken', count)
+    note_taken(count)
   end)
 end

@@ -12,6 +12,19 @@ local function debounce_marker(name)
   return key('debounce:' .. name)
 end
 
+-- A job that the marker does not know runs: it was revived, or Redis has lost the marker.
+local function is_replaced(job)
+  local known, latest = unpack(call_on('hash', 'HMGET', debounce_marker(job.name), 'job:' .. job.ref, 'latest'))
+  return known and latest ~= job.ref
+end
+
+local function note_started(job)
+  local marker = debounce_marker(job.name)
+  if call('HGET', marker, 'latest') ~= job.ref then return end
+  call('HSET', marker, 'started', job.ref)
+  call('HDEL', marker, 'entry')
+end
+
 local function check_debounced(jobs)
   for _, job in ipairs(jobs) do expect(debounce_marker(job.name), 'hash') end
 end

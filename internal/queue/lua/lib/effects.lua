@@ -26,3 +26,15 @@ local function run_effects(phase)
     if kind[phase] then kind[phase](kind.list) end
   end
 end
+
+-- Drops the effects whose condition is not met. `conditions` has the shape of args.effects.
+local function keep_effects_if(is_met, conditions)
+  for kind, list in pairs(args.effects or {}) do
+    local kept = 0
+    for i, condition in ipairs(conditions[kind]) do
+      local effect = list[i]
+      list[i] = nil
+      if is_met[condition] then kept, list[kept + 1] = kept + 1, effect end
+    end
+  end
+end

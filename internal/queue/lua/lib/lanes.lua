@@ -1,82 +1,133 @@
--- Under per_key, each key's jobs wait in order in a lane, which is the list held:KEY.
+-- A lane is a list of jobs that wait outside the queue itself: those of one key under per_key,
+-- and those with a priority. It is named KEY or, for a priority other than 0, \254PRIORITY:KEY.
+-- Without per_key the key is empty, and the empty key has no limits. An ordered key has only
+-- the lane KEY, which has the priority of its first job.
 --
---   turns        sorted set  each lane that has jobs, by when it may next be tried
---   running      hash        how many claims each key has
---   slots:OWNER  hash        the key of each of an owner's claims, so that its slots end with its lease
---   rate:KEY     sorted set  the key's admissions
+--   held:LANE       list        the jobs
+--   turns           sorted set  each lane of priority 0 that has jobs, by when it may next be tried
+--   turns:PRIORITY  sorted set  the same for any other priority
+--   priorities      sorted set  the priorities that have such a set
 --
--- Times are microseconds. The lane of the empty key has no limits. The field "held" of the
--- state hash counts the jobs in all lanes.
--- include: keygroup, effects
+-- Times are microseconds. The field "held" of the state hash counts the jobs in all lanes.
+-- include: progress, rules
 
 -- A wait list is stored as a lane whose turn never comes.
 local NEVER = 9e15
 
-local NO_LIMITS = {max_running = 0, limit = 0, window = 0}
-
-local function lane_list(name)
-  return key('held:' .. name)
+local function lane_list(lane)
+  return key('held:' .. lane)
 end
 
--- A key's {max_running, limit, window} by args.rules, where 0 means no limit.
-local function rule_for(name)
-  local rules = args.rules
-  if not rules or name == '' then return NO_LIMITS end
-  if rules.exact[name] then return rules.exact[name] end
-  for _, p in ipairs(rules.patterns) do
-    if #name >= #p.prefix + #p.suffix and sub(name, 1, #p.prefix) == p.prefix
-      and sub(name, #name - #p.suffix + 1) == p.suffix then return p.rule end
+local function lane_for(name, priority)
+  if not priority or priority == 0 or rule_for(name).ordered then return name end
+  return format('\254%d:', priority) .. name
+end
+
+-- Returns a lane's key, and its priority if the name has one.
+local function key_of(lane)
+  if byte(lane) ~= 254 then return lane end
+  local priority, name = match(lane, '^.(%-?%d+):(.*)$')
+  return name, tonumber(priority)
+end
+
+local function turns_of(priority)
+  return priority == 0 and key('turns') or key(format('turns:%d', priority))
+end
+
+-- The priorities in use, the highest first. 0 is always among them.
+local priorities_in_use
+local function priorities()
+  if not priorities_in_use then
+    priorities_in_use = call_on('zset', 'ZRANGE', key('priorities'), 0, -1)
+    for i, text in ipairs(priorities_in_use) do priorities_in_use[i] = tonumber(text) end
+    table.insert(priorities_in_use, 0)
+    table.sort(priorities_in_use, function(a, b) return a > b end)
   end
-  return rules.default
+  return priorities_in_use
 end
 
--- A key that runs one job at a time starts its jobs in the order of their arrival.
-local function is_ordered(name)
-  return rule_for(name).max_running == 1
+local function use_priority(priority)
+  if priority ~= 0 and call('ZADD', key('priorities'), priority, priority) == 1 then priorities_in_use = nil end
 end
 
-local function check_lane(name)
-  expect(key('turns'), 'zset')
-  expect(lane_list(name), 'list')
+local function forget_if_unused(priority)
+  if priority == 0 or call('EXISTS', turns_of(priority)) == 1 then return end
+  call('ZREM', key('priorities'), priority)
+  priorities_in_use = nil
+end
+
+local checked_turns = {}
+local function check_turns(priority)
+  if not checked_turns[priority] then expect(turns_of(priority), 'zset') end
+  checked_turns[priority] = true
+end
+
+local function check_all_turns()
+  for _, priority in ipairs(priorities()) do check_turns(priority) end
+end
+
+local function check_lane(lane, priority)
+  check_all_turns()
+  check_turns(priority or 0)
+  expect(lane_list(lane), 'list')
 end
 
 local function count_held(change)
   if change ~= 0 then call('HINCRBY', key('state'), 'held', change) end
 end
 
-local function check_slots()
-  expect(key('slots:' .. args.owner), 'hash')
-  expect(key('running'), 'hash')
-  expect(key('turns'), 'zset')
+local function priority_of_lane(lane)
+  local name, priority = key_of(lane)
+  return priority or rule_for(name).ordered and priority_of(call('LINDEX', lane_list(lane), -1) or '') or 0
 end
 
--- Frees the slots of up to MAX_ENTRIES claims, and gives their lanes a turn.
--- Returns each claim's key, or false if it had no slot.
-local function free_slots(tickets)
-  local slots = key('slots:' .. args.owner)
-  local names = call('HMGET', slots, unpack(tickets))
-  call('HDEL', slots, unpack(tickets))
-  local running, freed, due, idle, now = key('running'), {}, {}, {}, whole(now_us())
-  for _, name in ipairs(names) do
-    if name then freed[name] = (freed[name] or 0) + 1 end
+-- Takes a lane's turn away, unless it is among those of the priority `except`.
+local function remove_turn(lane, except)
+  local _, own = key_of(lane)
+  for _, priority in ipairs(own and {own} or priorities()) do
+    if priority ~= except and call('ZREM', turns_of(priority), lane) == 1 then forget_if_unused(priority) end
   end
-  for name, n in pairs(freed) do
-    if call('HINCRBY', running, name, n == 1 and '-1' or whole(-n)) <= 0 then idle[#idle + 1] = name end
-    due[#due + 1] = now
-    due[#due + 1] = name
-  end
-  if #idle > 0 then call('HDEL', running, unpack(idle)) end
-  if #due > 0 then call('ZADD', key('turns'), 'XX', 'LT', unpack(due)) end
-  return names
 end
 
-define_effect('free_slot', {
-  check = check_slots,
-  apply = function(slots)
-    local tickets = {}
-    for i, slot in ipairs(slots) do tickets[i] = slot.ticket end
-    for i, name in ipairs(free_slots(tickets)) do
-      if name and slots[i].refund then redis.pcall('ZREM', key('rate:' .. name), tickets[i]) end
+local function set_turn(lane, at_us)
+  local priority = priority_of_lane(lane)
+  call('ZADD', turns_of(priority), whole(at_us), lane)
+  use_priority(priority)
+  remove_turn(lane, priority)
+end
+
+-- Sets the turn of every lane that these keys have. With `sooner`, no turn is put off.
+local function set_turns_of_keys(names, at_us, sooner)
+  if #names == 0 then return end
+  local score = whole(at_us)
+  for _, priority in ipairs(priorities()) do
+    local command = {'XX', sooner and 'LT' or nil}
+    for _, name in ipairs(names) do
+      command[#command + 1], command[#command + 2] = score, lane_for(name, priority)
     end
-  end,
-})
+    call('ZADD', turns_of(priority), unpack(command))
+  end
+end
+
+-- Adds entries to lanes. Each lane has a list `front` and a list `back`, in the order of pushing.
+local function fill_lanes(lanes)
+  local turns, count, now = {}, 0, whole(now_us())
+  for lane, entries in pairs(lanes) do
+    local list, name, priority = lane_list(lane), key_of(lane)
+    local has_new_first = rule_for(name).ordered and (#entries.front > 0 or call('EXISTS', list) == 0)
+    bulk('LPUSH', list, entries.back)
+    bulk('RPUSH', list, entries.front)
+    if has_new_first then
+      set_turn(lane, now_us())
+    elseif not rule_for(name).ordered or #priorities() == 1 then
+      local due = turns[priority or 0] or {}
+      turns[priority or 0], due[#due + 1], due[#due + 2] = due, now, lane
+    end
+    count = count + #entries.back + #entries.front
+  end
+  for priority, due in pairs(turns) do
+    call('ZADD', turns_of(priority), 'NX', unpack(due))
+    use_priority(priority)
+  end
+  count_held(count)
+end

@@ -1,5 +1,5 @@
--- Claiming under limits, breakers and wait lists.
--- include: claims, lanes, waits, restrictions, turns
+-- Claiming under limits, priorities, breakers and wait lists.
+-- include: claims, woken, restrictions, turns
 
 -- A probe for the queue's breaker is not always the first job. Returns whether it claimed one.
 local function claim_probe(claims)
@@ -7,10 +7,10 @@ local function claim_probe(claims)
   if length == 0 then return false end
   local index = probe_index(args.probe, length)
   local entry = call('LINDEX', queue, index)
-  if index == -1 or oversized(entry) then return false end
+  if index == -1 or oversized(entry) or needs_reading(entry) then return false end
   claims.add(entry)
   table.insert(claims.probes, {position = #claims.entries, index = index})
-  claims.on_commit(function() remove_at(queue, index) end)
+  claims.on_commit(function() remove_from_queue({index < 0 and -index - 1 or length - 1 - index}) end)
   return true
 end
 
@@ -26,7 +26,19 @@ local function free_in_fleet(own_claims)
   return is_restricted() and free - count_abandoned('') or free
 end
 
--- Claims woken jobs, then from the lanes, then from the queue, and describes in `out` what is left.
+-- Claims the jobs of one priority that are not in wait lists. Returns whether lower ones may follow.
+local function claim_priority(claims, priority, has_lanes)
+  local before = #claims.entries
+  -- Lanes that are left from limits that have since been removed are emptied first.
+  if has_lanes and claims.has_room() then claim_from_lanes(claims, priority) end
+  if priority ~= 0 or args.rules or not claims.has_room() then return true end
+  if #claims.entries == before and not (args.probe and claim_probe(claims)) then claim_from_queue(claims) end
+  claims.commit()
+  return call('LLEN', queue) == 0
+end
+
+-- Claims from the highest priority down: woken jobs, then from the lanes, then from the
+-- queue. It describes in `out` what is left.
 local function claim_with_limits(claims, own_claims, has_held, out)
   if claims.want > 0 and args.max_running then
     claims.want = min(claims.want, free_in_fleet(own_claims))
@@ -39,19 +51,21 @@ local function claim_with_limits(claims, own_claims, has_held, out)
     unpark_expired()
   end
 
-  claims.probes, claims.woken_lanes = {}, {}
-  -- Every second probe passes the woken jobs by, so that none of them can hold the queue.
-  if has_waits and claims.has_room() and (args.probe or 0) % 2 == 0 then claim_woken(claims) end
-  local woken = #claims.entries
-  -- Lanes that are left from limits that have since been removed are emptied first.
-  if has_lanes and claims.has_room() then claim_from_lanes(claims) end
-  local from_lanes = #claims.entries > woken
-  if not args.rules and not from_lanes and claims.has_room() and not (args.probe and claim_probe(claims)) then
-    claim_from_queue(claims)
+  claims.probes, claims.woken = {}, {}
+  out.probes, out.woken = claims.probes, claims.woken
+  -- Every second probe passes the woken jobs by, and probes start from each priority in
+  -- turn, so that no few jobs can hold the queue.
+  local any_woken, levels = has_waits and (args.probe or 0) % 2 == 0, has_lanes and priorities() or {0}
+  local first, go_on = floor((args.probe or 0) / 4), true
+  for i = 1, #levels do
+    local priority = levels[(first + i - 1) % #levels + 1]
+    if any_woken and claims.has_room() then any_woken = claim_woken(claims, priority) end
+    go_on = claim_priority(claims, priority, has_lanes)
+    out.has_slots = claims.has_slots
+    if not go_on or not claims.has_room() then break end
   end
-  claims.commit()
+  if any_woken and go_on and claims.has_room() then claim_woken(claims, -math.huge) end
 
-  out.woken, out.from_lanes, out.probes = woken, from_lanes, claims.probes
   if has_lanes then out.turn_us = next_turn() end
   if has_waits then out.waiters, out.more_woken, out.expiry_ms = describe_waits() end
 end

@@ -11,22 +11,39 @@ local function oversized(entry)
   return #entry > 17 * 1048576 and (#entry > 23 * 1048576 or sub(entry, 1, 5) ~= '{"raw')
 end
 
--- Reads up to count entries from the front, after skipping some. It goes one by one
--- because an entry's size is unknown until it has been read. rewrite, if given, is applied
--- to each entry and its index. Unless any_size is set, it stops before an oversized entry,
--- and also returns the size of that one if it came first.
-local function read_front(list, skip, count, rewrite, any_size)
-  local entries, bytes = {}, 0
-  for i = 1, min(count, MAX_ENTRIES) do
-    local index = format('%d', -skip - i)
-    local entry = call('LINDEX', list, index)
-    if not entry then break end
-    bytes = bytes + #entry
-    if bytes >= MAX_BYTES and not any_size and oversized(entry) then return entries, i == 1 and #entry or nil end
-    entries[i] = rewrite and rewrite(entry, index) or entry
-    if bytes >= MAX_BYTES then break end
+-- Reads up to count entries in a row, starting at an index from the front, and stops at
+-- MAX_BYTES. It reads toward the back, or toward the front if the direction is -1.
+--
+-- An entry's size is unknown until it has been read, so the reads start short and stay short
+-- beside large entries. Each has to walk to its place, so they grow longer deep inside a list.
+local function read_run(list, index, count, direction)
+  local entries, total, bytes, step, longest = {}, 0, 0, 1, max(8, floor(index / 2500))
+  while total < count do
+    local size = min(step, count - total)
+    local near = direction == -1 and index - total - size + 1 or index + total
+    local values, before = call('LRANGE', list, format('%d', -near - size), format('%d', -near - 1)), bytes
+    local first, last, by = #values, 1, -1
+    if direction == -1 then first, last, by = 1, #values, 1 end
+    for i = first, last, by do
+      local entry = values[i]
+      total, bytes = total + 1, bytes + #entry
+      entries[total] = entry
+      if bytes >= MAX_BYTES then return entries end
+    end
+    if #values < size then break end
+    step = bytes - before > MAX_BYTES / 8 and 1 or min(8 * step, longest)
   end
   return entries
+end
+
+-- Reads up to count entries from the front. It stops before an oversized entry, and also
+-- returns the size of that one if it came first.
+local function read_front(list, count)
+  local entries = read_run(list, 0, min(count, MAX_ENTRIES))
+  local last = entries[#entries]
+  if not last or not oversized(last) then return entries end
+  entries[#entries] = nil
+  return entries, #entries == 0 and #last or nil
 end
 
 local function remove_at(list, index)
@@ -35,7 +52,7 @@ local function remove_at(list, index)
 end
 
 -- Inserts an entry where remove_at took one out, or as near as MAX_BYTES allows. The
--- entries in its way are rotated to the other end and back.
+-- entries in its way are rotated to the other end and back. Returns how many those were.
 local function insert_at(list, index, entry)
   local near, far, push, depth = 'LEFT', 'RIGHT', 'LPUSH', index
   if index < 0 then near, far, push, depth = 'RIGHT', 'LEFT', 'RPUSH', -index - 1 end
@@ -46,4 +63,5 @@ local function insert_at(list, index, entry)
   end
   call(push, list, entry)
   for _ = 1, moved do call('LMOVE', list, list, far, near) end
+  return moved
 end

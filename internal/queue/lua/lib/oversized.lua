@@ -1,4 +1,4 @@
--- include: lists, events
+-- include: progress, events
 
 local function announce_oversized(size)
   announce({{type = 'dead', data = format('{"id":"","ref":"","attempt":0,"duration":0,"error":"%d bytes is over the limit of 16 MiB"}', size)}})
@@ -9,6 +9,6 @@ local function bury_oversized(size)
   expect(key('dead'), 'list')
   ignore_maxmemory()
   call('LMOVE', queue, key('dead'), 'RIGHT', 'LEFT')
-  call('HINCRBY', key('state'), 'taken', 1)
+  note_taken(1)
   announce_oversized(size)
 end

@@ -1,10 +1,11 @@
 -- The order of a wait list. A parked entry ends with its place, which is the microsecond at
--- which the job was first claimed. So jobs wait in the order in which they left the queue,
--- whichever instance parks them first. A wait list NAME has two parts:
+-- which the job was first claimed, less an allowance for its priority. So equals wait in the
+-- order in which they left the queue, whichever instance parks them first.
+-- A wait list NAME has two parts:
 --
 --   held:\255NAME      list        the parked jobs. No key starts with that byte, and as a lane
 --                                  the list is counted, listed and emptied like any other
---   waiting-keys:NAME  sorted set  the ordered keys whose first job waits in its own lane, by place
+--   waiting-keys:NAME  sorted set  the serial keys whose first job waits in its own lane, by place
 -- include: lanes
 
 local function wait_lane(name)
@@ -41,8 +42,12 @@ local function index_behind_earlier(list, place)
   return -passed - 1
 end
 
--- Sorts jobs into a list by their place: near its front if they have waited in it before,
--- and otherwise near its back.
+-- The place before which a job belongs too deep in a list to be sorted in from the back.
+local function deepest_place(list)
+  return place_of(call('LINDEX', list, MAX_ENTRIES) or '')
+end
+
+-- Sorts jobs into a list by their place, among the entries that are near one of its ends.
 local function merge_by_place(list, jobs, at_front)
   local function inner_first(a, b)
     if at_front then return a.place > b.place end

@@ -11,7 +11,7 @@
 
 local PROBE_WAIT, MAX_PAUSE, BREAKER_LIFE = 5000, 60000, 600000
 local RAMP_STEP, RAMP_LIFE = 250, 4000
-local PROBE_DEPTH = 64
+local PROBE_DEPTH, PROBE_LEAD = 64, 100
 
 local restricted_until = 0
 
@@ -59,33 +59,37 @@ local function restrict_lane(lane)
     if room <= lane.room and room < lane.length then lane.not_before = not_before * 1000 end
     lane.room = min(lane.room, room)
   end
-  local abandoned = lane.rule.max_running > 0 and count_abandoned(':' .. lane.name) or 0
+  local abandoned = lane.rule.max_running > 0 and count_abandoned(':' .. lane.key) or 0
   if abandoned > 0 then narrow(lane.rule.max_running - lane.running - abandoned, now + 1000) end
 
-  local state, at, probes = read_breaker(lane.name)
+  local state, at, probes = read_breaker(lane.key)
   if state == 'open' and at > now and at <= now + MAX_PAUSE then
     narrow(0, at)
   elseif state == 'open' then
     lane.probe = probes
     narrow(1, now + PROBE_WAIT)
-  elseif state == 'ramp' and lane.name ~= '' then
+  elseif state == 'ramp' and lane.key ~= '' then
     narrow(2 ^ (1 + floor(max(0, now - at) / RAMP_STEP)) - lane.running, now + RAMP_STEP)
   end
 end
 
 -- A probe that gives no answer is followed by another after PROBE_WAIT.
 local function note_probe(lane)
-  write_breaker(lane.name, 'open', now_ms() + PROBE_WAIT, lane.probe + 1)
+  write_breaker(lane.key, 'open', now_ms() + PROBE_WAIT, lane.probe + 1)
 end
 
 define_effect('set_breaker', {
-  check = function() expect(key('turns'), 'zset') end,
+  check = check_all_turns,
   apply = function(breakers)
     for _, b in ipairs(breakers) do
       local state, _, probes = read_breaker(b.key)
       local at = now_ms() + (b.pause or 0)
       write_breaker(b.key, b.open and 'open' or 'ramp', at, state == 'open' and probes or 0)
-      call('ZADD', key('turns'), 'XX', whole(at * 1000), b.key)
+      -- The key's priorities take turns to be first for a probe, so that none of them can hold it.
+      local levels = priorities()
+      local first = levels[(probes or 0) % #levels + 1]
+      set_turns_of_keys({b.key}, (at + (b.open and #levels > 1 and PROBE_LEAD or 0)) * 1000)
+      call('ZADD', turns_of(first), 'XX', whole(at * 1000), lane_for(b.key, first))
     end
   end,
 })

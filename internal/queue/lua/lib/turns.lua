@@ -1,8 +1,8 @@
 -- Claiming from the lanes, which take turns.
--- include: lists, lanes, restrictions, window
+-- include: slots, restrictions, window
 
--- A lane whose slots are full is given a turn when one frees. This is only a backstop.
-local SLOT_WAIT = 30e6
+-- A lane is given a turn when a slot frees, or when the retry that it waits for returns. These are only backstops.
+local SLOT_WAIT, RETRY_WAIT = 30e6, 3600e6
 
 -- Formatting a number is dear, and a batch needs the same few again and again.
 local texts = {}
@@ -16,19 +16,20 @@ local function text_of(n)
 end
 
 -- Finds how many jobs a lane may yield now.
-local function open_lane(name, running, restricted)
-  local list, rule = lane_list(name), rule_for(name)
+local function open_lane(name, job_key, running, restricted)
+  local list, rule = lane_list(name), rule_for(job_key)
   local length = call_on('list', 'LLEN', list)
   local lane = {
-    name = name, list = list, rule = rule, length = length, room = length, running = tonumber(running) or 0,
+    name = name, key = job_key, list = list, rule = rule, length = length, room = length, running = tonumber(running) or 0,
     window = false, taken = 0, tickets = {},
   }
   if rule.max_running > 0 then lane.room = min(lane.room, rule.max_running - lane.running) end
   if rule.limit > 0 then
-    lane.window = open_window(key('rate:' .. name), rule.limit, rule.window)
+    lane.window = open_window(key('rate:' .. job_key), rule.limit, rule.window)
     lane.room = min(lane.room, lane.window.room)
   end
   if restricted then restrict_lane(lane) end
+  if rule.ordered and lane.room > 0 and is_held_for_retry(job_key) then lane.room, lane.not_before = 0, now_us() + RETRY_WAIT end
   return lane
 end
 
@@ -48,9 +49,9 @@ local function close_lane(lane)
   return taken >= lane.room and lane.not_before or now
 end
 
--- A probe is the lane's only claim. It is not always the first job, unless the lane is ordered.
+-- A probe is the lane's only claim. It is not always the first job, unless the key is serial.
 local function take_probe(lane, claims)
-  local ordered = is_ordered(lane.name)
+  local ordered = is_serial(lane.key)
   lane.index = ordered and -1 or probe_index(lane.probe or args.probe, lane.length)
   table.insert(claims.probes, {
     position = #claims.entries + 1, index = lane.index, ordered = ordered, for_key = lane.probe ~= nil,
@@ -58,45 +59,54 @@ local function take_probe(lane, claims)
   return call('LINDEX', lane.list, lane.index)
 end
 
-local function commit_lanes(lanes, slots)
+local function commit_lanes(lanes, slots, priority)
   local counts, next_turns, emptied, taken = {}, {}, {}, 0
   for _, lane in ipairs(lanes) do
     local turn = close_lane(lane)
     if not turn then
       emptied[#emptied + 1] = lane.name
+    elseif lane.rule.ordered and priority_of_lane(lane.name) ~= priority then
+      set_turn(lane.name, turn)
     elseif lane.taken > 0 or turn ~= now_us() then -- A lane that was not reached keeps its place.
       next_turns[#next_turns + 1] = text_of(turn)
       next_turns[#next_turns + 1] = lane.name
     end
-    if lane.taken > 0 and lane.name ~= '' then
-      counts[#counts + 1] = lane.name
+    if lane.taken > 0 and lane.key ~= '' then
+      counts[#counts + 1] = lane.key
       counts[#counts + 1] = text_of(lane.running + lane.taken)
     end
     taken = taken + lane.taken
   end
   bulk('HSET', key('slots:' .. args.owner), slots)
   bulk('HSET', key('running'), counts)
-  bulk('ZADD', key('turns'), next_turns)
-  bulk('ZREM', key('turns'), emptied)
+  bulk('ZADD', turns_of(priority), next_turns)
+  bulk('ZREM', turns_of(priority), emptied)
+  if #emptied > 0 then forget_if_unused(priority) end
   count_held(-taken)
 end
 
--- Takes one job from each lane whose turn has come, round after round.
-local function claim_from_lanes(claims)
-  local want, now = claims.want - #claims.entries, text_of(now_us())
-  local names = call_on('zset', 'ZRANGE', key('turns'), '-inf', now, 'BYSCORE', 'LIMIT', 0, want)
-  -- The first release gives every lane a turn when it starts, wait lists too. One that has been
-  -- read already must not be read again before its jobs are removed.
-  for i = #names, 1, -1 do
-    if claims.woken_lanes[names[i]] then table.remove(names, i) end
+-- The lanes of a priority whose turn has come, and their keys. A key has two only after
+-- `ordered` was changed, and then one waits, since they would not see each other's claims.
+local function due_lanes(priority, count)
+  local names, keys, seen = {}, {}, {}
+  for _, name in ipairs(call_on('zset', 'ZRANGE', turns_of(priority), '-inf', text_of(now_us()), 'BYSCORE', 'LIMIT', 0, count)) do
+    local job_key = key_of(name)
+    if not seen[job_key] then seen[job_key], names[#names + 1], keys[#keys + 1] = true, name, job_key end
   end
+  return names, keys
+end
+
+-- Takes one job from each lane of a priority whose turn has come, round after round.
+local function claim_from_lanes(claims, priority)
+  local want = claims.want - #claims.entries
+  local names, keys = due_lanes(priority, want)
   if #names == 0 then return end
   expect(key('slots:' .. args.owner), 'hash')
-  local running, lanes, restricted = call_on('hash', 'HMGET', key('running'), unpack(names)), {}, is_restricted()
+  local running, lanes, restricted = call_on('hash', 'HMGET', key('running'), unpack(keys)), {}, is_restricted()
   -- Opening a lane costs more than a job does, so in a large claim a turn is worth up to four jobs.
   local share, offered = min(math.ceil(want / 16), 4), 0
   for i, name in ipairs(names) do
-    lanes[i] = open_lane(name, running[i], restricted)
+    lanes[i] = open_lane(name, keys[i], running[i], restricted)
     offered = offered + max(0, min(lanes[i].room, share))
     if offered >= want then break end
   end
@@ -107,10 +117,10 @@ local function claim_from_lanes(claims)
     for _, lane in ipairs(round) do
       if lane.taken < lane.room and claims.has_room() then
         local taken = lane.taken + 1
-        local ticket = claims.add((lane.probe or args.probe) and take_probe(lane, claims) or call('LINDEX', lane.list, text_of(-taken)))
+        local ticket = args.ticket .. claims.add((lane.probe or args.probe) and take_probe(lane, claims) or call('LINDEX', lane.list, text_of(-taken)))
         lane.taken, lane.tickets[taken] = taken, ticket
         again[#again + 1] = lane
-        if lane.name ~= '' then
+        if lane.key ~= '' then
           slots[#slots + 1] = ticket
           slots[#slots + 1] = lane.name
         end
@@ -118,11 +128,18 @@ local function claim_from_lanes(claims)
     end
     round = again
   end
-  claims.on_commit(function() commit_lanes(lanes, slots) end)
+  claims.has_slots = claims.has_slots or #slots > 0
+  claims.on_commit(function() commit_lanes(lanes, slots, priority) end)
+  claims.commit()
 end
 
 -- The microsecond at which a lane may next be tried, or nil if there is none.
 local function next_turn()
-  local turn = tonumber(call_on('zset', 'ZRANGE', key('turns'), 0, 0, 'WITHSCORES')[2])
-  return turn and turn < NEVER and turn or nil
+  local soonest = NEVER
+  for _, priority in ipairs(priorities()) do
+    local turn = tonumber(call_on('zset', 'ZRANGE', turns_of(priority), 0, 0, 'WITHSCORES')[2])
+    if not turn then forget_if_unused(priority) end
+    soonest = min(soonest, turn or NEVER)
+  end
+  return soonest < NEVER and soonest or nil
 end

@@ -19,7 +19,7 @@ local function check_wait_list(name)
 end
 
 local function waits_in_own_lane(job)
-  return not job.leaves_lane and is_ordered(job.key)
+  return not job.leaves_lane and is_serial(job.key)
 end
 
 define_effect('park', {
@@ -29,20 +29,20 @@ define_effect('park', {
     local checked = {}
     for _, job in ipairs(jobs) do
       if not checked[job.list] then check_wait_list(job.list) end
-      if waits_in_own_lane(job) then check_lane(job.key) end
+      if waits_in_own_lane(job) then check_own_lane(job) end
       checked[job.list] = true
     end
   end,
   apply = function(jobs)
     local lists = {}
     for _, job in ipairs(jobs) do
-      local list = lists[job.list] or {front = {}, back = {}}
+      local list = lists[job.list] or {front = {}, back = {}, deepest = deepest_place(lane_list(wait_lane(job.list)))}
       lists[job.list], list.was_woken = list, list.was_woken or job.was_woken
       if waits_in_own_lane(job) then
         hold_lane(job, min(now_ms() + KEY_WAIT, job.expires_ms or math.huge) * 1000)
         call('ZADD', key('waiting-keys:' .. job.list), whole(job.place), job.key)
       else
-        table.insert(job.was_woken and list.front or list.back, job)
+        table.insert((job.was_woken or job.place < list.deepest) and list.front or list.back, job)
         if job.expires_ms then call('ZADD', key('expiring'), whole(job.expires_ms), whole(job.place) .. ' ' .. job.list) end
       end
     end
@@ -81,64 +81,13 @@ local function left_wait_list(name, count)
   if call('EXISTS', key('waiting-keys:' .. name)) == 0 then call('ZREM', key('waits'), name) end
 end
 
--- Moves the parked jobs that have expired to the front of the queue, where a claim ends them.
-local function unpark_expired()
-  local bytes = 0
-  for _, member in ipairs(call_on('zset', 'ZRANGE', key('expiring'), '-inf', whole(now_ms()), 'BYSCORE', 'LIMIT', 0, 100)) do
-    local place, name = match(member, '^(%d+) (.*)$')
-    check_wait_list(name)
-    local list = lane_list(wait_lane(name))
-    local index, entry = find_place(list, tonumber(place))
-    if index then
-      call('RPUSH', queue, entry)
-      remove_at(list, index)
-      left_wait_list(name, 1)
-      bytes = bytes + #entry
-    end
-    call('ZREM', key('expiring'), member)
-    if bytes >= MAX_BYTES then break end
+-- The same for any lane. One that has lost its first job may have been waiting with it.
+local function left_lane(lane, count, lost_first)
+  if byte(lane) == 255 then return left_wait_list(sub(lane, 2), count) end
+  count_held(-count)
+  if call('EXISTS', lane_list(lane)) == 0 then
+    remove_turn(lane)
+  elseif lost_first then
+    set_turn(lane, now_us())
   end
-end
-
--- Claims the first job of each woken list, or as many as fit if all of its jobs were woken.
--- A waiting key is given its turn instead.
-local function claim_woken(claims)
-  local woken = call('ZRANGE', key('waits'), '-inf', WAKE_ONE, 'BYSCORE', 'LIMIT', 0, claims.want, 'WITHSCORES')
-  for i = 1, #woken, 2 do
-    if not claims.has_room() then break end
-    local name, all = woken[i], tonumber(woken[i + 1]) == WAKE_ALL
-    check_wait_list(name)
-    local list, expiries = lane_list(wait_lane(name)), {}
-    claims.woken_lanes[wait_lane(name)] = true
-    local waiting_key, key_place = first_waiting_key(name)
-    for _ = 1, all and MAX_ENTRIES or 1 do
-      local entry = call('LINDEX', list, -#expiries - 1)
-      if waiting_key and (not entry or key_place < place_of(entry)) then
-        call('ZADD', key('turns'), 'XX', whole(now_us()), waiting_key)
-        call('ZREM', key('waiting-keys:' .. name), waiting_key)
-        waiting_key, key_place = first_waiting_key(name)
-      elseif entry and claims.has_room() then
-        claims.add(entry)
-        expiries[#expiries + 1] = whole(place_of(entry)) .. ' ' .. name
-      else
-        break
-      end
-    end
-    claims.on_commit(function()
-      call('LTRIM', list, 0, -#expiries - 1)
-      bulk('ZREM', key('expiring'), expiries)
-      if not all then call('ZADD', key('waits'), whole(now_ms() + WAKE_GRACE), name) end
-      left_wait_list(name, #expiries)
-    end)
-  end
-end
-
--- Returns whether any job waits, whether any has been woken, and when the next expires or nil.
-local function describe_waits()
-  local first = call('ZRANGE', key('waits'), 0, 0, 'WITHSCORES')[2]
-  if not first then
-    call('DEL', key('expiring')) -- It may still name jobs that an operator removed.
-    return false
-  end
-  return true, tonumber(first) < 0, tonumber(call('ZRANGE', key('expiring'), 0, 0, 'WITHSCORES')[2])
 end

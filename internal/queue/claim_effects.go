@@ -1,0 +1,72 @@
+package queue
+
+import (
+	"time"
+
+	"jobd/internal/job"
+)
+
+// addEffects adds a settlement's own effects, and those that release what its claim holds.
+func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
+	s := c.settlement
+	list.add(s.Effects...)
+	list.addReport(&s.Report, now)
+	if c.fromLane {
+		list.add(freeSlot{c.Ticket(), !s.Ran})
+	}
+	if s.Outcome == job.Cancelled {
+		list.add(Receipt(c))
+	}
+	if s.Job == nil {
+		return
+	}
+	if c.marked {
+		o.addReleases(list, c)
+	}
+	if s.Job.Debounce != "" || o.ordered {
+		o.addMoveEffects(list, s, now)
+	}
+}
+
+// addReleases gives up the markers that Admit has set for a claim, and wakes those who wait for them.
+func (o *Owner) addReleases(list *effectList, c *Claim) {
+	s, j := c.settlement, c.settlement.Job
+	release := func(marker releaseCache, wake Wake) {
+		marker.Claim = o.computing(c)
+		if list.add(marker); !c.turnedAway {
+			list.add(wake)
+		}
+	}
+	if j.Cache != "" {
+		marker := releaseCache{Name: cacheName(j.Key, j.Cache), TTL: s.CacheFor.Milliseconds()}
+		if s.Cached() && !c.turnedAway {
+			marker.Result = "=" + string(s.Result)
+		}
+		release(marker, Wake{List: CacheList(j), All: s.Cached()})
+	}
+	if j.Debounce != "" {
+		release(releaseCache{Name: runningName(j)}, Wake{List: DebounceList(j)})
+	}
+}
+
+// addMoveEffects adds what follows for a job that has not ended.
+func (o *Owner) addMoveEffects(list *effectList, s *Settlement, now time.Time) {
+	for _, effect := range s.Effects {
+		var entry string
+		switch effect := effect.(type) {
+		case Requeue:
+			entry = effect.Entry
+		case Postpone:
+			entry = effect.Entry
+		case Park:
+			entry = effect.Entry
+		case Schedule:
+			if entry = effect.Entry; o.ordered && s.Job.Key != "" && s.Job.HasRun() {
+				list.add(holdKey{s.Job.Key, s.Job.Ref, markerLife(s.Job, now)})
+			}
+		default:
+			continue
+		}
+		list.add(MoveEffects(s.Job, []byte(entry))...)
+	}
+}

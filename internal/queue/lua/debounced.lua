@@ -1,0 +1,20 @@
+-- Shows the jobs that new ones with these debounce names would replace.
+--
+-- In:  names
+-- Out: pending, with the name and `since` of each that has such a job, and `number` if its entry fits
+--      The entries are those jobs.
+-- include: debounce
+local pending, entries, bytes = {}, {}, 0
+for _, name in ipairs(args.names) do
+  local marker = debounce_marker(name)
+  if call_on('hash', 'HEXISTS', marker, 'entry') == 1 then
+    local job = {name = name, since = tonumber((call('HGET', marker, 'since')))}
+    if bytes < 4 * MAX_BYTES then
+      job.number = #entries + 1
+      entries[job.number] = call('HGET', marker, 'entry')
+      bytes = bytes + #entries[job.number]
+    end
+    pending[#pending + 1] = job
+  end
+end
+return reply({pending = pending[1] and pending}, entries)

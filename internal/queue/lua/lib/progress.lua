@@ -1,0 +1,77 @@
+-- How far the queue has been read. Each entry is read once after it arrives, so that its
+-- fields take effect however far from the front it is.
+--
+-- An entry's position is its index from the front plus the position of the front, which
+-- is the state's field "taken" less its field "returned". The field "read" holds:
+--
+--   from, to  the entries from the one position up to the other have been read. Those
+--             before were put at the front since, and those after have been pushed since
+--   version   how many pages arrive.lua has changed
+--   last      a fingerprint of the entry before `to`, which shows whether other programs have moved it
+--
+-- The sorted set "arrivals" dates the entries that have been read. A member is a microsecond,
+-- and its score is the position before which the entries had arrived by then.
+-- include: lists
+local PROGRESS_FIELDS, loaded_progress = {'taken', 'returned', 'read'}, nil
+
+local function load_progress(taken, returned, read)
+  local from, to, version, last = match(read or '', '^(%S+) (%S+) (%d+) (%S+)$')
+  local p = {front = (tonumber(taken) or 0) - (tonumber(returned) or 0), version = tonumber(version) or 0, last = last or '-'}
+  p.from = max(tonumber(from) or p.front, p.front)
+  p.to = max(tonumber(to) or p.front, p.from)
+  loaded_progress = p
+  return p
+end
+
+local function progress()
+  return loaded_progress or load_progress(unpack(call_on('hash', 'HMGET', key('state'), unpack(PROGRESS_FIELDS))))
+end
+
+-- A bad key costs jobs their dates, and nothing else.
+local function try_arrivals(command, ...)
+  local result = redis.pcall(command, key('arrivals'), ...)
+  return type(result) == 'table' and not result.err and result or {}
+end
+
+local function forget_arrivals_before(position)
+  try_arrivals('ZREMRANGEBYSCORE', '-inf', whole(position))
+end
+
+-- Records that some entries have left at the front.
+local function note_taken(count)
+  local p = progress()
+  call('HINCRBY', key('state'), 'taken', count)
+  if p.to > p.front then forget_arrivals_before(p.front + count) end
+  p.front = p.front + count
+  p.from, p.to = max(p.from, p.front), max(p.to, p.front)
+end
+
+-- The priority of an entry that jobd has encoded. That comes first, after any stamps.
+local function priority_of(entry)
+  local head = sub(entry, 1, 32)
+  if sub(head, 1, 9) == '{"jobd":{' then
+    head = sub(entry, 1, 2048):gsub('"jobd":{"lost":"[^"]*"},', ''):gsub('{"jobd":{"lost":"[^"]*","entry":', '')
+  end
+  return tonumber(match(head, '^{"priority":(%-?%d+)')) or 0
+end
+
+-- Whether a text may have a field that takes effect on arrival. A payload can look like that too.
+local function mentions_field(text)
+  local find = string.find
+  return find(text, 'priority"', 1, true) or find(text, 'bounce"', 1, true) or find(text, 'unique"', 1, true)
+    or find(text, 'delay"', 1, true) or find(text, 'un_at"', 1, true) or find(text, 'pires_in"', 1, true)
+end
+
+local function needs_reading(entry)
+  if oversized(entry) then return false end
+  if priority_of(entry) ~= 0 then return true end -- It belongs in a lane.
+  return not string.find(entry, '"jobd":{"read":true', -400, true) and mentions_field(entry) ~= nil
+end
+
+-- The number of the first entry from one number to another that jobd has to look at, or nil.
+local function first_to_read(entries, from, to)
+  if from > to or from < to and #entries[to] < MAX_BYTES and not mentions_field(table.concat(entries, '', from, to)) then return nil end
+  for i = from, to do
+    if needs_reading(entries[i]) then return i end
+  end
+end

@@ -1,0 +1,138 @@
+package queue
+
+import (
+	"context"
+	"crypto/sha1" //nolint:gosec // It is the one hash that scripts have, and guards against no attacker.
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"jobd/internal/store"
+)
+
+var (
+	readScript   = loadScript("read")
+	arriveScript = loadScript("arrive")
+)
+
+// Reading is what one call of Read did.
+type Reading struct {
+	// More says that further entries are unread, and Drained that the queue itself is empty.
+	More, Drained bool
+	// Changed says that jobs may have become ready to claim.
+	Changed bool
+	// Buried is the size of an oversized entry that went to the dead list, or 0.
+	Buried int
+	// Ended has the jobs that were dropped, replaced or malformed.
+	Ended []*Report
+	// Due is when the first of the jobs that were scheduled is due. It is zero if there were none.
+	Due time.Time
+	// Fault is why the page's fields were left for the claim to deal with.
+	Fault error
+}
+
+// page is the place of the entries that read.lua has shown.
+type page struct {
+	Version   int    `msgpack:"version"`
+	Position  int    `msgpack:"position"`
+	Direction int    `msgpack:"direction"`
+	Numbers   []int  `msgpack:"numbers,omitempty"`
+	Digest    string `msgpack:"digest"`
+}
+
+type readReply struct {
+	Waiting int  `msgpack:"waiting"`
+	More    bool `msgpack:"more"`
+}
+
+type arriveArgs struct {
+	Source             string             `msgpack:"source"`
+	Rules              msgpack.RawMessage `msgpack:"rules,omitempty"`
+	Page               page               `msgpack:"page"`
+	Jobs               []arrival          `msgpack:"jobs"`
+	ConditionalEffects `msgpack:",inline"`
+}
+
+// Read lets the fields of newly arrived jobs take effect, for a bounded number of them. Under
+// per_key it moves each to its lane. Any number of instances may do so at once.
+func (o *Owner) Read(ctx context.Context) (Reading, error) {
+	var out struct {
+		readReply `msgpack:",inline"`
+		Now       int64 `msgpack:"now_us"`
+		Buried    int   `msgpack:"buried"`
+		Page      page  `msgpack:"page"`
+	}
+	q, sent := o.queue, time.Now()
+	args := map[string]any{"source": q.Store().Source(), "page_size": o.pageSize}
+	if o.rules != nil {
+		args["rules"] = o.rules
+	}
+	entries, err := q.Run(ctx, readScript, args, &out)
+	if err != nil || len(entries) == 0 {
+		return Reading{More: out.More, Drained: out.Waiting == 0, Buried: out.Buried}, err
+	}
+
+	now := q.Measure(sent, time.UnixMicro(out.Now)).Truncate(time.Millisecond)
+	plan := newArrivals(entries, o.rules != nil, now)
+	pending, fault := q.pendingDebounced(ctx, plan.debounceNames())
+	if fault == nil {
+		plan.decide(pending)
+		var r Reading
+		if r, fault = o.arrive(ctx, out.Page, plan); fault == nil {
+			return r, nil
+		}
+	}
+	if store.Transient(fault) || ctx.Err() != nil {
+		return Reading{}, fault
+	}
+	// One job's key of the wrong type must not stop the others.
+	plan = newArrivals(entries, o.rules != nil, now)
+	plan.leaveToClaim()
+	r, err := o.arrive(ctx, out.Page, plan)
+	if err != nil {
+		return r, errors.Join(fault, err)
+	}
+	r.Fault = fault
+	return r, nil
+}
+
+func (o *Owner) arrive(ctx context.Context, p page, plan *arrivals) (Reading, error) {
+	count := len(plan.moves)
+	for i := range plan.moves {
+		plan.moves[i].Number = p.Numbers[i]
+	}
+	// A page that had to be cut short is likely to be followed by another such.
+	if o.pageSize = min(2*o.pageSize, MaxBatch); count < len(p.Numbers) {
+		p.Digest, o.pageSize = digest(plan.entries[:count]), min(2*p.Numbers[count], MaxBatch)
+	}
+	p.Numbers = nil
+
+	var out struct {
+		readReply `msgpack:",inline"`
+		Done      bool  `msgpack:"done"`
+		Met       []int `msgpack:"met"`
+	}
+	args := arriveArgs{o.queue.Store().Source(), o.rules, p, plan.moves, plan.effects}
+	if _, err := o.queue.Run(ctx, arriveScript, &args, &out); err != nil {
+		return Reading{}, err
+	}
+	r := Reading{More: out.More, Drained: out.Waiting == 0, Changed: true}
+	if r.Due = plan.due; out.Done {
+		r.Ended = plan.ended(out.Met)
+	}
+	return r, nil
+}
+
+// digest is the function of that name in reading.lua.
+func digest(entries [][]byte) string {
+	sum := sha1.New() //nolint:gosec // See the import.
+	for i, entry := range entries {
+		if i > 0 {
+			sum.Write([]byte("\x00jobd:gone"))
+		}
+		sum.Write(entry)
+	}
+	return fmt.Sprintf("%d %x", len(entries), sum.Sum(nil))
+}
