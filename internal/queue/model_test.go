@@ -181,7 +181,9 @@ func (m *model) drain() {
 	ctx := m.Context()
 	lists, err := queue.ProcessingLists(ctx, m.Store)
 	require.NoError(m, err)
-	for _, name := range lists["work"] {
+	joined, err := m.Q.Owners(ctx)
+	require.NoError(m, err)
+	for _, name := range append(lists["work"], joined...) {
 		if !slices.ContainsFunc(m.owners, func(o *queue.Owner) bool { return o.Name() == name }) {
 			_, err = m.Q.Reap(ctx, name)
 			require.NoError(m, err)

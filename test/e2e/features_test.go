@@ -95,6 +95,13 @@ var features = []struct {
 		w.push(`{"id":"{anew}","cache":"{c}"}`)
 		w.want["{cached}"], w.want["{anew}"] = []int{1}, []int{1}
 	}},
+	{"priority and debounce", func(w *tour) {
+		started := len(w.runs())
+		w.push(`{"id":"{old}","debounce":"{d}","delay":"1h"}`, `{"id":"{urgent}","priority":1}`)
+		w.waitRuns(started + 1)
+		w.push(`{"id":"{new}","debounce":"{d}","priority":-1}`)
+		w.want["{urgent}"], w.want["{new}"] = []int{1}, []int{1}
+	}},
 	{"pause", func(w *tour) {
 		w.jobd("queue", "pause", "q")
 		w.push(`{"id":"{paused}"}`)
@@ -114,11 +121,15 @@ var features = []struct {
 	}},
 	// The limits stay on for the rows below.
 	{"rate, max_running and per_key", func(w *tour) {
-		w.in.reload(byURL, byURL+`, rate: 2/100ms, rate_name: "{api}", max_running: 2, per_key: {max_running: 1, rate: 2/200ms}`, "reloaded")
+		w.in.reload(byURL, byURL+`, rate: 2/100ms, rate_name: "{api}", max_running: 2, per_key: {ordered: true, rate: 2/200ms}`, "reloaded")
 		for _, name := range []string{"{1}", "{2}", "{3}", "{4}"} {
 			w.push(`{"id":"` + name + `","key":"{tenant}","lock":"{doc}"}`)
 			w.want[name] = []int{1}
 		}
+	}},
+	{"an ordered key's retry", func(w *tour) {
+		w.push(`{"id":"{a}","key":"{doc}","payload":"fail"}`, `{"id":"{b}","key":"{doc}","priority":3}`)
+		w.want["{a}"], w.want["{b}"] = []int{1, 2}, []int{1}
 	}},
 	{"jobs and purge", useJobs},
 	{"recovery after kill -9", func(w *tour) {

@@ -148,7 +148,7 @@ func (w *world) waitRuns(n int) []*run {
 func (w *world) drained() []*run {
 	w.t.Helper()
 	// Jobs only move from the first of these to the second, so each can be read on its own node.
-	const unfinished = `return redis.call('EXISTS', KEYS[1], ARGV[1] .. ARGV[2], ARGV[1] .. 'turns', ARGV[1] .. 'blocked', ARGV[1] .. 'outbox',
+	const unfinished = `return redis.call('EXISTS', KEYS[1], ARGV[1] .. ARGV[2], ARGV[1] .. 'turns', ARGV[1] .. 'priorities', ARGV[1] .. 'blocked', ARGV[1] .. 'outbox',
 		unpack(redis.call('KEYS', ARGV[1] .. 'processing:*')))`
 	for _, place := range [][2]string{{"scheduled:jobs", "outbox"}, {"queue:q", "scheduled"}} {
 		key, part := place[0], place[1]
