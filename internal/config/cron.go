@@ -9,8 +9,6 @@ import (
 	"jobd/internal/job"
 )
 
-const maxCronName = 128
-
 // cronDraft is an entry whose schedule waits for its zone.
 type cronDraft struct {
 	cron.Entry
@@ -31,11 +29,11 @@ func readCron(c *Config, v value) error {
 		return err
 	}
 	for _, e := range entries {
-		if len(e.name) > maxCronName || job.CheckQueueName(e.name) != nil {
+		if err := cron.CheckName(e.name); err != nil {
 			e.path = v.path
-			return e.reject(e.name, "is not a cron entry's name", `use up to 128 letters, digits, "_", "-" and "."`)
+			return e.fail(err.Error(), "")
 		}
-		read, err := readCronEntry(e)
+		read, err := readFileEntry(e)
 		if err != nil {
 			return err
 		}
@@ -45,10 +43,11 @@ func readCron(c *Config, v value) error {
 	return nil
 }
 
-func readCronEntry(named entry) (*cron.Entry, error) {
-	d := cronDraft{Entry: cron.Entry{Name: named.name}, zone: time.UTC}
-	given, err := cronSettings.read(&d, named.value)
-	if err != nil {
+// readCronEntry reads the settings that say when an entry ticks, and what job it makes in which
+// queue. That is ownQueue, unless they name one.
+func readCronEntry(named entry, given []entry, ownQueue string) (*cron.Entry, error) {
+	d := cronDraft{Entry: cron.Entry{Name: named.name, Queue: ownQueue}, zone: time.UTC}
+	if err := cronSettings.applyAll(&d, given); err != nil {
 		return nil, err
 	}
 	schedule, ok := find(given, "schedule")
@@ -63,7 +62,11 @@ func readCronEntry(named entry) (*cron.Entry, error) {
 		return nil, schedule.reject(text, err.Error(), "")
 	}
 	if d.Queue == "" {
-		return nil, named.fail("has no queue", "add the one that its jobs go to, such as queue: default")
+		fix := "add the one that its jobs go to, such as queue: default"
+		if named.file != "" {
+			fix += ", or give the entry a command or a url"
+		}
+		return nil, named.fail("has no queue", fix)
 	}
 	if overlap, _ := find(given, "overlap"); d.AllowOverlap && d.Template.Unique != "" {
 		return nil, overlap.fail("cannot be allow, since the job's unique value forbids an overlap", "remove one of the two")

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -53,4 +55,85 @@ func TestCronMistakes(t *testing.T) {
 		_, err := Load(Options{Path: write(t, text)})
 		assert.ErrorContains(t, err, want, text)
 	}
+}
+
+func TestCronEntryWithAHandlerGetsAQueue(t *testing.T) {
+	t.Parallel()
+	c := load(t, `
+cron:
+  backup: {schedule: "@daily", command: ./backup.sh --full, timeout: 2h, env: {A: b}, max_attempts: 3}
+  ping: {schedule: "@hourly", url: "http://127.0.0.1:1/${TOKEN}"}
+  again: {schedule: "@weekly", queue: backup}
+queues: {q: {command: "true"}}`, "TOKEN=hush")
+	require.Len(t, c.Queues, 3)
+	backup := c.Queues["backup"]
+	assert.Equal(t, []string{"sh", "-c", "./backup.sh --full"}, backup.Command)
+	assert.Equal(t, 2*time.Hour, backup.Timeout)
+	assert.Equal(t, []string{"A=b"}, c.ChildEnv(backup), "a variable of a url is kept from handlers")
+	assert.Equal(t, "http://127.0.0.1:1/hush", c.Queues["ping"].URL)
+	for i, want := range []struct {
+		queue    string
+		attempts int
+	}{{"backup", 1}, {"backup", 3}, {"ping", 1}} {
+		assert.Equal(t, want.queue, c.Cron[i].Queue)
+		assert.Equal(t, want.attempts, c.Cron[i].ManualJob(time.Now()).MaxAttempts)
+	}
+}
+
+func TestCronHandlerMistakes(t *testing.T) {
+	t.Parallel()
+	const own, queues = "cron:\n  n:\n    schedule: '@daily'\n    command: x\n", "queues: {n: {command: y}}\n"
+	for text, want := range map[string]string{
+		own + queues:                      `:2: cron.n: would get a queue of its own name, but "queues:" has a n too`,
+		queues + own:                      ":3: cron.n: would get a queue of its own name",
+		own + "    queue: q":              ":5: cron.n.queue: cannot stand beside command",
+		own + "    url: http://localhost": "cron.n.url: the queue already has a command",
+		own + "    headers: {A: b}":       "does not apply to a command handler",
+		own + "    timeout: soon":         `:5: cron.n.timeout: "soon" is not a duration`,
+		own + "    timout: 1h":            `did you mean "timeout"?`,
+		cronDaily + "    timeout: 1h":     "applies only to an entry with its own command or url",
+		cronDaily + "    process: x":      "does not belong in a cron entry",
+		"cron: {n: {command: x}}":         "has no schedule",
+	} {
+		_, err := Load(Options{Path: write(t, text)})
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestScheduleKeepsItsPayload(t *testing.T) {
+	t.Parallel()
+	const payload = `{"b":1.10,"a":"${HOME} \ud800 \u0000 \u00e9","<<":[],"b":2}`
+	e, err := ParseSchedule("n", []byte(`{"schedule":"0 9 * * *","timezone":"Asia/Tokyo","queue":"q","overlap":null,"job":{"payload":`+payload+`}}`))
+	require.NoError(t, err)
+	assert.Equal(t, payload, string(e.Template.Payload)) //nolint:testifylint // the bytes matter
+	assert.Equal(t, "Asia/Tokyo 0 9 * * *", e.Timing())
+}
+
+func TestScheduleMistakes(t *testing.T) {
+	t.Parallel()
+	const daily = `{"schedule":"@daily","queue":"q",`
+	for text, want := range map[string]string{
+		``:                                   "is not valid JSON",
+		daily + `"job":{}} x`:                "is not valid JSON",
+		`[]`:                                 "is not a JSON object",
+		`{"queue":"q"}`:                      "n: has no schedule",
+		`{"schedule":"@daily"}`:              "n: has no queue",
+		`{"schedule":5}`:                     "is not a string",
+		`{"schedule":"0 0 30 2 *"}`:          "never fires",
+		daily + `"command":["ls"]}`:          "command: is a setting of a queue",
+		daily + `"url":"http://localhost"}`:  "url: is a setting of a queue",
+		daily + `"queue":"r"}`:               `has "queue" twice`,
+		daily + `"time_zone":"UTC"}`:         `did you mean "timezone"?`,
+		daily + `"job":"x"}`:                 "job: is not a JSON object",
+		daily + `"job":{"to":1}}`:            `job.to: unknown field "to"`,
+		daily + `"job":{"run_at":1}}`:        "use delay",
+		daily + `"job":{"id":"` + "\xff\"}}": "is not UTF-8",
+		daily + `"job":{"payload":"` + strings.Repeat("x", 256<<10) + `"}}`:     "larger than 256 KiB",
+		`{"queue":"q","schedule":"` + strings.Repeat("1,", 300) + `1 * * * *"}`: "longer than 500",
+	} {
+		_, err := ParseSchedule("n", []byte(text))
+		assert.ErrorContains(t, err, want, "%.80s", text)
+	}
+	_, err := ParseSchedule("a b", []byte(daily+`"job":{}}`))
+	assert.ErrorContains(t, err, "is not a cron entry's name")
 }

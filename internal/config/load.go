@@ -106,5 +106,5 @@ func (s *source) applyFile(c *Config, path string, overrides map[string]value) e
 			return err
 		}
 	}
-	return nil
+	return s.addCronQueues(c)
 }

@@ -71,20 +71,23 @@ func readQueues(c *Config, v value) error {
 			e.path = v.path
 			return e.fail(err.Error(), "")
 		}
-		if c.Queues[e.name], err = readQueue(c, e); err != nil {
+		given, err := e.entries()
+		if err != nil {
+			return err
+		}
+		if c.Queues[e.name], err = readQueue(c, e, given); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func readQueue(c *Config, named entry) (Queue, error) {
-	q, v := defaultQueue, named.value
-	given, err := queueSettings.read(&q, v)
-	if err != nil {
+func readQueue(c *Config, named entry, given []entry) (Queue, error) {
+	q := defaultQueue
+	if err := queueSettings.applyAll(&q, given); err != nil {
 		return q, err
 	}
-	if err := checkHandler(v, given); err != nil {
+	if err := checkHandler(named.value, given); err != nil {
 		return q, err
 	}
 	if e, _ := find(given, "tls"); q.TLS != (tlsfiles.Settings{}) && !strings.HasPrefix(strings.ToLower(q.URL), "https:") {
@@ -94,7 +97,7 @@ func readQueue(c *Config, named entry) (Queue, error) {
 		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),
 			"lower processes or raise concurrency")
 	}
-	err = nameRate(c, &q, named, given)
+	err := nameRate(c, &q, named, given)
 	return q, err
 }
 

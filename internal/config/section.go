@@ -27,18 +27,22 @@ func (s section[T]) read(into *T, v value) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	return entries, s.applyAll(into, entries)
+}
+
+func (s section[T]) applyAll(into *T, entries []entry) error {
 	for _, e := range entries {
 		if err := s.apply(into, e); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return entries, nil
+	return nil
 }
 
 func (s section[T]) apply(into *T, e entry) error {
 	row, known := s[e.name]
 	if !known {
-		return e.fail("unknown setting", s.suggest(e.name))
+		return e.fail("unknown setting", suggest(e.name, s.names()))
 	}
 	if row.secret {
 		e.secret = true
@@ -47,11 +51,13 @@ func (s section[T]) apply(into *T, e entry) error {
 	return row.read(into, e.value)
 }
 
-func (s section[T]) suggest(written string) string {
+func (s section[T]) names() []string { return slices.Sorted(maps.Keys(s)) }
+
+// suggest is the fix for a setting that is none of names.
+func suggest(written string, names []string) string {
 	if strings.ContainsAny(written, ":=") {
 		return `write it as "name: value", with a space after the colon`
 	}
-	names := slices.Sorted(maps.Keys(s))
 	if name := nearest(shownName(written), names); name != "" {
 		return `did you mean "` + name + `"?`
 	}

@@ -112,6 +112,8 @@ func (v value) appendJSON(b []byte, depth int) ([]byte, error) {
 
 func (v value) appendScalar(b []byte) ([]byte, error) {
 	switch n := v.node; {
+	case n.Tag == jsonTag:
+		return append(b, n.Value...), nil
 	case n.Tag == nullTag:
 		return append(b, "null"...), nil
 	case n.Tag == "!!bool":

@@ -12,6 +12,8 @@ import (
 const (
 	nullTag  = "!!null"
 	mergeTag = "!!merge"
+	// jsonTag marks a scalar that is the text of any JSON value. No file can have one.
+	jsonTag = "!json"
 
 	// Aliases let a small file stand for an enormous one, or an endless one.
 	maxExpandedSize = 16 * maxFileSize
@@ -25,8 +27,9 @@ type source struct {
 	hidden       map[string]bool // variables that secret settings use
 	dir          string
 	skipHandlers bool
-	tls          *value // for an error that only shows once everything is read
-	expanded     int    // bytes visited so far, through aliases too
+	tls          *value      // for an error that only shows once everything is read
+	cronQueues   []cronQueue // they wait until the file's other queues are known
+	expanded     int         // bytes visited so far, through aliases too
 }
 
 // value is a YAML node with what an error needs to point at it. A flag or a variable

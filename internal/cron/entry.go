@@ -2,10 +2,25 @@ package cron
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"jobd/internal/job"
 )
+
+const (
+	maxName = 128
+	// MaxSettings is how many bytes of JSON a schedule that is set at run time may have.
+	MaxSettings = 256 << 10
+)
+
+// CheckName says why a text cannot be the name of an entry.
+func CheckName(name string) error {
+	if len(name) > maxName || job.CheckQueueName(name) != nil {
+		return fmt.Errorf(`%.80q is not a cron entry's name: use 1 to %d letters, digits, "_", "-" and "."`, name, maxName)
+	}
+	return nil
+}
 
 // Entry is a job that recurs.
 type Entry struct {
@@ -21,6 +36,14 @@ type Entry struct {
 
 // Timing changes whenever the entry's ticks may.
 func (e *Entry) Timing() string { return e.Schedule.Zone().String() + " " + e.Schedule.String() }
+
+// Overlap is the entry's setting of that name.
+func (e *Entry) Overlap() string {
+	if e.AllowOverlap {
+		return "allow"
+	}
+	return "skip"
+}
 
 // Job is the job for a tick, to be enqueued now. Its delay and expiry count from the tick.
 func (e *Entry) Job(tick, now time.Time) *job.Job {
