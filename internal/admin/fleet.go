@@ -19,6 +19,8 @@ type Fleet struct {
 	// Limits has an entry for each configured queue.
 	Limits func() map[string]Limits
 	Cron   func() []*cron.Entry
+	// ParseSchedule reads the settings of a schedule that is set at run time.
+	ParseSchedule func(name string, settings []byte) (*cron.Entry, error)
 }
 
 // Overview is the state of the whole fleet. Its cost does not grow with the number of jobs.

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"jobd/internal/fleet"
@@ -38,13 +37,6 @@ type Status struct {
 	Holds []Hold `json:"holds"`
 }
 
-// Served reports whether an instance with a live lease serves the queue.
-func Served(instances []fleet.Instance, name string, now time.Time) bool {
-	return slices.ContainsFunc(instances, func(i fleet.Instance) bool {
-		return !i.Revoked && i.Deadline.After(now) && slices.Contains(i.Queues, name)
-	})
-}
-
 // readStatus counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
 func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Limits, instances []fleet.Instance) (Status, error) {
 	stats, err := inspect.Count(ctx, q)
@@ -56,7 +48,7 @@ func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Lim
 	if s.Paused {
 		hold("paused", "paused")
 	}
-	if s.Waiting+s.Held+s.Scheduled > 0 && !Served(instances, s.Name, db.Now()) {
+	if s.Waiting+s.Held+s.Scheduled > 0 && !fleet.Serves(instances, s.Name, db.Now()) {
 		hold("unserved", "no live instance serves it")
 	}
 	if s.Waiting+s.Held == 0 {

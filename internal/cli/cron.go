@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,21 +13,23 @@ import (
 
 func newCron(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "cron list|run",
-		Short: "List the recurring jobs, or run one now",
+		Use:   "cron list|show|run|set|delete",
+		Short: "List the recurring jobs, run one now, or set and delete schedules",
 		Example: `  jobd cron list
-  jobd cron run nightly-report`,
+  jobd cron run nightly-report
+  jobd cron set digest-acme --schedule "0 9 * * mon" --queue emails`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("say what to do: `jobd cron list` or `jobd cron run NAME`")
+			return usagef("say what to do: `jobd cron list`, or show, run, set or delete with a name")
 		},
 	}
-	cmd.AddCommand(&cobra.Command{
-		Use:     "list",
-		Short:   "Show the file's cron entries, with their next and last runs",
-		Example: `  jobd cron list --json | jq -r '.[].next'`,
-		Args:    cobra.NoArgs,
-		RunE:    g.listCron,
+	cmd.AddCommand(newCronList(g), &cobra.Command{
+		Use:               "show NAME",
+		Short:             "Show one cron entry, with its job",
+		Example:           `  jobd cron show digest-acme`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: g.completeCron,
+		RunE:              g.showCron,
 	}, &cobra.Command{
 		Use:               "run NAME",
 		Short:             "Enqueue a cron entry's job now",
@@ -35,34 +37,42 @@ func newCron(g *globals) *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: g.completeCron,
 		RunE:              g.runCron,
-	})
+	}, newCronSet(g), newCronDelete(g))
 	return cmd
 }
 
-func (g *globals) listCron(cmd *cobra.Command, _ []string) error {
+// explainNoCron says where else to look for an entry that was not found.
+func explainNoCron(err error, cfg *config.Config) error {
+	switch {
+	case !errors.Is(err, admin.ErrNoCron):
+		return err
+	case len(cfg.Cron) == 0:
+		return usagef("%w: `jobd cron list` shows the schedules in Redis; if it is in a file, name that with -c", err)
+	}
+	return usagef("%w: choose from %s, or from the schedules in Redis that `jobd cron list` shows", err, clip(strings.Join(cron.Names(cfg.Cron), ", "), 400))
+}
+
+func (g *globals) showCron(cmd *cobra.Command, args []string) error {
 	db, cfg, err := g.connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	all, err := fleetOf(db, cfg).CronStatuses(cmd.Context())
+	s, err := fleetOf(db, cfg).ShowCron(cmd.Context(), args[0])
 	if err != nil {
-		return err
+		return explainNoCron(err, cfg)
 	}
 	if g.json {
-		return printJSON(all)
+		return printData(string(s.Encode()) + "\n")
 	}
-	cell := func(t *time.Time) string {
-		if t == nil {
-			return ""
-		}
-		return t.Format(time.RFC3339)
+	var rows table
+	for i, cell := range cronRow(s) {
+		rows.add(strings.ToLower(cronHeading[i]), cell)
 	}
-	rows := table{{"NAME", "SCHEDULE", "TIMEZONE", "QUEUE", "NEXT", "LAST TICK", "LAST SUCCESS"}}
-	for _, s := range all {
-		rows.add(s.Name, s.Schedule, s.Timezone, s.Queue, cell(s.Next), cell(s.LastTick), cell(s.LastSuccess))
-	}
-	return printData(rows.or("The configuration has no cron entries."))
+	rows.add("overlap", s.Overlap)
+	rows.add("job", string(s.Job))
+	warnOfCron([]admin.CronStatus{s})
+	return printData(rows.or(""))
 }
 
 func (g *globals) runCron(cmd *cobra.Command, args []string) error {
@@ -71,12 +81,9 @@ func (g *globals) runCron(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer db.Close()
-	names, e := cronNames(cfg.Cron), fleetOf(db, cfg).CronEntry(args[0])
-	switch {
-	case len(names) == 0:
-		return usagef("the configuration has no cron entries: name the file that has %q with -c", clip(args[0], 80))
-	case e == nil:
-		return usagef("there is no cron entry %q: choose from %s", clip(args[0], 80), clip(strings.Join(names, ", "), 400))
+	e, err := fleetOf(db, cfg).CronEntry(cmd.Context(), args[0])
+	if err != nil {
+		return explainNoCron(err, cfg)
 	}
 	j, err := admin.RunCron(cmd.Context(), db, e)
 	if err != nil {
@@ -94,13 +101,5 @@ func (g *globals) completeCron(cmd *cobra.Command, args []string, _ string) ([]s
 	if err != nil || len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return cronNames(cfg.Cron), cobra.ShellCompDirectiveNoFileComp
-}
-
-func cronNames(entries []*cron.Entry) []string {
-	names := make([]string, len(entries))
-	for i, e := range entries {
-		names[i] = e.Name
-	}
-	return names
+	return cron.Names(cfg.Cron), cobra.ShellCompDirectiveNoFileComp
 }

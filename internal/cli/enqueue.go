@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"jobd/internal/admin"
 	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/queue"
@@ -153,7 +152,7 @@ func warnIfFutile(ctx context.Context, db *store.Store, name string, j job.Job) 
 	if err != nil {
 		return // a producer's Redis user may be allowed nothing but its queues
 	}
-	if !admin.Served(instances, name, now) {
+	if !fleet.Serves(instances, name, now) {
 		warnf("warning: no running instance serves queue %q; its jobs wait until a `jobd serve` does", name)
 	}
 }

@@ -3,6 +3,7 @@ package cron
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -37,6 +38,20 @@ type Entry struct {
 // Timing changes whenever the entry's ticks may.
 func (e *Entry) Timing() string { return e.Schedule.Zone().String() + " " + e.Schedule.String() }
 
+// ParseTiming reads what Timing returned.
+func ParseTiming(timing string) (*Schedule, error) {
+	name, text, _ := strings.Cut(timing, " ")
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, err
+	}
+	s, err := Parse(text, zone)
+	if err != nil {
+		return nil, fmt.Errorf("%.80q %w", text, err)
+	}
+	return s, nil
+}
+
 // Overlap is the entry's setting of that name.
 func (e *Entry) Overlap() string {
 	if e.AllowOverlap {
@@ -67,4 +82,13 @@ func (e *Entry) job(occasion string, tick, now time.Time) *job.Job {
 	j.Anchor(tick.Truncate(time.Millisecond))
 	j.EnqueuedAt = now.Truncate(time.Millisecond)
 	return &j
+}
+
+// Names lists the names of entries.
+func Names(entries []*Entry) []string {
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name
+	}
+	return names
 }

@@ -90,6 +90,9 @@ func (s *Schedule) String() string { return s.text }
 // Zone is the time zone of the schedule's fields.
 func (s *Schedule) Zone() *time.Location { return s.zone }
 
+// Frequent reports whether ticks are less than a minute apart.
+func (s *Schedule) Frequent() bool { return s.every > 0 && s.every < time.Minute }
+
 // Next is the first tick after t, or zero if there is none.
 func (s *Schedule) Next(t time.Time) time.Time {
 	if s.every > 0 {

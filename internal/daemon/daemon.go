@@ -16,6 +16,7 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/config"
+	"jobd/internal/cron"
 	"jobd/internal/fleet"
 	"jobd/internal/metrics"
 	"jobd/internal/reaper"
@@ -257,7 +258,7 @@ func (d *daemon) about() fleet.About {
 	host, _ := os.Hostname() // only a label
 	return fleet.About{
 		Host: host, PID: os.Getpid(), Version: d.Version, StartedAt: d.started.UTC().Truncate(time.Second),
-		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(),
+		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(), Cron: cron.Names(d.cron.entries()),
 	}
 }
 

@@ -10,8 +10,9 @@ import (
 // Fleet is an operator's view of a store, through the configuration that current returns.
 func Fleet(db *store.Store, current func() *config.Config) admin.Fleet {
 	return admin.Fleet{
-		Store: db,
-		Cron:  func() []*cron.Entry { return current().Cron },
+		Store:         db,
+		Cron:          func() []*cron.Entry { return current().Cron },
+		ParseSchedule: config.ParseSchedule,
 		Limits: func() map[string]admin.Limits {
 			limits := map[string]admin.Limits{}
 			for name, q := range current().Queues {

@@ -31,6 +31,8 @@ type About struct {
 	StartedAt    time.Time `json:"started_at"`
 	LeaseSeconds float64   `json:"lease_seconds"`
 	Queues       []string  `json:"queues"`
+	// Cron is the names of the cron entries in its file.
+	Cron []string `json:"cron,omitempty"`
 }
 
 // Lease is how long each heartbeat extends the instance's lease.
@@ -43,6 +45,14 @@ type Instance struct {
 	// Deadline is when the lease lapses or, if Revoked, when it was revoked.
 	Deadline time.Time `json:"-"`
 	Revoked  bool      `json:"-"`
+}
+
+// Running reports whether the instance's lease is in force.
+func (i Instance) Running(now time.Time) bool { return !i.Revoked && i.Deadline.After(now) }
+
+// Serves reports whether a running instance serves a queue.
+func Serves(instances []Instance, queue string, now time.Time) bool {
+	return slices.ContainsFunc(instances, func(i Instance) bool { return i.Running(now) && slices.Contains(i.Queues, queue) })
 }
 
 // Heartbeat renews an instance's lease, or with joining makes it. It reports

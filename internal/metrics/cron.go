@@ -8,6 +8,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/cron"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/store"
 )
 
@@ -19,6 +20,7 @@ var (
 )
 
 // WatchCron adds the series of the cron entries that are configured at each scrape.
+// The schedules in Redis get none, since there may be a million.
 func (m *Metrics) WatchCron(db *store.Store, entries func() []*cron.Entry) {
 	m.registry.MustRegister(cronRuns{db, entries})
 }
@@ -37,14 +39,15 @@ func (cronRuns) Describe(out chan<- *prometheus.Desc) {
 func (c cronRuns) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	for _, e := range c.entries() {
-		s, err := admin.ReadCron(ctx, c.store, e)
-		if err != nil {
+	entries := c.entries()
+	for i, history := range inspect.ReadCronHistories(ctx, c.store, entries...) {
+		if history.Err != nil {
 			continue
 		}
+		s := admin.NewCronStatus(entries[i], history, c.store.Now())
 		for desc, t := range map[*prometheus.Desc]*time.Time{cronSuccess: s.LastSuccess, cronDue: s.Due} {
 			if t != nil {
-				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(t.UnixMilli())/1000, e.Name)
+				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(t.UnixMilli())/1000, s.Name)
 			}
 		}
 	}

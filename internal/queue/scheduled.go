@@ -63,14 +63,13 @@ func (t *ScheduledSet) Shared() bool { return t.shared }
 // Empty reports whether the latest DueWithin found no entry at all.
 func (t *ScheduledSet) Empty() bool { return t.empty }
 
-// AllEmpty reports whether the sets are known to have no entries. One command asks for
-// them all, and another reads the clock, so that a brief step is noticed. No command can
+// AllEmpty reports whether the sets, and any other keys, are known to have no entries. One command
+// asks for them all, and another reads the clock, so that a brief step is noticed. No command can
 // do either for a whole Cluster, where the answer is always no.
-func AllEmpty(ctx context.Context, db *store.Store, sets []*ScheduledSet) bool {
+func AllEmpty(ctx context.Context, db *store.Store, sets []*ScheduledSet, keys ...string) bool {
 	if db.Cluster() {
 		return false
 	}
-	var keys []string
 	for _, t := range sets {
 		keys = append(keys, t.set, t.blocked)
 	}

@@ -62,10 +62,8 @@ func (c *Cron) pass(ctx context.Context) (time.Duration, error) {
 		c.follow(t)
 	}
 	now := c.Queue.Now()
-	// If the step back was the mistake, the ticks from before it must not run again.
-	if step := c.Queue.LastStep(); step.By > 0 && step.Seen.After(c.rewound) && c.furthest.After(c.through) && !c.furthest.After(now) {
-		c.through = c.furthest
-	}
+	step := c.Queue.LastStep()
+	c.through = resumeFrom(c.through, c.furthest, now, step.By > 0 && step.Seen.After(c.rewound))
 	if tick := c.Entry.Schedule.Latest(c.through, now); !tick.IsZero() {
 		t, err := Tick(ctx, c.Queue, c.Entry, tick)
 		if err != nil {

@@ -1,5 +1,6 @@
 // Package scheduler moves jobs to their queue when their time has come.
 // Every instance does so for its own queues; Redis makes each move once.
+// It also enqueues the ticks of cron entries, from the file and from Redis.
 package scheduler
 
 import (
@@ -25,9 +26,10 @@ const (
 // Scheduler promotes the due jobs of an instance's queues and of scheduled:jobs, and
 // empties their outboxes. One goroutine polls for all of them, and a few more do the work.
 type Scheduler struct {
-	store *store.Store
-	log   *zap.Logger
-	pool  pool
+	store  *store.Store
+	log    *zap.Logger
+	pool   pool
+	stored *stored
 	// ctx ends the calls to Redis once Run is over.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -38,7 +40,7 @@ type Scheduler struct {
 
 // New returns a scheduler that has no queues yet.
 func New(db *store.Store, log *zap.Logger) *Scheduler {
-	s := &Scheduler{store: db, log: log, movers: map[*Mover]bool{}}
+	s := &Scheduler{store: db, log: log, stored: newStored(db, log), movers: map[*Mover]bool{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -57,8 +59,12 @@ func (s *Scheduler) start(m *Mover) *Mover {
 	return m
 }
 
-// Run polls until ctx ends.
+// Run polls, and enqueues the ticks of the stored schedules, until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) error {
+	var ticking sync.WaitGroup
+	defer ticking.Wait()
+	ticking.Go(func() { s.stored.run(ctx) })
+	ticking.Go(func() { s.stored.watcher.run(ctx) })
 	shared := s.start(s.newMover(queue.SharedSet(s.store), queue.SharedOutbox(s.store), s.log))
 	for next := time.Now().Add(pollInterval); sleep.For(ctx, time.Until(next)); {
 		next = time.Now().Add(pollInterval)
@@ -89,7 +95,11 @@ func (s *Scheduler) poll(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollInterval)
 	defer cancel()
-	if !queue.AllEmpty(ctx, s.store, sets) {
+	awaited := s.stored.awaitedKeys()
+	if !queue.AllEmpty(ctx, s.store, sets, awaited...) {
+		if len(awaited) > 0 {
+			s.stored.wake()
+		}
 		for _, m := range idle {
 			m.promoting.wake()
 		}

@@ -29,45 +29,68 @@ type Ticked struct {
 	Now time.Time
 }
 
-type tickArgs struct {
+// offer is one entry's part of a call of tick.lua.
+type offer struct {
 	Record string             `msgpack:"record"`
 	Timing string             `msgpack:"timing"`
 	TTL    int64              `msgpack:"ttl_ms"`
-	Step   int64              `msgpack:"step_ms"`
-	Source string             `msgpack:"source"`
 	Tick   int64              `msgpack:"tick_ms,omitempty"`
 	Item   *queue.EnqueueItem `msgpack:"item,omitempty"`
+	Taken  int64              `msgpack:"taken_ms,omitempty"`
+}
+
+// newOffer offers an entry's job for a tick. With a zero tick, it announces the entry.
+func newOffer(e *cron.Entry, tick, now time.Time) offer {
+	ttl := queue.CronTTL + max(0, e.Schedule.Next(now).Sub(now))
+	o := offer{Record: queue.CronRecord(e.Name), Timing: e.Timing(), TTL: ttl.Milliseconds()}
+	if !tick.IsZero() {
+		item := queue.JobItem(e.Job(tick, now), now)
+		o.Tick, o.Item = tick.UnixMilli(), &item
+	}
+	return o
+}
+
+type tickReply struct {
+	Now     int64 `msgpack:"now_us"`
+	Results []struct {
+		Through  int64 `msgpack:"through_ms"`
+		Rewound  int64 `msgpack:"rewound_ms"`
+		Enqueued bool  `msgpack:"enqueued"`
+		Skipped  bool  `msgpack:"skipped"`
+	} `msgpack:"results"`
+}
+
+// tickCall is the call that makes offers to a queue.
+func tickCall(q *queue.Queue, reply *tickReply, offers ...offer) *script.Call {
+	args := map[string]any{"step_ms": store.StepThreshold.Milliseconds(), "source": q.Store().Source(), "offers": offers}
+	return &script.Call{Script: tickScript, Keys: q.ScriptKeys(), Args: args, Result: reply}
 }
 
 // AnnounceCron makes an entry known. Its ticks start from now if it is new, if its timing
 // has changed, or if Redis's clock has stepped back behind its last tick.
 func AnnounceCron(ctx context.Context, q *queue.Queue, e *cron.Entry) (Ticked, error) {
-	return runTick(ctx, q, e, tickArgs{})
+	return Tick(ctx, q, e, time.Time{})
 }
 
 // Tick enqueues an entry's job for a tick, unless that tick or a later one has been dealt with.
 func Tick(ctx context.Context, q *queue.Queue, e *cron.Entry, tick time.Time) (Ticked, error) {
-	now := q.Now()
-	item := queue.JobItem(e.Job(tick, now), now)
-	return runTick(ctx, q, e, tickArgs{Tick: tick.UnixMilli(), Item: &item})
-}
-
-func runTick(ctx context.Context, q *queue.Queue, e *cron.Entry, a tickArgs) (Ticked, error) {
-	now, sent := q.Now(), time.Now()
-	a.Record, a.Timing, a.Source, a.Step = queue.CronRecord(e.Name), e.Timing(), q.Store().Source(), store.StepThreshold.Milliseconds()
-	a.TTL = (queue.CronTTL + max(0, e.Schedule.Next(now).Sub(now))).Milliseconds()
-	var r struct {
-		Now      int64 `msgpack:"now_us"`
-		Through  int64 `msgpack:"through_ms"`
-		Rewound  int64 `msgpack:"rewound_ms"`
-		Enqueued bool  `msgpack:"enqueued"`
-		Skipped  bool  `msgpack:"skipped"`
+	var reply tickReply
+	call, sent := tickCall(q, &reply, newOffer(e, tick, q.Now())), time.Now()
+	if script.Run(ctx, q.Client(), call); call.Err != nil {
+		return Ticked{}, call.Err
 	}
-	if _, err := q.Run(ctx, tickScript, a, &r); err != nil {
-		return Ticked{}, err
-	}
+	r := reply.Results[0]
 	return Ticked{
 		Enqueued: r.Enqueued, Skipped: r.Skipped, Through: time.UnixMilli(r.Through),
-		Rewound: time.Duration(r.Rewound) * time.Millisecond, Now: q.Measure(sent, time.UnixMicro(r.Now)),
+		Rewound: time.Duration(r.Rewound) * time.Millisecond, Now: q.Measure(sent, time.UnixMicro(reply.Now)),
 	}, nil
+}
+
+// resumeFrom is the time after which an entry is owed ticks. That is through, unless the clock
+// stepped back from furthest and has been put forward again: the ticks from before must not run twice.
+func resumeFrom(through, furthest, now time.Time, putForward bool) time.Time {
+	if putForward && furthest.After(through) && !furthest.After(now) {
+		return furthest
+	}
+	return through
 }

@@ -48,8 +48,8 @@ func TestTickIsTakenOnce(t *testing.T) {
 		announce()
 		require.Equal(f, neither, tick(-20*time.Minute), "a changed schedule has no past")
 		require.Equal(f, 2, f.Stats().Waiting)
-		h, err := inspect.ReadCronHistory(f.Context(), f.Q, "n")
-		require.NoError(f, err)
+		h := inspect.ReadCronHistories(f.Context(), f.Store, e)[0]
+		require.NoError(f, h.Err)
 		require.WithinDuration(f, now.Add(-30*time.Minute), h.LastTick, 0)
 	})
 }

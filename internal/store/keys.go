@@ -33,6 +33,9 @@ func (s *Store) InstancesKey() string { return s.names.prefix + "jobd:instances"
 // QueuesKey is the set of the queues that jobd has served.
 func (s *Store) QueuesKey() string { return s.names.prefix + "jobd:queues" }
 
+// CronKey is the hash of the schedules that are set at run time.
+func (s *Store) CronKey() string { return s.names.prefix + "jobd:cron" }
+
 // VersionKey holds the layout's version. It exists once a jobd has run with that prefix.
 func VersionKey(prefix string) string { return names{prefix: prefix}.version() }
 

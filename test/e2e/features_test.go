@@ -75,6 +75,7 @@ var features = []struct {
 		})
 	}},
 	{"cron", useCron},
+	{"cron set", useStoredSchedule},
 	{"triggers", useTriggers},
 	{"doctor", func(w *tour) { w.jobd("doctor") }},
 	{"lock", func(w *tour) {

@@ -8,7 +8,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"jobd/internal/cron"
 	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 // CronHistory is what Redis remembers of an entry. A zero time means never.
@@ -18,27 +20,41 @@ type CronHistory struct {
 	// LastTick is the last tick that made a job.
 	LastTick    time.Time
 	LastSuccess time.Time
+	// Err is why the history could not be read.
+	Err error
 }
 
-// ReadCronHistory reads the history of an entry whose jobs go to this queue.
-func ReadCronHistory(ctx context.Context, q *queue.Queue, name string) (CronHistory, error) {
-	var since, through, last, success int64
-	err := scanTimes(ctx, q, queue.CronRecord(name), &since, &through, &last)
-	if err == nil {
-		err = scanTimes(ctx, q, queue.CronSuccess(name), &success)
+// ReadCronHistories reads what its queue remembers of each entry, in one round trip.
+func ReadCronHistories(ctx context.Context, db *store.Store, entries ...*cron.Entry) []CronHistory {
+	pipe := db.Client().Pipeline()
+	records, successes := make([]*redis.StringCmd, len(entries)), make([]*redis.StringCmd, len(entries))
+	for i, e := range entries {
+		q := queue.New(db, e.Queue)
+		records[i], successes[i] = pipe.Get(ctx, q.Companion(queue.CronRecord(e.Name))), pipe.Get(ctx, q.Companion(queue.CronSuccess(e.Name)))
 	}
+	_, _ = pipe.Exec(ctx) // Each command has its own error.
+
 	at := func(ms int64) time.Time {
 		if ms == 0 {
 			return time.Time{}
 		}
 		return time.UnixMilli(ms).UTC()
 	}
-	return CronHistory{Since: at(since), LastTick: at(last), LastSuccess: at(success)}, err
+	histories := make([]CronHistory, len(entries))
+	for i := range entries {
+		var since, through, last, success int64
+		err := scanTimes(records[i], &since, &through, &last)
+		if err == nil {
+			err = scanTimes(successes[i], &success)
+		}
+		histories[i] = CronHistory{Since: at(since), LastTick: at(last), LastSuccess: at(success), Err: err}
+	}
+	return histories
 }
 
-// scanTimes reads the numbers at the start of a companion, if it exists.
-func scanTimes(ctx context.Context, q *queue.Queue, part string, into ...any) error {
-	text, err := q.Client().Get(ctx, q.Companion(part)).Result()
+// scanTimes reads the numbers at the start of a key, if it exists.
+func scanTimes(get *redis.StringCmd, into ...any) error {
+	text, err := get.Result()
 	if errors.Is(err, redis.Nil) {
 		return nil
 	}
@@ -46,7 +62,7 @@ func scanTimes(ctx context.Context, q *queue.Queue, part string, into ...any) er
 		_, err = fmt.Sscan(text, into...)
 	}
 	if err != nil {
-		return fmt.Errorf("read %s: %w", q.Companion(part), err)
+		return fmt.Errorf("read %s: %w", get.Args()[1], err)
 	}
 	return nil
 }

@@ -71,6 +71,10 @@ func FixedKeys(db *store.Store, queues []string) []TypedKey {
 		{Name: db.InstancesKey(), Type: "hash"}, {Name: db.QueuesKey(), Type: "set"},
 		{Name: db.Shared().Key(), Type: "zset", Scheduled: true}, {Name: db.Shared().Companion("outbox"), Type: "list"},
 	}
+	schedules := db.Group(db.CronKey())
+	keys = append(keys, TypedKey{Name: schedules.Key(), Type: "hash"},
+		TypedKey{Name: schedules.Companion("jobs"), Type: "hash"}, TypedKey{Name: schedules.Companion("clock"), Type: "hash"},
+		TypedKey{Name: schedules.Companion("due"), Type: "zset"}, TypedKey{Name: schedules.Companion("names"), Type: "zset"})
 	for _, name := range queues {
 		q := queue.New(db, name)
 		keys = append(keys, TypedKey{Name: q.Key(), Type: "list"})

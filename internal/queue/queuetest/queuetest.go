@@ -162,7 +162,7 @@ func (f Fixture) Promote(set *queue.ScheduledSet, horizon time.Duration) queue.P
 func (f Fixture) CronEntry(text string) *cron.Entry {
 	s, err := cron.Parse(text, time.UTC)
 	require.NoError(f, err)
-	return &cron.Entry{Name: "n", Schedule: s}
+	return &cron.Entry{Name: "n", Queue: f.Q.Name(), Schedule: s}
 }
 
 // OversizedEntry is just past the size that scripts keep from jobd. Its queue comes after its payload.

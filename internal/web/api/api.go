@@ -78,7 +78,10 @@ var routes = []route{
 	{"POST", "/queues/{queue}/dead/retry", filters + " all spread", scan, (*server).retryDead},
 	{"DELETE", "/queues/{queue}/dead", filters + " all", scan, (*server).deleteDead},
 
-	{"GET", "/cron", "", quick, (*server).listCron},
+	{"GET", "/cron", "search after limit", quick, (*server).listCron},
+	{"GET", "/cron/{name}", "", quick, (*server).showCron},
+	{"PUT", "/cron/{name}", "", quick, (*server).setCron},
+	{"DELETE", "/cron/{name}", "", quick, (*server).deleteCron},
 	{"POST", "/cron/{name}/run", "", quick, (*server).runCron},
 
 	{"GET", "/limits/{name}", "rate", quick, (*server).peekLimit},

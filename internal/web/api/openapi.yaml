@@ -342,11 +342,54 @@ paths:
   /cron:
     get:
       operationId: listCron
-      summary: This instance's cron entries
+      summary: A page of this instance's cron entries, and then of the schedules in Redis
+      parameters:
+        - {name: search, in: query, description: "Text that a name has to hold, in any case", schema: {type: string}}
+        - {name: after, in: query, description: The `next` of the page before, schema: {type: string}}
+        - {name: limit, in: query, description: "Without it, all of the file's entries and 100 schedules", schema: {type: integer, minimum: 1, maximum: 1000}}
       responses:
         "200":
           description: The entries
           content: {application/json: {schema: {$ref: "#/components/schemas/Cron"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /cron/{name}:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    get:
+      operationId: showCron
+      summary: One cron entry or schedule, with its job
+      responses:
+        "200":
+          description: The entry
+          content: {application/json: {schema: {$ref: "#/components/schemas/CronEntry"}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setCron
+      summary: Keep a schedule in Redis, or replace the one of that name
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CronSettings"}}}
+      responses:
+        "200":
+          description: Changed, or already so
+          content: {application/json: {schema: {$ref: "#/components/schemas/CronReceipt"}}}
+        "201":
+          description: Created
+          content: {application/json: {schema: {$ref: "#/components/schemas/CronReceipt"}}}
+        "202":
+          description: Stored, but no replica has it
+          content: {application/json: {schema: {$ref: "#/components/schemas/CronReceipt"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteCron
+      summary: Remove a schedule from Redis
+      responses:
+        "200":
+          description: Deleted
+          content: {application/json: {schema: {$ref: "#/components/schemas/CronReceipt"}}}
+        "202":
+          description: Deleted, but no replica knows
+          content: {application/json: {schema: {$ref: "#/components/schemas/CronReceipt"}}}
         default: {$ref: "#/components/responses/Error"}
   /cron/{name}/run:
     parameters:
@@ -619,6 +662,7 @@ components:
         started_at: {type: string, format: date-time}
         lease_seconds: {type: number}
         queues: {type: array, nullable: true, items: {type: string}}
+        cron: {type: array, items: {type: string}, description: The cron entries in its file}
         lapsed: {type: boolean}
     Rankings:
       type: object
@@ -688,12 +732,32 @@ components:
         counts: {type: object, additionalProperties: {type: integer}}
     Cron:
       type: object
-      required: [cron]
+      required: [cron, total]
       properties:
         cron: {type: array, items: {$ref: "#/components/schemas/CronEntry"}}
+        next: {type: string, description: What to give as `after`. Absent on the last page}
+        total: {type: integer, description: "How many entries there are, whatever the search"}
+    CronSettings:
+      type: object
+      required: [schedule, queue]
+      additionalProperties: false
+      properties:
+        schedule: {type: string, example: "0 9 * * mon"}
+        timezone: {type: string, default: UTC}
+        queue: {type: string}
+        overlap: {type: string, enum: [skip, allow], default: skip}
+        job: {type: object, description: "A job, without `queue`, `run_at` and `expires_at`"}
+    CronReceipt:
+      type: object
+      required: [name, change]
+      properties:
+        name: {type: string}
+        change: {type: string, enum: [created, changed, unchanged, deleted]}
+        next: {type: string, format: date-time}
+        warning: {type: string}
     CronEntry:
       type: object
-      required: [name, schedule, timezone, queue, overlap, next, last_tick, last_success, due]
+      required: [name, source, schedule, timezone, queue, overlap, next, last_tick, last_success, due, served]
       properties:
         name: {type: string}
         schedule: {type: string}
@@ -704,6 +768,10 @@ components:
         last_tick: {type: string, format: date-time, nullable: true}
         last_success: {type: string, format: date-time, nullable: true}
         due: {type: string, format: date-time, nullable: true}
+        source: {type: string, enum: [file, redis]}
+        served: {type: boolean, description: Whether a running instance serves the queue}
+        job: {type: object, description: Left out of lists}
+        error: {type: string, description: Why a schedule in Redis cannot be read}
     Allowance:
       type: object
       required: [name, rate, allowed, remaining, retry_after_seconds]

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobd/internal/admin"
+	"jobd/internal/cronstore"
 	"jobd/internal/queue"
 	"jobd/internal/store"
 	"jobd/internal/web/auth"
@@ -50,6 +51,12 @@ func explain(err error) *failure {
 	switch {
 	case errors.Is(err, admin.ErrOverlap):
 		return failf(http.StatusConflict, "overlap", "%v", err)
+	case errors.Is(err, admin.ErrNoCron):
+		return notFound("%v: GET %s/cron lists them", err, Prefix)
+	case errors.Is(err, admin.ErrCronInFile):
+		return failf(http.StatusConflict, "read_only", "%v", err)
+	case errors.Is(err, cronstore.ErrFull):
+		return failf(http.StatusConflict, "too_many_schedules", "%v", err)
 	case errors.Is(err, admin.ErrLeft), errors.Is(err, admin.ErrNotStopped):
 		return failf(http.StatusConflict, "incomplete", "%v", err)
 	case errors.Is(err, queue.ErrInDoubt):

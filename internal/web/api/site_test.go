@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/admin"
+	"jobd/internal/config"
 	"jobd/internal/cron"
 	"jobd/internal/queue/queuetest"
 	"jobd/internal/redistest"
@@ -33,6 +34,7 @@ type site struct {
 	handler http.Handler
 	url     string
 	stop    func()
+	file    []*cron.Entry
 }
 
 func newSite(t *testing.T) *site {
@@ -44,7 +46,9 @@ func newSite(t *testing.T) *site {
 		Fleet: admin.Fleet{
 			Store:  db,
 			Limits: func() map[string]admin.Limits { return map[string]admin.Limits{"q": {}} },
-			Cron:   func() []*cron.Entry { return nil },
+			Cron:   func() []*cron.Entry { return s.file },
+
+			ParseSchedule: config.ParseSchedule,
 		},
 		Guard: auth.New(auth.NewKeeper(db, token), zap.NewNop()), Stopping: stopping,
 	})

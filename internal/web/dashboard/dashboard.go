@@ -63,6 +63,9 @@ func (d *dashboard) routes() http.Handler {
 		"POST /act":     d.action(d.act),
 		"POST /pause":   d.action(d.pause),
 		"POST /cron":    d.action(d.runCron),
+
+		"POST /cron-set":    http.HandlerFunc(d.setCron),
+		"POST /cron-delete": d.action(d.deleteCron),
 	} {
 		mux.Handle(pattern, d.Guard.Require(handler, http.HandlerFunc(d.deny)))
 	}

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"jobd/internal/admin"
+	"jobd/internal/config"
 	"jobd/internal/cron"
 	"jobd/internal/doctor"
 	"jobd/internal/job"
@@ -49,6 +50,8 @@ func newSite(t *testing.T) site {
 			Store:  db,
 			Limits: func() map[string]admin.Limits { return map[string]admin.Limits{"q": {}} },
 			Cron:   func() []*cron.Entry { return []*cron.Entry{{Name: "nightly", Queue: "q", Schedule: daily}} },
+
+			ParseSchedule: config.ParseSchedule,
 		},
 		Findings: func(context.Context) []doctor.Finding {
 			return []doctor.Finding{{Level: doctor.Warning, Subject: "<b>key", Message: "nobody serves it", Fix: "serve it"}}
@@ -132,7 +135,7 @@ func TestEveryPageNeedsALoginAndHasOnlyRelativeURLs(t *testing.T) {
 		assert.Equal(t, link("login", "next", page), s.send("GET", page, "", "Authorization", "").Header().Get("Location"))
 	}
 	assert.Equal(t, http.StatusSeeOther, s.send("GET", "download?queue=q&id=j", "", "Authorization", "").Code)
-	for _, action := range []string{"act", "pause", "cron"} {
+	for _, action := range []string{"act", "pause", "cron", "cron-set", "cron-delete"} {
 		assert.Equal(t, http.StatusUnauthorized, s.send("POST", action, "", "Authorization", "").Code)
 	}
 	assert.Contains(t, s.get(""), "&lt;b&gt;key")

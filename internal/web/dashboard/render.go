@@ -147,6 +147,10 @@ func notice(query url.Values) string {
 	switch done := query.Get("done"); done {
 	case "Paused":
 		return "Paused on every instance. Running jobs finish, and no others start."
+	case "Scheduled":
+		return "The schedule is set."
+	case "Unscheduled":
+		return "The schedule is deleted."
 	case "Resumed":
 		return "Resumed."
 	case "Retried", "Deleted", "Cancelled", "Started", "Enqueued":
