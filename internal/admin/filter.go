@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 )
 
@@ -34,12 +35,21 @@ type Filter struct {
 
 	// spare, if set, rules out jobs that came within reach only after an action began.
 	spare func(Job) bool
+	// These are for a search by name, and are as in an inspect.Scope.
+	refsOnly, thorough bool
+	enough             func() bool
+	// repeated says that the same search has just been made, thoroughly.
+	repeated bool
 }
 
 // Empty reports whether the filter selects every job.
 func (f *Filter) Empty() bool {
 	return len(f.IDs) == 0 && f.Type == "" && f.Key == "" && f.Error == "" && f.Grep == "" && f.Since.IsZero() &&
 		f.Group == "" && f.Digest == "" && f.Limit == 0
+}
+
+func (f *Filter) scope(state inspect.State) inspect.Scope {
+	return inspect.Scope{State: state, Key: f.Key, Names: f.IDs, RefsOnly: f.refsOnly, Thorough: f.thorough, Enough: f.enough}
 }
 
 func (f *Filter) seen() {
@@ -55,13 +65,13 @@ func (f *Filter) matcher() func(Job) bool {
 		_, found := slices.BinarySearch(ids, name)
 		return found && name != ""
 	}
-	digests := slices.ContainsFunc(ids, isDigest)
+	digests := slices.ContainsFunc(ids, queue.IsDigest)
 	return func(s Job) bool {
 		j, at := s.Job, s.Job.EnqueuedAt
 		if s.State == inspect.StateDead {
 			at = j.DeadLetteredAt
 		}
-		return (len(ids) == 0 || named(j.ID) || named(j.Ref) || digests && named(s.Digest())) &&
+		return (len(ids) == 0 || named(j.Ref) || !f.refsOnly && (named(j.ID) || digests && named(s.Digest()))) &&
 			(f.Type == "" || j.Type == f.Type) &&
 			(f.Key == "" || j.Key == f.Key) &&
 			strings.Contains(j.LastError, f.Error) &&
@@ -82,7 +92,7 @@ func (f *Filter) sieve() func(entry []byte) bool {
 	return func(entry []byte) bool {
 		// An id may be spelled with escapes, or with bytes that are read as U+FFFD.
 		return bytes.IndexByte(entry, '\\') >= 0 || slices.ContainsFunc(f.IDs, func(id string) bool {
-			return bytes.Contains(entry, []byte(id)) || strings.Contains(id, "\uFFFD") || isDigest(id) && digest(entry) == id
+			return bytes.Contains(entry, []byte(id)) || strings.Contains(id, "\uFFFD") || queue.IsDigest(id) && queue.Digest(entry) == id
 		})
 	}
 }

@@ -3,11 +3,8 @@ package admin
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -29,6 +26,7 @@ var (
 	// Pending is those of them in which a job is not running.
 	Pending   = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled}
 	Scheduled = []inspect.State{inspect.StateScheduled}
+	Running   = []inspect.State{inspect.StateProcessing}
 	Dead      = []inspect.State{inspect.StateDead}
 )
 
@@ -39,67 +37,69 @@ type Job struct {
 }
 
 // Digest names the entry by its bytes, for jobs that have neither id nor ref.
-func (j Job) Digest() string { return digest(j.Entry) }
+func (j Job) Digest() string { return queue.Digest(j.Entry) }
 
-func digest(entry []byte) string {
-	sum := sha256.Sum256(entry)
-	return hex.EncodeToString(sum[:digestBytes])
-}
-
-const digestBytes = 12
-
-func isDigest(s string) bool {
-	return len(s) == 2*digestBytes && strings.Trim(s, "0123456789abcdef") == ""
+// Handle selects this job and no other: its ref, or its digest until it has one.
+func (j Job) Handle() string {
+	if j.Job.Ref != "" {
+		return j.Job.Ref
+	}
+	return j.Digest()
 }
 
 // Names lists what selects the job in a Filter's IDs. Some may be empty.
 func (j Job) Names() []string { return []string{j.Job.ID, j.Job.Ref, j.Digest()} }
-
-// insist repeats a search until it succeeds, since a job that changes state can slip
-// past one pass. It makes two passes, and more while they are cheap.
-func insist(search func() (found bool, err error)) error {
-	began := time.Now()
-	for pass := 1; ; pass++ {
-		found, err := search()
-		if found || err != nil || pass == 5 || pass > 1 && time.Since(began) > time.Second {
-			return err
-		}
-	}
-}
 
 func describe(item inspect.Item) Job { return Job{item.Describe(), item} }
 
 // List calls visit for each job in these states that f selects, until it returns an
 // error: the next to run first, and of the dead the newest.
 func List(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, visit func(Job) error) error {
-	var stop error
-	selects, seen := f.selector(), 0
-	for _, state := range states {
-		err := inspect.Browse(ctx, q, inspect.Scope{State: state, Key: f.Key}, func(item inspect.Item) bool {
-			j, selected := selects(item)
-			if !selected {
-				return true
+	_, err := search(states, f, func(states []inspect.State, f Filter, done func(Job)) (int, error) {
+		return listOnce(ctx, q, states, f, func(j Job) error {
+			if done != nil {
+				done(j)
 			}
-			seen++
-			stop = visit(j)
-			return stop == nil && seen != f.Limit
+			return visit(j)
 		})
-		if err != nil {
-			return err
-		}
-		if stop != nil || seen > 0 && seen == f.Limit {
-			break
+	}, nil)
+	return err
+}
+
+// listOnce goes through each of the states once.
+func listOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, visit func(Job) error) (seen int, err error) {
+	var stop error
+	selects, more := f.selector(), true
+	for _, state := range states {
+		err := inspect.Browse(ctx, q, f.scope(state), func(item inspect.Item) bool {
+			if j, selected := selects(item); selected {
+				seen++
+				stop = visit(j)
+				more = stop == nil && seen != f.Limit && !f.hasEnough()
+			}
+			return more
+		})
+		if err != nil || !more {
+			return seen, cmp.Or(err, stop)
 		}
 	}
-	return stop
+	return seen, nil
 }
+
+func (f *Filter) hasEnough() bool { return f.enough != nil && f.enough() }
 
 // Act applies an action to the jobs that List would list, but for running ones.
 // done, if set, is told of each. It returns how many, on an error too.
 func Act(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, action inspect.Action, done func(Job)) (int, error) {
 	f.spare = rescheduledSince(q, q.Now())
-	n, err := actOnce(ctx, q, states, f, action, done)
+	n, err := search(states, f, acting(ctx, q, action), done)
 	return n, announce(ctx, q, err)
+}
+
+func acting(ctx context.Context, q *queue.Queue, action inspect.Action) pass {
+	return func(states []inspect.State, f Filter, done func(Job)) (int, error) {
+		return actOnce(ctx, q, states, f, action, done)
+	}
 }
 
 // announce ends an action whose own error, if it has one, matters more.
@@ -122,7 +122,7 @@ func actOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f Filt
 		if total += n; err != nil {
 			return total, err
 		}
-		if f.spend(n) {
+		if f.spend(n) || f.hasEnough() {
 			break
 		}
 	}
@@ -168,14 +168,14 @@ func actIn(ctx context.Context, q *queue.Queue, state inspect.State, f Filter, a
 	if done != nil {
 		tell = func(item inspect.Item) { done(describe(item)) }
 	}
-	return inspect.Act(ctx, q, inspect.Scope{State: state, Key: f.Key}, action, choose, tell)
+	return inspect.Act(ctx, q, f.scope(state), action, choose, tell)
 }
 
 // pick lists the jobs that f selects and wanted accepts, and returns a function that
 // chooses each of them once. It is nil if there are none, or after an error.
 func pick(ctx context.Context, q *queue.Queue, state inspect.State, f Filter, wanted func(Job) bool) (func(inspect.Item) bool, error) {
 	picked := map[string]int{}
-	err := List(ctx, q, []inspect.State{state}, f, func(j Job) error {
+	_, err := listOnce(ctx, q, []inspect.State{state}, f, func(j Job) error {
 		if wanted(j) {
 			picked[j.Digest()]++
 		}
@@ -186,7 +186,7 @@ func pick(ctx context.Context, q *queue.Queue, state inspect.State, f Filter, wa
 	}
 	return func(item inspect.Item) bool {
 		f.seen()
-		name := digest(item.Entry)
+		name := queue.Digest(item.Entry)
 		if picked[name] == 0 {
 			return false
 		}
@@ -213,7 +213,7 @@ func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (
 // Purge deletes the jobs that List would list, but for running ones. It follows those
 // that move meanwhile, and returns ErrLeft if some of them may remain.
 func Purge(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (int, error) {
-	pass := func(f Filter) (int, error) { return actOnce(ctx, q, states, f, inspect.Purge(), done) }
+	pass := func(f Filter) (int, error) { return search(states, f, acting(ctx, q, inspect.Purge()), done) }
 	n, err := removal{q, states, f, pass, followPatience}.run(ctx)
 	return n, announce(ctx, q, err)
 }
@@ -226,9 +226,13 @@ func Cancel(ctx context.Context, q *queue.Queue, states []inspect.State, f Filte
 		pass := func(f Filter) (int, error) { return cancelOnce(ctx, q, states, f, done) }
 		return removal{q, states, f, pass, followPatience}.run(ctx)
 	}
-	err = insist(func() (bool, error) {
+	cancelling := func(states []inspect.State, f Filter, done func(Job)) (int, error) {
+		return cancelOnce(ctx, q, states, f, done)
+	}
+	err = insist(func(repeated bool) (bool, error) {
 		met := map[string]bool{}
-		n, err := cancelOnce(ctx, q, states, f, func(j Job) {
+		f.repeated = repeated
+		n, err := search(states, f, cancelling, func(j Job) {
 			for _, name := range j.Names() {
 				met[name] = true
 			}
@@ -247,20 +251,16 @@ func Cancel(ctx context.Context, q *queue.Queue, states []inspect.State, f Filte
 
 func cancelOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (int, error) {
 	total, err := actOnce(ctx, q, states, f, inspect.Cancel(), done)
-	if err != nil || !slices.Contains(states, inspect.StateProcessing) || f.spend(total) {
+	if err != nil || !slices.Contains(states, inspect.StateProcessing) || f.spend(total) || f.hasEnough() {
 		return total, err
 	}
-	if f.Most > 0 && (f.Limit == 0 || f.Most < f.Limit) {
-		f.Limit = f.Most
-	}
-	var running []inspect.Item
-	refs := map[string]bool{}
-	err = List(ctx, q, []inspect.State{inspect.StateProcessing}, f, func(j Job) error {
-		running, refs[j.Job.Ref] = append(running, j.Item), true
-		return nil
-	})
+	running, err := listRunning(ctx, q, f)
 	if err != nil || len(running) == 0 {
 		return total, err
+	}
+	refs := map[string]bool{}
+	for _, item := range running {
+		refs[item.Describe().Job.Ref] = true
 	}
 
 	waiting, cancel := context.WithTimeout(ctx, stopPatience)

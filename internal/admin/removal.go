@@ -74,6 +74,7 @@ func (r removal) run(ctx context.Context) (total int, err error) {
 		}
 		return j.Job.Ref == "" || j.State == inspect.StateProcessing && j.Job.EnqueuedAt.IsZero() || datedSince(r.q, j.Job.EnqueuedAt, passed)
 	}
+	f.repeated = true
 	n, err := r.follow(ctx, f, claimsBefore)
 	return total + n, err
 }
@@ -87,7 +88,7 @@ func (r removal) follow(ctx context.Context, f Filter, claimsBefore map[string]b
 			return total, r.checkNoneBeyond(ctx, f)
 		}
 		var last round
-		err = insist(func() (bool, error) {
+		err = insist(func(bool) (bool, error) {
 			last, err = r.round(ctx, f, claimsBefore)
 			return last != round{}, err
 		})
@@ -126,7 +127,7 @@ func (r removal) round(ctx context.Context, f Filter, claimsBefore map[string]bo
 		return n, err
 	}
 	f.Limit = 0
-	err = List(ctx, r.q, []inspect.State{inspect.StateProcessing}, f, func(j Job) error {
+	err = List(ctx, r.q, Running, f, func(j Job) error {
 		if !claimsBefore[ticketOf(j)] {
 			n.running++
 		}
@@ -141,7 +142,7 @@ func ticketOf(j Job) string { return job.Ticket(j.Entry) }
 func (r removal) running(ctx context.Context, nameOf func(Job) string) (map[string]bool, error) {
 	names, f := map[string]bool{}, r.filter
 	f.Limit = 0
-	err := List(ctx, r.q, []inspect.State{inspect.StateProcessing}, f, func(j Job) error {
+	err := List(ctx, r.q, Running, f, func(j Job) error {
 		if name := nameOf(j); name != "" {
 			names[name] = true
 		}

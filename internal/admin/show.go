@@ -39,9 +39,9 @@ func Show(ctx context.Context, db *store.Store, q *queue.Queue, id string, progr
 	if id == "" {
 		return s, nil
 	}
-	err := insist(func() (bool, error) {
+	err := insist(func(repeated bool) (bool, error) {
 		size := 0
-		err := List(ctx, q, inspect.States, Filter{IDs: []string{id}, Limit: storyJobs + 1, Progress: progress}, func(j Job) error {
+		err := List(ctx, q, inspect.States, Filter{IDs: []string{id}, Limit: storyJobs + 1, Progress: progress, repeated: repeated}, func(j Job) error {
 			if s.More = s.More || len(s.Jobs) == storyJobs || size > storyBytes; !s.More {
 				s.Jobs, size = append(s.Jobs, j), size+len(j.Entry)
 			}

@@ -23,6 +23,8 @@ func AppendJSON(b []byte, s Job) []byte {
 	b = appendTime(append(b, `,"due_at":`...), s.Due)
 	b = job.AppendString(append(b, `,"type":`...), j.Type)
 	b = job.AppendString(append(b, `,"key":`...), j.Key)
+	b = strconv.AppendInt(append(b, `,"priority":`...), int64(j.Priority), 10)
+	b = job.AppendString(append(b, `,"debounce":`...), j.Debounce)
 	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(j.Attempts), 10)
 	b = appendTime(append(b, `,"enqueued_at":`...), j.EnqueuedAt)
 	b = appendTime(append(b, `,"dead_lettered_at":`...), j.DeadLetteredAt)

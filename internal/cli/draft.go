@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"jobd/internal/admin"
 	"jobd/internal/job"
 )
 
@@ -19,6 +20,7 @@ var jobFlags = []struct{ name, usage string }{
 	{"id", "your `NAME` for the job (default: its ref)"},
 	{"type", "a `LABEL` that the handler dispatches on"},
 	{"key", "the tenant, account or document, by `NAME`"},
+	{"priority", "start before jobs with a lower `NUMBER`, from -100 to 100 (default 0)"},
 	{"run-at", "start no earlier than this `TIME` (RFC 3339 or Unix seconds)"},
 	{"delay", "start no earlier than this `DURATION` from now (90s, 1h30m, 7d)"},
 	{"expires-at", "drop the job if it has not started by this `TIME`"},
@@ -29,13 +31,13 @@ var jobFlags = []struct{ name, usage string }{
 	{"lock", "hold the lock of this `NAME` while running"},
 	{"unique", "drop the job if an unfinished one in the queue has this `VALUE`"},
 	{"unique-for", "with --unique, also drop it if such a job was accepted within this `DURATION`"},
+	{"debounce", "replace the job with this `NAME` that has not started"},
+	{"debounce-max", "with --debounce, start within this `DURATION` of the first job that was replaced"},
 	{"cache", "share one run and its result among the jobs with this `VALUE` and key"},
 }
 
 // bookkeepingRoom is more than Enqueue adds to an entry: its ref, its times and the payload's name.
 const bookkeepingRoom = 256
-
-var errNotJSON = errors.New("not JSON")
 
 // draft is a job that lacks only its payload. Both parts go through job.Parse,
 // so the daemon accepts whatever enqueue does.
@@ -79,12 +81,14 @@ func newDraft(flags *pflag.FlagSet) (*draft, error) {
 		}
 		pairs = append(pairs, member(name, value))
 	}
+	for _, need := range [][2]string{{"unique-for", "unique"}, {"debounce-max", "debounce"}} {
+		if d, _ := job.ParseDuration(flags.Lookup(need[0]).Value.String()); d > 0 && flags.Lookup(need[1]).Value.String() == "" {
+			return nil, usagef("--%s needs --%s, which says which jobs belong together", need[0], need[1])
+		}
+	}
 	j, err := job.Parse(object(append(members, append([]byte(`"meta":`), object(pairs)...))))
 	if err != nil {
 		return nil, usageError{asFlagError(err)}
-	}
-	if j.UniqueFor > 0 && j.Unique == "" {
-		return nil, usagef("--unique-for needs --unique VALUE")
 	}
 	return &draft{fields: *j, maxPayload: job.MaxSize - len(j.Encode()) - bookkeepingRoom}, nil
 }
@@ -111,19 +115,11 @@ func (d *draft) job(payload []byte) (*job.Job, error) {
 	if len(payload) > d.maxPayload {
 		return nil, errTooLarge
 	}
-	if !utf8.Valid(payload) {
-		return nil, errors.New("not UTF-8 (is it Latin-1 or Windows-1252?): convert it, as with `iconv -f WINDOWS-1252 -t UTF-8`")
-	}
-	// Checked alone first: inside an entry, `1,"id":2` would pass as a payload and a field.
-	if !json.Valid(payload) {
-		return nil, fmt.Errorf("%w (%w)", errNotJSON, json.Unmarshal(payload, new(json.RawMessage)))
-	}
-	parsed, err := job.Parse(slices.Concat([]byte(`{"payload":`), payload, []byte("}")))
-	if err != nil {
-		return nil, fmt.Errorf("not accepted: %w", err)
-	}
 	j := d.fields
-	j.Payload = parsed.Payload
+	var err error
+	if j.Payload, err = admin.ParsePayload(payload); err != nil {
+		return nil, err
+	}
 	return &j, nil
 }
 

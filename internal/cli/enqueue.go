@@ -79,7 +79,7 @@ func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patien
 		text = args[1]
 	}
 	j, err := d.job([]byte(text))
-	if errors.Is(err, errNotJSON) {
+	if errors.Is(err, admin.ErrNotJSON) {
 		return usagef("the payload is %w\n%s", err, quotingHint(args[0], text))
 	}
 	if err != nil {

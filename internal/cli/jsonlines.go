@@ -57,7 +57,7 @@ func explainLine(text []byte, err error) error {
 	switch {
 	case bytes.HasPrefix(text, []byte("\xff\xfe")), bytes.HasPrefix(text, []byte("\xfe\xff")), bytes.IndexByte(text, 0) >= 0:
 		return errors.New("UTF-16 or binary, not UTF-8: save it as UTF-8, as with `iconv -f UTF-16 -t UTF-8`")
-	case !errors.Is(err, errNotJSON):
+	case !errors.Is(err, admin.ErrNotJSON):
 		return err
 	case bytes.IndexByte(text, '\r') >= 0:
 		return fmt.Errorf("%w: end lines with LF or CRLF, not a bare CR", err)

@@ -9,7 +9,7 @@ import (
 // Types lists every type of event: the outcomes, and then the operators' actions.
 var Types = []string{
 	"succeeded", "failed", "dead", "recovered", "cancelled", "expired", "duplicate", "replaced",
-	"retried", "started", "purged", "paused", "resumed", "cache_dropped",
+	"retried", "started", "edited", "requeued", "purged", "paused", "resumed", "cache_dropped",
 }
 
 // CheckType refuses a name that is not in Types.

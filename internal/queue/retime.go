@@ -16,9 +16,9 @@ var (
 )
 
 type retiming struct {
-	Old   string `msgpack:"old"`
-	New   string `msgpack:"new"`
-	Score string `msgpack:"score"`
+	Old    string   `msgpack:"old"`
+	OldRef string   `msgpack:"old_ref"`
+	New    Schedule `msgpack:"new"`
 }
 
 // Retime is for after Redis's clock has stepped back. Retries and delays that began in what
@@ -43,8 +43,8 @@ func (t *ScheduledSet) Retime(ctx context.Context) (moved int, done bool, err er
 	now := t.group.Measure(sent, time.UnixMicro(page.Now))
 	var changes []retiming
 	for _, entry := range entries {
-		if j, err := job.Parse(entry); err == nil && j.Retime(now, store.StepThreshold) {
-			changes = append(changes, retiming{script.Text(entry), script.Text(j.Encode()), string(job.AppendTime(nil, j.NotBefore()))})
+		if j, _, err := job.Read(entry); err == nil && j.Retime(now, store.StepThreshold) {
+			changes = append(changes, retiming{script.Text(entry), ScheduleEntry(j, entry, "").Ref, ScheduleJob(j, j.NotBefore())})
 		}
 	}
 	var result struct {

@@ -8,21 +8,9 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/store"
-	"jobd/internal/store/script"
 )
 
 var promoteScript = loadScript("promote")
-
-// Schedule has a job join the back of its queue at a later time.
-type Schedule struct {
-	Entry string `msgpack:"entry"`
-	Score string `msgpack:"score"`
-}
-
-// ScheduleJob is the Schedule of a job as it now stands.
-func ScheduleJob(j *job.Job, at time.Time) Schedule {
-	return Schedule{Entry: script.Text(j.Encode()), Score: string(job.AppendTime(nil, at))}
-}
 
 // ScheduledSet is a sorted set of jobs that wait for their time. One goroutine at a time uses it.
 type ScheduledSet struct {
@@ -71,7 +59,7 @@ func AllEmpty(ctx context.Context, db *store.Store, sets []*ScheduledSet, keys .
 		return false
 	}
 	for _, t := range sets {
-		keys = append(keys, t.set, t.blocked)
+		keys = append(keys, t.set, t.blocked, t.group.Companion(IndexTimes))
 	}
 	pipe, sent := db.Client().Pipeline(), time.Now()
 	now, found := pipe.Time(ctx), &redis.IntCmd{}
@@ -90,14 +78,16 @@ func AllEmpty(ctx context.Context, db *store.Store, sets []*ScheduledSet, keys .
 func (t *ScheduledSet) DueWithin(ctx context.Context, horizon time.Duration) (bool, error) {
 	client := t.group.Client()
 	if t.assumeFilled == 0 {
-		n, err := client.Exists(ctx, t.set, t.blocked).Result()
+		n, err := client.Exists(ctx, t.set, t.blocked, t.group.Companion(IndexTimes)).Result()
 		if t.empty = err == nil && n == 0; n == 0 {
 			return false, err
 		}
 		t.assumeFilled = 10
-		// The instance that postponed a job promotes it. This check is for when that instance has gone.
-		if n, err := client.Exists(ctx, t.blocked).Result(); err != nil || n > 0 {
-			return n > 0, err
+		// Promote also has work unless the set exists and no job is blocked. The instance that postponed
+		// a job may have gone, and another program may have emptied the set and left its index.
+		// EXISTS counts a key each time that it is named, so one command tells these apart.
+		if n, err := client.Exists(ctx, t.set, t.blocked, t.blocked).Result(); err != nil || n != 1 {
+			return err == nil, err
 		}
 	}
 	t.assumeFilled--
@@ -125,6 +115,7 @@ type Promotion struct {
 
 type promoteArgs struct {
 	Horizon    int64  `msgpack:"horizon_ms"`
+	Shared     bool   `msgpack:"shared"`
 	Token      string `msgpack:"token,omitempty"`
 	Source     string `msgpack:"source"`
 	AllBlocked bool   `msgpack:"all_blocked"`
@@ -145,7 +136,7 @@ func (t *ScheduledSet) promote(ctx context.Context, a promoteArgs) (Promotion, e
 		Moved int   `msgpack:"moved"`
 		Next  int64 `msgpack:"next_ms"`
 	}
-	a.Source = t.group.Store().Source()
+	a.Shared, a.Source = t.shared, t.group.Store().Source()
 	sent := time.Now()
 	if _, err := t.group.Run(ctx, promoteScript, a, &r); err != nil {
 		return Promotion{}, err

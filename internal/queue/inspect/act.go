@@ -19,10 +19,15 @@ type Action struct {
 }
 
 type move struct {
+	// stay leaves the item alone.
+	stay        bool
 	to          destination
 	replacement []byte
-	at          time.Time
-	ended       *job.Job
+	score       string
+	// job is what the replacement says, and ended the job that is no more.
+	job, ended *job.Job
+	// event, if set, is announced for this job.
+	event *queue.Announcement
 }
 
 // destination is where take.lua puts an entry.
@@ -33,8 +38,10 @@ const (
 	queueFront   destination = "front"
 	queueBack    destination = "back"
 	scheduledSet destination = "scheduled"
-	sameSet      destination = "same"
+	samePlace    destination = "same"
 )
+
+func scoreOf(at time.Time) string { return string(job.AppendTime(nil, at)) }
 
 // Cancel removes jobs, each with an event.
 func Cancel() Action { return Action{move: remove} }
@@ -55,7 +62,7 @@ func Retry(spread time.Duration) Action {
 	return Action{event: "retried", move: func(item Item, now time.Time) move {
 		// A sorted set would merge equal entries that have no ref.
 		if spread > 0 && item.Describe().Job.Ref != "" {
-			return move{to: scheduledSet, at: now.Add(rand.N(spread))}
+			return move{to: scheduledSet, score: scoreOf(now.Add(rand.N(spread)))}
 		}
 		return move{to: queueBack}
 	}}
@@ -64,13 +71,19 @@ func Retry(spread time.Duration) Action {
 // RunNow puts scheduled jobs at the front of the queue.
 func RunNow() Action {
 	return Action{event: "started", move: func(item Item, now time.Time) move {
-		m := move{to: queueFront, at: now}
+		m := move{to: queueFront}
+		if item.from.isShared() { // Only the outbox leads from there to the queue.
+			if !item.Due.After(now) {
+				return move{stay: true} // It is on its way.
+			}
+			m = move{to: scheduledSet, score: "0"}
+		}
 		if j, _, err := job.Read(item.Entry); err == nil && (j.Delay > 0 || !j.NotBefore().IsZero()) {
 			j.RunAt, j.Delay, j.RetryAfter = time.Time{}, 0, time.Time{}
 			if j.Ref == "" {
 				j.Ref = job.NewRef()
 			}
-			m.replacement = j.Encode()
+			m.job, m.replacement = j, j.Encode()
 		}
 		return m
 	}}
@@ -91,23 +104,27 @@ func Act(ctx context.Context, q *queue.Queue, scope Scope, action Action, choose
 	}
 	// A batch that has been sent is not cancelled, so that the count is right.
 	steady := context.WithoutCancel(ctx)
-	err = eachContainer(ctx, q, scope, func(c container) error {
-		return c.walk(ctx, func(page []Item) ([]int, error) {
-			var chosen []int
-			for i, item := range page {
-				if has(q, c, item.Entry) && choose(item) {
-					chosen = append(chosen, i)
-				}
+	err = reader{q, scope, func(c container, page []Item) ([]int, error) {
+		var chosen []int
+		for i, item := range page {
+			if has(q, c, item.Entry) && choose(item) {
+				chosen = append(chosen, i)
 			}
-			taken, err := take(steady, q, c, action, page, chosen)
-			total += len(taken)
-			for _, i := range taken {
-				if done != nil {
-					done(page[i])
-				}
+		}
+		taken, err := take(steady, q, c, action, page, chosen)
+		total += len(taken)
+		for _, i := range taken {
+			if done != nil {
+				done(page[i])
 			}
-			return taken, err
-		})
-	})
+		}
+		if err == nil && scope.Enough != nil && scope.Enough() {
+			err = errEnough
+		}
+		return taken, err
+	}}.read(ctx)
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
 	return total, err
 }

@@ -3,14 +3,12 @@ package inspect
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"jobd/internal/job"
 	"jobd/internal/queue"
-	"jobd/internal/store"
 )
 
 // State is where a job is, as operators see it.
@@ -40,8 +38,9 @@ type Item struct {
 	// Instance has the job, if it is processing.
 	Instance string
 
-	index int    // from the right of a list, or the rank in a sorted set
-	score string // in a sorted set
+	from  *container // nil for an entry in transit, or in a snapshot
+	index int        // from the right of a list, or the rank in a sorted set
+	score string     // in a sorted set
 }
 
 // Scope is a part of a queue's jobs.
@@ -49,114 +48,56 @@ type Scope struct {
 	State State
 	// Key, if set, spares reading other keys' lanes. Jobs of other keys may still be shown.
 	Key string
+	// Names, if set, are the ids, refs or digests that are wanted. Other jobs may be left
+	// out, or be shown with a blank entry. With RefsOnly, no job is wanted for its id.
+	Names    []string
+	RefsOnly bool
+	// Thorough is for names that a search has not found. It also looks for the
+	// scheduled entries that other programs have added and the index has missed.
+	Thorough bool
+	// Enough, if set, ends an action once it reports true.
+	Enough func() bool
 }
 
-// container is a list or a sorted set that holds jobs.
-type container struct {
-	*store.KeyGroup
-	name     string // the companion, or "" for the group's main key
-	sorted   bool
-	state    State
-	instance string
+// maxNeedles is how many names are worth searching for in an entry's bytes.
+const maxNeedles = 16
+
+// needles is the names, if an entry without escapes has to contain one of them to match.
+func (s Scope) needles() []string {
+	// An id may be spelled with bytes that are read as U+FFFD.
+	hidden := func(name string) bool { return queue.IsDigest(name) || strings.Contains(name, "\uFFFD") }
+	if len(s.Names) == 0 || len(s.Names) > maxNeedles || slices.ContainsFunc(s.Names, hidden) {
+		return nil
+	}
+	return s.Names
 }
-
-// waitLanePrefix starts the name of each lane that is a wait list. No key starts with it.
-const waitLanePrefix = "\xff"
-
-func (c container) isLane() bool     { return strings.HasPrefix(c.name, "held:") }
-func (c container) isWaitList() bool { return strings.HasPrefix(c.name, "held:"+waitLanePrefix) }
 
 var errEnough = errors.New("the visitor has seen enough")
-
-// eachContainer calls visit for each place that holds jobs of a scope.
-func eachContainer(ctx context.Context, q *queue.Queue, scope Scope, visit func(container) error) error {
-	var containers []container
-	switch scope.State {
-	case StateWaiting:
-		containers = []container{{KeyGroup: q.KeyGroup}}
-	case StateDead:
-		containers = []container{{KeyGroup: q.KeyGroup, name: "dead"}}
-	case StateScheduled:
-		containers = []container{{KeyGroup: q.KeyGroup, name: "scheduled", sorted: true}, {KeyGroup: q.Store().Shared(), sorted: true}}
-	case StateProcessing:
-		owners, err := q.Owners(ctx)
-		if err != nil {
-			return err
-		}
-		slices.Sort(owners)
-		for _, owner := range owners {
-			containers = append(containers, container{KeyGroup: q.KeyGroup, name: "processing:" + owner, instance: owner})
-		}
-	case StateHeld:
-		containers = []container{{KeyGroup: q.KeyGroup, name: "blocked", sorted: true}}
-		lanes := "*"
-		if scope.Key != "" { // Its jobs may also be in any wait list.
-			lanes, containers = waitLanePrefix+"*", append(containers, lane(q, scope.Key), lane(q, ""))
-		}
-		if err := eachLane(ctx, q, lanes, visit); err != nil {
-			return err
-		}
-	}
-	for _, c := range containers {
-		c.state = scope.State
-		if err := visit(c); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func lane(q *queue.Queue, name string) container {
-	return container{KeyGroup: q.KeyGroup, name: "held:" + name, state: StateHeld}
-}
-
-// eachLane calls visit for the lanes whose names match a pattern.
-func eachLane(ctx context.Context, q *queue.Queue, pattern string, visit func(container) error) error {
-	for cursor := uint64(0); ; {
-		page, next, err := q.Client().ZScan(ctx, q.Companion("turns"), cursor, pattern, queue.MaxBatch).Result()
-		if err != nil {
-			return fmt.Errorf("read %s: %w", q.Companion("turns"), err)
-		}
-		for pair := range slices.Chunk(page, 2) {
-			if err := visit(lane(q, pair[0])); err != nil {
-				return err
-			}
-		}
-		if cursor = next; cursor == 0 {
-			return nil
-		}
-	}
-}
-
-// has reports whether an entry in this container is the queue's. scheduled:jobs is every queue's.
-func has(q *queue.Queue, c container, entry []byte) bool {
-	return c.KeyGroup == q.KeyGroup || queue.NameFromEntry(entry) == q.Name()
-}
 
 // Browse calls visit for the jobs of a scope until it returns false: the next to
 // run first, and of the dead the newest. Jobs that move meanwhile may be missed or seen twice.
 func Browse(ctx context.Context, q *queue.Queue, scope Scope, visit func(Item) bool) error {
+	r := reader{q: q, scope: scope}
 	if scope.State == StateDead {
-		return browseDead(ctx, q, visit)
+		return browseDead(ctx, r.container("dead"), visit)
 	}
 	claims := map[string]bool{} // a processing list changes so fast that a walk may go over it again
-	err := eachContainer(ctx, q, scope, func(c container) error {
-		return c.walk(ctx, func(page []Item) ([]int, error) {
-			for _, item := range page {
-				if c.instance != "" {
-					ticket := job.Ticket(item.Entry)
-					if claims[ticket] {
-						continue
-					}
-					claims[ticket] = ticket != ""
+	r.visit = func(c container, page []Item) ([]int, error) {
+		for _, item := range page {
+			if c.instance != "" {
+				ticket := job.Ticket(item.Entry)
+				if claims[ticket] {
+					continue
 				}
-				if has(q, c, item.Entry) && !visit(item) {
-					return nil, errEnough
-				}
+				claims[ticket] = ticket != ""
 			}
-			return nil, nil
-		})
-	})
+			if has(q, c, item.Entry) && !visit(item) {
+				return nil, errEnough
+			}
+		}
+		return nil, nil
+	}
+	err := r.read(ctx)
 	if err == nil && scope.State == StateWaiting {
 		err = eachInTransit(ctx, q, func(_ queue.Outbox, entry []byte) error {
 			if !visit(Item{Entry: entry, State: StateWaiting}) {
@@ -171,8 +112,7 @@ func Browse(ctx context.Context, q *queue.Queue, scope Scope, visit func(Item) b
 	return err
 }
 
-func browseDead(ctx context.Context, q *queue.Queue, visit func(Item) bool) error {
-	dead := container{KeyGroup: q.KeyGroup, name: "dead", state: StateDead}
+func browseDead(ctx context.Context, dead container, visit func(Item) bool) error {
 	p, err := dead.readPage(ctx, pageArgs{})
 	// Positions count from the right, so that newly dead jobs do not shift them.
 	for left, pages := p.End, (pager{}); left > 0 && err == nil; left = p.Index {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,13 +14,31 @@ import (
 // until each has left its processing list or ctx ends. It returns those that were
 // cancelled. The others finished first, or are elsewhere by now: their instance may have died.
 func CancelRunning(ctx context.Context, q *queue.Queue, items []Item) (cancelled []Item, err error) {
+	return stopRunning(ctx, q, items, func(ticket string) string { return ticket })
+}
+
+// RequeueRunning is CancelRunning for jobs that are to be put back once they have stopped.
+func RequeueRunning(ctx context.Context, q *queue.Queue, items []Item) (requeued []Item, err error) {
+	requeued, err = stopRunning(ctx, q, items, queue.RequeueRequest)
+	for batch := range slices.Chunk(requeued, queue.MaxBatch) {
+		events := make([]queue.Announcement, len(batch))
+		for i, item := range batch {
+			events[i] = actionEvent("requeued", item.Describe().Job, "")
+		}
+		_, unannounced := q.Announce(context.WithoutCancel(ctx), nil, events...)
+		err = cmp.Or(err, unannounced)
+	}
+	return requeued, err
+}
+
+func stopRunning(ctx context.Context, q *queue.Queue, items []Item, request func(ticket string) string) (stopped []Item, err error) {
 	requests, client := q.Companion("cancel"), q.Client()
 	open := map[string]bool{}
 	for batch := range slices.Chunk(items, queue.MaxBatch) {
 		command := []any{"SADD"}
 		for _, item := range batch {
 			ticket := job.Ticket(item.Entry)
-			command, open[ticket] = append(command, ticket), true
+			command, open[ticket] = append(command, request(ticket)), true
 		}
 		if err := q.Force(ctx, "cancel", command...); err != nil {
 			return nil, err
@@ -39,8 +58,8 @@ func CancelRunning(ctx context.Context, q *queue.Queue, items []Item) (cancelled
 	ctx = context.WithoutCancel(ctx)
 	for _, item := range items {
 		if client.Unlink(ctx, q.Companion(queue.CancelReceipt(job.Ticket(item.Entry)))).Val() == 1 {
-			cancelled = append(cancelled, item)
+			stopped = append(stopped, item)
 		}
 	}
-	return cancelled, err
+	return stopped, err
 }

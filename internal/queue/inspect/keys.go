@@ -27,6 +27,7 @@ var fixedCompanions = map[string]string{
 	"blocked": "zset", "cancel": "set", "dead": "list", "events": "stream", "outbox": "list",
 	"running": "hash", "scheduled": "zset", "state": "hash", "tally": "hash", "turns": "zset",
 	"abandoned": "zset", "expiring": "zset", "lost": "string", "waits": "zset",
+	"index:times": "zset", "index:ids": "zset", "index:doubt": "string",
 	"rank:history:10s": "hash", "rank:history:5m": "hash",
 }
 
@@ -75,6 +76,9 @@ func FixedKeys(db *store.Store, queues []string) []TypedKey {
 	keys = append(keys, TypedKey{Name: schedules.Key(), Type: "hash"},
 		TypedKey{Name: schedules.Companion("jobs"), Type: "hash"}, TypedKey{Name: schedules.Companion("clock"), Type: "hash"},
 		TypedKey{Name: schedules.Companion("due"), Type: "zset"}, TypedKey{Name: schedules.Companion("names"), Type: "zset"})
+	for _, part := range []string{"index:times", "index:ids", "index:doubt"} {
+		keys = append(keys, TypedKey{Name: db.Shared().Companion(part), Type: fixedCompanions[part]})
+	}
 	for _, name := range queues {
 		q := queue.New(db, name)
 		keys = append(keys, TypedKey{Name: q.Key(), Type: "list"})

@@ -15,14 +15,17 @@ var pageScript = loadScript("page")
 
 // pageArgs is described in page.lua.
 type pageArgs struct {
-	Name        string `msgpack:"name"`
-	Sorted      bool   `msgpack:"sorted"`
-	Size        int    `msgpack:"size"`
-	Position    int    `msgpack:"position"`
-	FromLeft    bool   `msgpack:"from_left,omitempty"`
-	Anchor      string `msgpack:"anchor,omitempty"`
-	AnchorScore string `msgpack:"anchor_score,omitempty"`
-	AnchorRank  int    `msgpack:"anchor_rank"`
+	Name        string   `msgpack:"name"`
+	Sorted      bool     `msgpack:"sorted"`
+	Size        int      `msgpack:"size"`
+	Position    int      `msgpack:"position"`
+	FromLeft    bool     `msgpack:"from_left,omitempty"`
+	Anchor      string   `msgpack:"anchor,omitempty"`
+	AnchorScore string   `msgpack:"anchor_score,omitempty"`
+	AnchorRank  int      `msgpack:"anchor_rank"`
+	Min         string   `msgpack:"min,omitempty"`
+	Max         string   `msgpack:"max,omitempty"`
+	Needles     []string `msgpack:"needles,omitempty"`
 }
 
 // pageReply is a page's items, and where in their container they are.
@@ -43,18 +46,18 @@ func (p *pageReply) upTo(limit int) []Item { return p.items[:max(0, min(len(p.it
 
 func (c container) readPage(ctx context.Context, a pageArgs) (pageReply, error) {
 	var p pageReply
-	a.Name, a.Sorted = c.name, c.sorted
+	a.Name, a.Sorted, a.Min, a.Max, a.Needles = c.name, c.sorted, c.scores.Min, c.scores.Max, c.needles
 	entries, err := c.Run(ctx, pageScript, a, &p)
 	if err != nil {
 		return p, err
 	}
 	p.items = make([]Item, len(entries))
 	for i, entry := range entries {
-		item := Item{Entry: entry, State: c.state, Instance: c.instance, Parked: c.isWaitList(), index: p.Index + i}
+		var score string
 		if c.sorted {
-			item.score, item.Due = p.Scores[i], dueAt(p.Scores[i])
+			score = p.Scores[i]
 		}
-		p.items[i] = item
+		p.items[i] = c.item(entry, p.Index+i, score)
 	}
 	return p, nil
 }

@@ -23,6 +23,7 @@ var (
 type takeArgs struct {
 	Name       string                    `msgpack:"name"`
 	Sorted     bool                      `msgpack:"sorted"`
+	Shared     bool                      `msgpack:"shared"`
 	Source     string                    `msgpack:"source"`
 	Jobs       []takeJob                 `msgpack:"jobs"`
 	Effects    map[string][]queue.Effect `msgpack:"effects"`
@@ -37,14 +38,40 @@ type takeJob struct {
 	To          destination `msgpack:"to,omitempty"`
 	Replacement string      `msgpack:"replacement,omitempty"`
 	Score       string      `msgpack:"score,omitempty"`
+	OldRef      string      `msgpack:"old_ref,omitempty"`
+	Ref         string      `msgpack:"ref,omitempty"`
+	IDHash      string      `msgpack:"id_hash,omitempty"`
 }
 
 func (a *takeArgs) addJob(item Item, m move) {
-	j := takeJob{Entry: script.Text(item.Entry), Index: item.index, To: m.to, Replacement: script.Text(m.replacement)}
-	if !m.at.IsZero() {
-		j.Score = string(job.AppendTime(nil, m.at))
+	j := takeJob{Entry: script.Text(item.Entry), Index: item.index, To: m.to, Replacement: script.Text(m.replacement), Score: m.score}
+	if item.State == StateScheduled || m.to == scheduledSet {
+		was := m.ended
+		if was == nil {
+			was = item.Describe().Job
+		}
+		s := queue.ScheduleEntry(was, item.Entry, "")
+		if item.State == StateScheduled {
+			j.OldRef = s.Ref
+		}
+		if m.job != nil {
+			s = queue.ScheduleEntry(m.job, m.replacement, "")
+		}
+		if m.to == scheduledSet {
+			j.Ref, j.IDHash = s.Ref, s.IDHash
+		}
 	}
 	a.Jobs = append(a.Jobs, j)
+}
+
+// addChange adds what follows when a job that has not ended gets other bytes.
+func (a *takeArgs) addChange(m move, now time.Time) {
+	for _, effect := range queue.MoveEffects(m.job, m.replacement) {
+		a.addEffect(effect)
+	}
+	if m.job.Unique != "" {
+		a.addEffect(queue.KeepUnique(m.job, now))
+	}
 }
 
 // addEffect adds an effect that applies only if the job that was added last is still there.
@@ -67,30 +94,30 @@ func (a *takeArgs) addCancellation(j *job.Job, now time.Time) queue.Announcement
 // page of those that were still there.
 func take(ctx context.Context, q *queue.Queue, c container, action Action, page []Item, chosen []int) ([]int, error) {
 	// scheduled:jobs may be in another Cluster slot, and then its script reaches none of the queue's keys.
-	shared, now := c.KeyGroup != q.KeyGroup, c.Now()
+	shared, now := c.isShared(), c.Now()
 	apart := shared && q.Store().Cluster()
 	a := takeArgs{
 		Name: c.name, Sorted: c.sorted, Source: q.Store().Source(), TallyTTL: tallyTTL.Milliseconds(),
 		Effects: map[string][]queue.Effect{}, EffectJobs: map[string][]int{},
 	}
 	var sent []int
-	cancellations := map[int]queue.Announcement{}
+	events := map[int]queue.Announcement{}
 	for _, i := range chosen {
 		m := action.move(page[i], now)
-		if shared && m.to != nowhere {
-			if !page[i].Due.After(now) {
-				continue // It is on its way.
-			}
-			m.to, m.at = sameSet, time.Unix(0, 0)
+		if m.stay {
+			continue
 		}
 		sent = append(sent, i)
 		a.addJob(page[i], m)
-		if m.ended == nil {
-			continue
+		if m.job != nil && page[i].State != StateDead {
+			a.addChange(m, now)
 		}
-		if event := a.addCancellation(m.ended, now); action.event == "" {
-			a.addEffect(event)
-			cancellations[i] = event
+		if m.ended != nil {
+			m.event = new(a.addCancellation(m.ended, now))
+		}
+		if m.event != nil && action.event == "" {
+			a.addEffect(*m.event)
+			events[i] = *m.event
 		}
 	}
 	if len(sent) == 0 {
@@ -100,7 +127,7 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 	keys, state := c.ScriptKeys(), page[0].State
 	switch {
 	case apart:
-		a.Effects, a.EffectJobs = nil, nil
+		a.Shared, a.Effects, a.EffectJobs = true, nil, nil
 	case shared:
 		keys = append(slices.Clip(q.ScriptKeys()), c.Key())
 	}
@@ -120,7 +147,7 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 		taken[i] = sent[number-1]
 	}
 	if apart && len(taken) > 0 {
-		_, err = q.Announce(ctx, nil, action.events(state, taken, cancellations)...)
+		_, err = q.Announce(ctx, nil, action.events(state, taken, events)...)
 	}
 	if rest := sent[r.Tried:]; err == nil && len(rest) > 0 {
 		more, err := take(ctx, q, c, action, page, rest)

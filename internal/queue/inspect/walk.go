@@ -38,6 +38,8 @@ func (c container) walkQueue(ctx context.Context, visit pageVisitor) error {
 	// entries that arrive later look the same, so it is followed only as far as it can
 	// have moved: by the jobs that were out at the start, and those claimed since.
 	position, reach, taken := 0, end+queue.MaxBatch, back.taken()
+	unsieved := c
+	unsieved.needles = nil
 	for range maxExtensions {
 		removed := 0
 		at, err := c.readQueue(ctx, position, end, func(page []Item, _ int) error {
@@ -49,7 +51,7 @@ func (c container) walkQueue(ctx context.Context, visit pageVisitor) error {
 			return err
 		}
 		position, reach, taken = at.position, reach+max(0, at.taken-taken-removed), at.taken
-		_, err = c.readQueue(ctx, position, reach, func(page []Item, first int) error {
+		_, err = unsieved.readQueue(ctx, position, reach, func(page []Item, first int) error {
 			for i := range page {
 				if bytes.Equal(page[i].Entry, last) {
 					end = first + i + 1
@@ -136,7 +138,7 @@ func (c container) walkSorted(ctx context.Context, visit pageVisitor) error {
 			limit = 2*p.End + queue.MaxBatch // Retries may be added ahead of the last entry.
 		}
 		removed, err := visit(p.items)
-		if err != nil {
+		if err != nil || c.scores.Max != "" && p.Index+len(p.items) == p.End {
 			return err
 		}
 		pages.saw(p.items)

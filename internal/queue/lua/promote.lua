@@ -1,12 +1,11 @@
 -- Moves a batch of due entries out of a sorted set: from a queue's own sets to the queue
--- or, given a token, from the shared set (KEYS[1]) to its outbox. Scheduled jobs join the
+-- or from the shared set (KEYS[1]) to its outbox. Scheduled jobs join the
 -- back of the queue. Blocked jobs have been claimed before, so they return to its front.
 --
--- In:  horizon_ms, token, source, all_blocked (move only blocked jobs, due or not)
+-- In:  horizon_ms, shared, token (for the outbox), source, all_blocked (move only blocked jobs, due or not)
 -- Out: now_us, moved, next_ms (when the next entry is due, if that is blocked or within the horizon)
--- include: placeholder, oversized, positions
-local shared, now = args.token ~= nil, now_ms()
-local set = shared and KEYS[1] or key('scheduled')
+-- include: placeholder, oversized, positions, scheduled
+local shared, set, now = args.shared, scheduled_set, now_ms()
 
 -- Scores from here up are milliseconds, so the set is two timelines in a row.
 local MILLIS_FROM = '100000000000'
@@ -14,7 +13,7 @@ local timelines = {
   {set = set, from = MILLIS_FROM, unit = 1, score = whole},
   {set = set, from = '-inf', unit = 1000, score = seconds},
 }
-expect(set, 'zset')
+check_scheduled()
 if shared then
   expect(key('outbox'), 'list')
 else
@@ -24,6 +23,7 @@ else
   expect(key('blocked'), 'zset')
 end
 
+local has_index, refs = call('EXISTS', index_times) == 1, {}
 local back, front, too_large, ranks, moved, bytes = {}, {}, {}, {}, 0, 0
 for _, line in ipairs(timelines) do
   local due = call('ZCOUNT', line.set, line.from, line.front and args.all_blocked and '+inf' or line.score(now))
@@ -33,6 +33,8 @@ for _, line in ipairs(timelines) do
     -- What is pushed to the front last runs first, so those are taken from the latest, batch after batch.
     local rank = whole(line.front and due - 1 - taken or first + taken)
     local entry = call('ZRANGE', line.set, rank, rank)[1]
+    local ref = not line.front and ref_of(entry)
+    if ref then entry, refs[#refs + 1] = oversized(entry) and entry or without_label(entry, ref), ref end
     local into = oversized(entry) and too_large or line.front and front or back
     into[#into + 1], bytes, taken, moved = entry, bytes + #entry, taken + 1, moved + 1
   end
@@ -62,8 +64,15 @@ if moved > 0 then
   if large and not shared then announce_oversized(#large) end
 end
 
+-- The sweep is for the entries whose refs a script cannot read, and for those that others have removed.
+local more_to_sweep = false
+if has_index and not drop_unused_index() then
+  remove_from_index(refs)
+  more_to_sweep = sweep_index('-inf', '(' .. MILLIS_FROM) or sweep_index(MILLIS_FROM, '+inf')
+end
+
 local next_ms
-if moved >= MAX_ENTRIES or bytes >= MAX_BYTES then
+if moved >= MAX_ENTRIES or bytes >= MAX_BYTES or more_to_sweep then
   next_ms = now
 else
   for _, line in ipairs(timelines) do

@@ -1,15 +1,16 @@
 -- Replaces scheduled entries that are still there.
 --
--- In:  changes (a list of {old, new, score})
+-- In:  changes (a list of {old, old_ref, new}: an entry, its name in the index, and the job for add_scheduled that takes its place)
 -- Out: changed
--- include: keygroup
-local set, changed = key('scheduled'), 0
-expect(set, 'zset')
+-- include: scheduled
+local changed = 0
+check_scheduled()
 ignore_maxmemory()
 for _, change in ipairs(args.changes) do
-  if call('ZSCORE', set, change.old) then
-    call('ZADD', set, change.score, change.new)
-    call('ZREM', set, change.old)
+  if call('ZSCORE', scheduled_set, change.old) then
+    remove_from_index({change.old_ref})
+    add_scheduled({change.new})
+    if change.new.member ~= change.old then call('ZREM', scheduled_set, change.old) end
     changed = changed + 1
   end
 end

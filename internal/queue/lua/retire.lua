@@ -1,7 +1,7 @@
 -- Removes the state of a queue that has no jobs and no owners.
 --
 -- Out: retired
--- include: lists
+-- include: lists, scheduled
 local DISPOSABLE = {taken = true, held = true, history = true, restricted = true, returned = true, read = true, blocker = true}
 
 if call('EXISTS', queue, key('scheduled'), key('dead'), key('outbox'), key('blocked'), key('turns'), key('priorities')) > 0 then return reply() end
@@ -17,5 +17,6 @@ for _, name in ipairs(lists) do expect(key('waiting-keys:' .. name), 'zset') end
 for _, name in ipairs(lists) do call('UNLINK', key('waiting-keys:' .. name)) end
 bulk('ZREM', key('waits'), lists)
 if call('EXISTS', key('waits')) == 1 then return reply() end
+drop_unused_index()
 call('UNLINK', key('state'), key('expiring'), key('arrivals'))
 return reply({retired = true})

@@ -7,14 +7,22 @@
 -- In:  name (a companion, or '' for KEYS[1]), sorted, size
 --      position (a negative one counts from the end), from_left (reads the page backwards)
 --      anchor (an entry that the page starts after), anchor_score, anchor_rank
+--      min, max (the only scores to read), needles
 -- Out: position, index (from the right, or the rank), finish (the position of the end), scores
---      The entries are the page, with a placeholder for each that is oversized.
--- include: placeholder
+--      The entries are the page, with a placeholder for each that is oversized, and '' for most that cannot match.
+-- include: placeholder, sieve
 local source = args.name == '' and queue or key(args.name)
 local page, bytes, STEP = {}, 0, 4
 
+-- The next page starts after the last entry that stays. So an entry is left blank only if
+-- the one after it cannot match either.
+local count, last_may_match = 0, true
 local function add(entry)
-  page[#page + 1], bytes = or_placeholder(entry), bytes + #entry
+  local size, matches = #entry, may_match(entry)
+  if not matches and not last_may_match then page[count] = '' end
+  count, bytes, last_may_match = count + 1, bytes + size, matches
+  if size > MAX_BYTES then entry, last_may_match = or_placeholder(entry), true end
+  page[count] = entry
 end
 
 -- The rank after the anchor or, if that has left, the first rank with its score.
@@ -26,13 +34,17 @@ end
 local function read_sorted()
   local length = call_on('zset', 'ZCARD', source)
   local from = args.anchor_score and rank_after(args.anchor or '') or 0
+  if args.max then
+    length = call('ZCOUNT', source, '-inf', args.max)
+    from = max(from, length - call('ZCOUNT', source, args.min, args.max))
+  end
   local at, stop, step, scores = from, min(from + args.size, length), 1, {}
   while at < stop and bytes < MAX_BYTES do
     local values = call('ZRANGE', source, at, min(at + step, stop) - 1, 'WITHSCORES')
     for i = 1, #values, 2 do
       if bytes >= MAX_BYTES then break end
       add(values[i])
-      scores[#page] = values[i + 1]
+      scores[count] = values[i + 1]
     end
     at, step = at + step, STEP
   end

@@ -1,18 +1,22 @@
 -- Takes chosen entries out of a list or a sorted set for an operator, and moves or deletes them.
 --
 -- In:  name (a companion, or '' for KEYS[1]; KEYS[3] overrides both), sorted, source
+--      shared (whether KEYS[1] is scheduled:jobs)
 --      jobs, each with:
 --        entry        its bytes, or its placeholder
 --        index        where it was seen: from the right of a list, or its rank
---        to           'front' or 'back' of the queue, 'scheduled', 'same' (set), or nothing to delete it
+--        to           'front' or 'back' of the queue, 'scheduled', 'same' (its own place), or nothing to delete it
 --        replacement  new bytes, if it changes
---        score        for 'scheduled' and 'same'
+--        score        for 'scheduled', and for 'same' in a sorted set
+--        ref, id_hash for 'scheduled', which is scheduled:jobs for an entry that is there now
+--        old_ref      its name in the index, if it is scheduled now
 --      effects, by kind, and effect_jobs, which has the number of each effect's job in the same shape
 --      tally (a field under which tally.lua finds the count), tally_ttl
 -- Out: taken (the numbers of the jobs that were still there),
 --      tried (how many jobs it got through before searching for moved ones had cost too much)
--- include: placeholder, events, unique, debounce, waits
+-- include: placeholder, events, unique, keep_unique, debounce, waits, scheduled
 local origin = KEYS[3] or args.name == '' and queue or key(args.name)
+if KEYS[3] then use_scheduled_set(origin, origin .. ':') end
 local lane = match(args.name, '^held:(.*)$')
 local wait_list = lane and match(lane, '^\255(.*)$')
 
@@ -27,8 +31,8 @@ local function check_keys()
   end
   local destinations = {}
   for _, job in ipairs(args.jobs) do destinations[job.to or ''] = true end
-  if destinations.scheduled then expect(key('scheduled'), 'zset') end
-  if destinations.scheduled or destinations.front or destinations.back then expect(queue, 'list') end
+  if destinations.scheduled or origin == scheduled_set then check_scheduled() end
+  if destinations.scheduled and origin ~= scheduled_set or destinations.front or destinations.back then expect(queue, 'list') end
   run_effects('check')
 end
 
@@ -54,17 +58,21 @@ local function locate(job)
   return index, entry
 end
 
--- Writes a job to its destination. Returns the error if an ACL refuses that.
-local function deliver(job, entry)
-  local to, result = job.to, nil
+-- Writes a job to its destination. Returns its bytes there, if that is where it came from.
+local function deliver(job, index, entry)
+  local to = job.to
   -- A sorted set would merge the entry with an equal one.
-  if to == 'scheduled' and redis.pcall('ZSCORE', key('scheduled'), entry) then to = 'back' end
-  if to == 'front' or to == 'back' then
-    result = redis.pcall(to == 'front' and 'RPUSH' or 'LPUSH', queue, entry)
+  if to == 'scheduled' and origin ~= scheduled_set and call('ZSCORE', scheduled_set, entry) then to = 'back' end
+  if to == 'scheduled' then
+    local later = {entry = entry, score = job.score, ref = job.ref, id_hash = job.id_hash}
+    add_scheduled({later})
+    return origin == scheduled_set and later.member
+  elseif to == 'same' then
+    call(args.sorted and 'ZADD' or 'LSET', origin, args.sorted and job.score or index, entry)
+    return entry
   elseif to then
-    result = redis.pcall('ZADD', to == 'same' and origin or key('scheduled'), job.score, entry)
+    call(to == 'front' and 'RPUSH' or 'LPUSH', queue, entry)
   end
-  return type(result) == 'table' and result or nil
 end
 
 local function left_lane(count, lost_first)
@@ -91,29 +99,33 @@ end
 check_keys()
 ignore_maxmemory()
 
-local taken, is_taken, tried, lost_first, refusal = {}, {}, 0, false, nil
+local taken, is_taken, left_list, tried, lost_first, refusal = {}, {}, 0, 0, false, nil
 for number, job in ipairs(args.jobs) do
   if searched > MAX_SEARCHED then break end
   tried = number
   local index, entry = locate(job)
   if index then
-    local moved = job.replacement or entry
-    refusal = deliver(job, moved)
-    if refusal then break end -- The jobs before this one are still seen through.
-    if not args.sorted then
-      call('LSET', origin, index, GONE)
-    elseif job.to ~= 'same' or moved ~= entry then
-      call('ZREM', origin, entry)
+    local ok, stays = pcall(deliver, job, index, job.replacement or job.old_ref and without_label(entry, ref_of(entry)) or entry)
+    if not ok then -- An ACL has refused the write. The jobs before this one are still seen through.
+      refusal = type(stays) == 'table' and stays or redis.error_reply(stays)
+      break
     end
-    taken[#taken + 1], is_taken[number], lost_first = number, true, lost_first or index == -1
+    if args.sorted and stays ~= entry then call('ZREM', origin, entry) end
+    if job.old_ref and job.old_ref ~= job.ref then remove_from_index({job.old_ref}) end
+    if not args.sorted and not stays then
+      call('LSET', origin, index, GONE)
+      left_list, lost_first = left_list + 1, lost_first or index == -1
+    end
+    taken[#taken + 1], is_taken[number] = number, true
   end
 end
 if #taken == 0 then return refusal or reply({tried = tried}) end
 
-if not args.sorted then
-  call('LREM', origin, -#taken, GONE)
-  if args.name == '' then call('HINCRBY', key('state'), 'taken', #taken) end
-  if lane then left_lane(#taken, lost_first) end
+if origin == scheduled_set then drop_unused_index() end
+if left_list > 0 then
+  call('LREM', origin, -left_list, GONE)
+  if args.name == '' then call('HINCRBY', key('state'), 'taken', left_list) end
+  if lane then left_lane(left_list, lost_first) end
 end
 if args.tally then
   call('HINCRBY', key('tally'), args.tally, #taken)

@@ -1,17 +1,99 @@
--- The queue's scheduled set. A job here is a Schedule of scheduled.go.
+-- The scheduled set and its index, by which a job is found without a scan.
+--
+--   index:times  sorted set  each entry's ref, by the entry's score. An entry without a ref is known by its digest
+--   index:ids    sorted set  the same names, for the jobs that have an id, by a hash of that id
+--   index:doubt  string      exists once another program has been seen to remove entries
+--
+-- Other programs change the set and not the index, so the index is only a hint. The
+-- look-up in inspect/address.go checks it and mends it.
+--
+-- A job here is a Schedule of scheduled.go: {entry, score, ref, id_hash}.
 -- include: keygroup
+local scheduled_set, index_times, index_ids, index_doubt
+
+-- Chooses the set that these functions work on. The prefix is that of its companions.
+local function use_scheduled_set(set, prefix)
+  scheduled_set, index_times, index_ids, index_doubt = set, prefix .. 'index:times', prefix .. 'index:ids', prefix .. 'index:doubt'
+end
+use_scheduled_set(args.shared and KEYS[1] or key('scheduled'), key(''))
+
+-- Entries with one score are sorted by their bytes. Once CROWD of them share a score, each
+-- further one gets its ref in front as a label, so that a binary search finds it. The label
+-- is a claim's stamp, which every release reads past, and it comes off when the entry leaves.
+local CROWD, LABEL = 32, '{"jobd":{"claim":"'
+
+local function label_of(ref)
+  return LABEL .. ref .. '"},'
+end
+
+-- The ref in an entry's bookkeeping, which jobd writes last.
+local function ref_of(entry)
+  return match(sub(entry, -400), '.*"jobd":{[^{}]-"ref":"([%w_.-]+)"')
+end
+
+local function without_label(entry, ref)
+  local label = ref and label_of(ref)
+  if not label or sub(entry, 1, #label) ~= label then return entry end
+  return '{' .. sub(entry, #label + 1)
+end
 
 local function check_scheduled()
-  expect(key('scheduled'), 'zset')
+  expect(scheduled_set, 'zset')
+  expect(index_times, 'zset')
+  expect(index_ids, 'zset')
 end
 
+local function add_to_index(jobs)
+  local times, ids = {}, {}
+  for i, job in ipairs(jobs) do
+    times[2 * i - 1], times[2 * i] = job.score, job.ref
+    if job.id_hash then ids[#ids + 1], ids[#ids + 2] = job.id_hash, job.ref end
+  end
+  bulk('ZADD', index_times, times)
+  bulk('ZADD', index_ids, ids)
+end
+
+local function remove_from_index(refs)
+  bulk('ZREM', index_times, refs)
+  bulk('ZREM', index_ids, refs)
+end
+
+-- Deletes the index of an empty set, and returns whether the set is empty.
+local function drop_unused_index()
+  if call('EXISTS', scheduled_set) == 1 then return false end
+  call('UNLINK', index_times, index_ids, index_doubt)
+  return true
+end
+
+-- Sets each job's `member` to the bytes that the set has for it.
 local function add_scheduled(jobs)
-  local members = {}
-  for i, job in ipairs(jobs) do members[2 * i - 1], members[2 * i] = job.score, job.entry end
-  bulk('ZADD', key('scheduled'), members)
+  local members, sharing = {}, {}
+  for i, job in ipairs(jobs) do
+    local score, entry = job.score, job.entry
+    sharing[score] = (sharing[score] or call('ZCOUNT', scheduled_set, score, score)) + 1
+    if sharing[score] > CROWD and sub(entry, 1, 2) == '{"' and ref_of(entry) == job.ref then
+      entry = label_of(job.ref) .. sub(entry, 2)
+    end
+    members[2 * i - 1], members[2 * i], job.member = score, entry, entry
+  end
+  bulk('ZADD', scheduled_set, members)
+  add_to_index(jobs)
 end
 
--- Returns whether the job was there. Its score may be out of date.
+-- Returns whether the job was there. Only its entry is needed, with or without a label.
 local function remove_scheduled(job)
-  return call('ZREM', key('scheduled'), job.entry) == 1
+  local ref = ref_of(job.entry)
+  local removed = call('ZREM', scheduled_set, job.entry) == 1
+    or ref ~= nil and call('ZREM', scheduled_set, label_of(ref) .. sub(job.entry, 2)) == 1
+  if removed and not drop_unused_index() then remove_from_index({ref}) end
+  return removed
+end
+
+-- Forgets a batch of what the index has before the set's first entry in a range of scores.
+-- Returns whether there may be more.
+local function sweep_index(from, to)
+  local first = call('ZRANGE', scheduled_set, from, to, 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
+  local stale = call('ZRANGE', index_times, from, first and '(' .. first or to, 'BYSCORE', 'LIMIT', 0, MAX_ENTRIES)
+  remove_from_index(stale)
+  return #stale == MAX_ENTRIES
 end
