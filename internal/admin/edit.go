@@ -26,6 +26,11 @@ var (
 	ErrMoving    = errors.New("the job keeps moving, and has not been changed: pause the queue and try again")
 )
 
+// Unedited reports whether an edit was refused for the state that its job is in.
+func Unedited(err error) bool {
+	return errors.Is(err, ErrAmbiguous) || errors.Is(err, ErrRunning) || errors.Is(err, ErrMoving) || errors.Is(err, inspect.ErrUneditable)
+}
+
 // Edited is a job after an edit.
 type Edited struct {
 	Job

@@ -25,6 +25,7 @@ var (
 	Unfinished = inspect.States[:len(inspect.States)-1]
 	// Pending is those of them in which a job is not running.
 	Pending   = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled}
+	Editable  = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled, inspect.StateDead}
 	Scheduled = []inspect.State{inspect.StateScheduled}
 	Running   = []inspect.State{inspect.StateProcessing}
 	Dead      = []inspect.State{inspect.StateDead}

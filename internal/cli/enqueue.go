@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/admin"
 	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/queue"

@@ -9,16 +9,16 @@ import (
 
 func newJobs(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "jobs list|show|cancel|run",
-		Short: "Find, inspect, cancel and start jobs",
+		Use:   "jobs list|show|edit|cancel|run|requeue",
+		Short: "Find, inspect, edit, cancel and start jobs",
 		Example: `  jobd jobs list emails
   jobd jobs show emails order-17`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("say what to do: `jobd jobs list QUEUE`, or show, cancel or run in place of list")
+			return usagef("say what to do: `jobd jobs list QUEUE`, or show, edit, cancel, run or requeue in place of list")
 		},
 	}
-	cmd.AddCommand(newJobsList(g), newJobsShow(g), newJobsCancel(g), newJobsRun(g))
+	cmd.AddCommand(newJobsList(g), newJobsShow(g), newJobsEdit(g), newJobsCancel(g), newJobsRun(g), newJobsRequeue(g))
 	return cmd
 }
 

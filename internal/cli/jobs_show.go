@@ -27,15 +27,20 @@ func newJobsShow(g *globals) *cobra.Command {
 		Long:  "Tell where a job is, what holds it, and its history. ID is a job's id, ref or digest.",
 		Example: `  jobd jobs show emails order-17
   jobd jobs show emails order-17 --json | jq '.jobs[0].payload'`,
-		Args: cobra.MatchAll(queueArgs(1), func(_ *cobra.Command, args []string) error {
-			if len(args) < 2 || args[1] == "" {
-				return errors.New("give a job's id, ref or digest; `jobd jobs list` shows them")
-			}
-			return nil
-		}),
+		Args:              oneJobArgs(),
 		ValidArgsFunction: g.completeQueue,
 		RunE:              g.showJob,
 	}
+}
+
+// oneJobArgs accepts a queue and the name of a job.
+func oneJobArgs() cobra.PositionalArgs {
+	return cobra.MatchAll(queueArgs(1), func(_ *cobra.Command, args []string) error {
+		if len(args) < 2 || args[1] == "" {
+			return errors.New("give a job's id, ref or digest; `jobd jobs list` shows them")
+		}
+		return nil
+	})
 }
 
 func (g *globals) showJob(cmd *cobra.Command, args []string) error {
@@ -119,8 +124,10 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 	s.add("Instance", item.Instance)
 	s.add("Type", j.Type)
 	s.add("Key", j.Key)
+	s.add("Priority", priority(j))
 	s.add("Lock", j.Lock)
 	s.add("Unique", j.Unique)
+	s.add("Debounce", j.Debounce)
 	s.add("Attempts", strconv.Itoa(j.Attempts))
 	s.add("Enqueued", dated(j.EnqueuedAt, now))
 	s.add("Due", dated(item.Due, now))

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"jobd/internal/job"
+
+	"jobd/internal/admin"
 )
 
 // eachJob calls visit with a job for each line of in that is not blank, until it

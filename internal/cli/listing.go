@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 )
@@ -62,9 +64,9 @@ func (s *selection) printJSON(ctx context.Context, q *queue.Queue) error {
 // printTable lists the selection, or if brief its first screenful, and returns the
 // number of matches. Only if counting does it look past the rows that it shows.
 func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, counting bool) (n int, err error) {
-	rows := table{{"ID", "STATE", "TYPE", "KEY", "ATTEMPTS", "WHEN", "PAYLOAD", "ERROR"}}
+	rows := table{{"ID", "STATE", "TYPE", "KEY", "PRIORITY", "DEBOUNCE", "ATTEMPTS", "WHEN", "PAYLOAD", "ERROR"}}
 	if s.dead() {
-		rows = table{{"ID", "TYPE", "KEY", "ATTEMPTS", "DIED", "PAYLOAD", "ERROR"}}
+		rows = table{{"ID", "TYPE", "KEY", "PRIORITY", "DEBOUNCE", "ATTEMPTS", "DIED", "PAYLOAD", "ERROR"}}
 	}
 	err = s.each(ctx, q, func(j admin.Job) error {
 		if n++; brief && n > screenful {
@@ -77,7 +79,7 @@ func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, count
 		if s.dead() {
 			cells = cells[:1]
 		}
-		rows.add(append(cells, clip(j.Job.Type, 24), clip(j.Job.Key, 24), strconv.Itoa(j.Job.Attempts),
+		rows.add(append(cells, clip(j.Job.Type, 24), clip(j.Job.Key, 24), priority(j.Job), clip(j.Job.Debounce, 24), strconv.Itoa(j.Job.Attempts),
 			relative(moment(j), q.Now()), clip(string(content(j)), 32), gist(j.Job.LastError))...)
 		return nil
 	})
@@ -90,7 +92,28 @@ func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, count
 		}
 		defer warnf("these are the %s %d; a list with --all or --limit has more", order, screenful)
 	}
+	rows = rows.withoutEmpty("PRIORITY").withoutEmpty("DEBOUNCE")
 	return n, printData(rows.or(s.none(q)))
+}
+
+// withoutEmpty leaves out a column if no row has a value in it.
+func (t table) withoutEmpty(heading string) table {
+	column := slices.Index(t[0], heading)
+	if slices.ContainsFunc(t[1:], func(row []string) bool { return row[column] != "" }) {
+		return t
+	}
+	for i := range t {
+		t[i] = slices.Delete(t[i], column, column+1)
+	}
+	return t
+}
+
+// priority is empty for the default.
+func priority(j *job.Job) string {
+	if j.Priority == 0 {
+		return ""
+	}
+	return strconv.Itoa(j.Priority)
 }
 
 func (s *selection) none(q *queue.Queue) string {
@@ -105,7 +128,7 @@ func label(j admin.Job) string {
 	if name := j.Job.Name(); name != "" && len(name) <= 80 {
 		return name
 	}
-	return cmp.Or(j.Job.Ref, j.Digest())
+	return j.Handle()
 }
 
 func content(j admin.Job) []byte {

@@ -65,8 +65,12 @@ func (s *selection) bind(cmd *cobra.Command) {
 	flags.StringVar(&s.filter.Grep, "grep", "", "only jobs with this `TEXT` in their payload")
 	flags.StringVar(&s.since, "since", "", "only jobs that "+event+" since `WHEN`: a duration ago (2h) or a time")
 	flags.IntVar(&s.filter.Limit, "limit", 0, "only the first `N` matches, in the order of the list")
+	s.bindStates(cmd, s.states)
+}
+
+func (s *selection) bindStates(cmd *cobra.Command, byDefault []inspect.State) {
 	if names := stateNames(s.allowed); len(names) > 0 {
-		flags.StringSliceVar(&s.stateNames, "state", stateNames(s.states), "only jobs in these `STATES`: "+strings.Join(names, ", "))
+		cmd.Flags().StringSliceVar(&s.stateNames, "state", stateNames(byDefault), "only jobs in these `STATES`: "+strings.Join(names, ", "))
 		_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 	}
 }

@@ -68,9 +68,11 @@ var routes = []route{
 	{"POST", "/queues/{queue}/jobs", "wait", own, (*server).enqueue},
 	{"GET", "/queues/{queue}/jobs", filters + " state offset", scan, (*server).listJobs},
 	{"GET", "/queues/{queue}/jobs/{id}", "", scan, (*server).showByPath},
+	{"PATCH", "/queues/{queue}/jobs/{id}", "state", scan, (*server).editJob},
 	{"GET", "/queues/{queue}/job", "id", scan, (*server).showByQuery},
 	{"POST", "/queues/{queue}/cancel", filters + " state all", scan, (*server).cancel},
 	{"POST", "/queues/{queue}/run", filters + " all", scan, (*server).runNow},
+	{"POST", "/queues/{queue}/requeue", filters + " all", scan, (*server).requeue},
 	{"POST", "/queues/{queue}/purge", filters + " state all", scan, (*server).purge},
 
 	{"GET", "/queues/{queue}/dead", filters + " offset", scan, (*server).listDead},

@@ -92,30 +92,41 @@ func (s *server) enqueue(c *call) error {
 	return c.reply(http.StatusAccepted, r)
 }
 
-// accept reads the body and enqueues its jobs.
-func (s *server) accept(c *call, reply bool) (*accepted, error) {
+// readBody reads a body of up to maxBody. Unless it fails, the caller calls release once it is done with the body.
+func (s *server) readBody(c *call) (_ []byte, release func(), _ error) {
 	if encoding := c.r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, invalid("Content-Encoding is %.40q: send the JSON as it is", encoding)
+		return nil, nil, invalid("Content-Encoding is %.40q: send the JSON as it is", encoding)
 	}
 	if c.r.ContentLength > maxBody {
-		return nil, bodyFailure(&http.MaxBytesError{})
+		return nil, nil, bodyFailure(&http.MaxBytesError{})
 	}
 	var body bytes.Buffer
 	source := http.MaxBytesReader(c.w, c.r.Body, maxBody)
 	_, err := body.ReadFrom(io.LimitReader(source, smallBody+1))
-	if err == nil && body.Len() > smallBody {
+	if release = func() {}; err == nil && body.Len() > smallBody {
 		if err := s.largeBodies.enter(c.ctx, gateTime); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		defer s.largeBodies.leave()
+		release = s.largeBodies.leave
 		body.Grow(int(max(0, c.r.ContentLength)))
 		_, err = body.ReadFrom(source)
 	}
 	if err != nil {
-		return nil, bodyFailure(err)
+		release()
+		return nil, nil, bodyFailure(err)
 	}
+	return body.Bytes(), release, nil
+}
 
-	text := bytes.TrimLeft(bytes.TrimPrefix(body.Bytes(), []byte("\ufeff")), " \t\r\n")
+// accept reads the body and enqueues its jobs.
+func (s *server) accept(c *call, reply bool) (*accepted, error) {
+	body, release, err := s.readBody(c)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	text := bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\ufeff")), " \t\r\n")
 	a := &accepted{Jobs: []receipt{}, status: http.StatusOK, list: bytes.HasPrefix(text, []byte("["))}
 	jobs := make([]*job.Job, 1)
 	switch {
@@ -124,7 +135,7 @@ func (s *server) accept(c *call, reply bool) (*accepted, error) {
 	case a.list:
 		jobs, err = parseList(text, c.q.Name())
 	default:
-		jobs[0], err = parseJob(body.Bytes(), c.q.Name())
+		jobs[0], err = parseJob(body, c.q.Name())
 	}
 	if err != nil || len(jobs) == 0 {
 		return a, err

@@ -183,6 +183,20 @@ paths:
           description: What is known
           content: {application/json: {schema: {$ref: "#/components/schemas/Story"}}}
         default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: editJob
+      summary: Change the time, priority or payload of a job that is not running
+      description: "The job keeps its ref, and a dead job stays dead. `state` chooses among jobs that share an id."
+      parameters:
+        - $ref: "#/components/parameters/state"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+      responses:
+        "200":
+          description: The job as it is now
+          content: {application/json: {schema: {$ref: "#/components/schemas/Edited"}}}
+        default: {$ref: "#/components/responses/Error"}
   /queues/{queue}/job:
     parameters:
       - $ref: "#/components/parameters/queue"
@@ -223,6 +237,26 @@ paths:
     post:
       operationId: runNow
       summary: Start scheduled jobs now
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/digest"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/all"
+      responses:
+        "200": {$ref: "#/components/responses/Count"}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/requeue:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+    post:
+      operationId: requeue
+      summary: Stop running jobs and put them back, with no attempt spent
       parameters:
         - $ref: "#/components/parameters/id"
         - $ref: "#/components/parameters/type"
@@ -489,6 +523,7 @@ components:
     Name: {description: Text or a number, nullable: true, oneOf: [{type: string}, {type: number}]}
     Time: {description: RFC 3339 or Unix seconds, nullable: true, oneOf: [{type: string}, {type: number}]}
     Duration: {description: As in 90s or a number of seconds, nullable: true, oneOf: [{type: string}, {type: number}]}
+    Priority: {description: The highest starts first, type: integer, minimum: -100, maximum: 100}
     Error:
       type: object
       required: [code, error]
@@ -522,6 +557,7 @@ components:
         id: {$ref: "#/components/schemas/Name"}
         type: {$ref: "#/components/schemas/Name"}
         key: {$ref: "#/components/schemas/Name"}
+        priority: {$ref: "#/components/schemas/Priority"}
         run_at: {$ref: "#/components/schemas/Time"}
         delay: {$ref: "#/components/schemas/Duration"}
         expires_at: {$ref: "#/components/schemas/Time"}
@@ -532,9 +568,26 @@ components:
         unique: {$ref: "#/components/schemas/Name"}
         unique_for: {$ref: "#/components/schemas/Duration"}
         cache: {$ref: "#/components/schemas/Name"}
+        debounce: {$ref: "#/components/schemas/Name"}
+        debounce_max: {$ref: "#/components/schemas/Duration"}
         keep: {$ref: "#/components/schemas/Duration"}
         then: {description: A job or a list of jobs to enqueue on success, nullable: true}
         meta: {type: object, additionalProperties: {type: string}}
+    Change:
+      type: object
+      minProperties: 1
+      additionalProperties: false
+      properties:
+        run_at: {$ref: "#/components/schemas/Time"}
+        delay: {$ref: "#/components/schemas/Duration"}
+        priority: {$ref: "#/components/schemas/Priority"}
+        payload: {$ref: "#/components/schemas/Any"}
+    Edited:
+      type: object
+      required: [changed, job]
+      properties:
+        changed: {type: array, items: {type: string, enum: [run_at, priority, payload]}}
+        job: {$ref: "#/components/schemas/Job"}
     Receipt:
       type: object
       required: [queue, id, ref]
@@ -565,7 +618,7 @@ components:
         result: {$ref: "#/components/schemas/Any"}
     Job:
       type: object
-      required: [id, ref, digest, state, instance, due_at, type, key, attempts, enqueued_at, dead_lettered_at, last_error, meta, malformed]
+      required: [id, ref, digest, state, instance, due_at, type, key, priority, debounce, attempts, enqueued_at, dead_lettered_at, last_error, meta, malformed]
       properties:
         id: {type: string}
         ref: {type: string}
@@ -575,6 +628,8 @@ components:
         due_at: {type: number, nullable: true, description: Unix seconds}
         type: {type: string}
         key: {type: string}
+        priority: {$ref: "#/components/schemas/Priority"}
+        debounce: {type: string}
         attempts: {type: integer}
         enqueued_at: {type: number, nullable: true, description: Unix seconds}
         dead_lettered_at: {type: number, nullable: true, description: Unix seconds}

@@ -11,6 +11,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/cronstore"
 	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
 	"jobd/internal/store"
 	"jobd/internal/web/auth"
 )
@@ -57,8 +58,16 @@ func explain(err error) *failure {
 		return failf(http.StatusConflict, "read_only", "%v", err)
 	case errors.Is(err, cronstore.ErrFull):
 		return failf(http.StatusConflict, "too_many_schedules", "%v", err)
-	case errors.Is(err, admin.ErrLeft), errors.Is(err, admin.ErrNotStopped):
+	case errors.Is(err, admin.ErrLeft), errors.Is(err, admin.ErrNotStopped), errors.Is(err, admin.ErrNotRequeued), errors.Is(err, admin.ErrMoving):
 		return failf(http.StatusConflict, "incomplete", "%v", err)
+	case errors.Is(err, admin.ErrNoJob):
+		return notFound("%v", err)
+	case errors.Is(err, admin.ErrAmbiguous):
+		return failf(http.StatusConflict, "ambiguous", "%v", err)
+	case errors.Is(err, admin.ErrRunning):
+		return failf(http.StatusConflict, "running", "%v", err)
+	case errors.Is(err, inspect.ErrUneditable):
+		return failf(http.StatusConflict, "uneditable", "%v", err)
 	case errors.Is(err, queue.ErrInDoubt):
 		return failf(unavailable, "in_doubt", "%v", err)
 	case store.Full(err):

@@ -78,8 +78,10 @@ func (d *dashboard) readOrder(r *http.Request) (o order, err error) {
 		}
 	case o.Do == "run" && o.Job != "":
 		o.states = admin.Scheduled
+	case o.Do == "requeue" && o.Job != "":
+		o.states = admin.Running
 	default:
-		err = refuse(http.StatusBadRequest, "%q is not an action: retry or delete dead jobs, or cancel or run one job.", clip(40, o.Do))
+		err = refuse(http.StatusBadRequest, "%q is not an action: retry or delete dead jobs, or cancel, run or requeue one job.", clip(40, o.Do))
 	}
 	return o, err
 }
@@ -140,9 +142,10 @@ func (d *dashboard) act(r *http.Request) (done string, n int, err error) {
 		n, err = admin.Act(ctx, o.Queue, o.states, o.filter, inspect.RunNow(), nil)
 	case "cancel":
 		done = "Cancelled"
-		if n, err = admin.Cancel(ctx, o.Queue, o.states, o.filter, nil); errors.Is(err, admin.ErrNotStopped) {
-			err = refuse(http.StatusConflict, "%s", sentence(err.Error()))
-		}
+		n, err = admin.Cancel(ctx, o.Queue, o.states, o.filter, nil)
+	case "requeue":
+		done = "Requeued"
+		n, err = admin.Requeue(ctx, o.Queue, o.filter, nil)
 	case "delete":
 		asked, bad := time.Parse(time.RFC3339Nano, r.PostFormValue("asked"))
 		if bad != nil {
@@ -150,6 +153,9 @@ func (d *dashboard) act(r *http.Request) (done string, n int, err error) {
 		}
 		done = "Deleted"
 		n, err = admin.PurgeDead(ctx, o.Queue, o.filter, asked)
+	}
+	if errors.Is(err, admin.ErrNotStopped) || errors.Is(err, admin.ErrNotRequeued) {
+		err = refuse(http.StatusConflict, "%s", sentence(err.Error()))
 	}
 	if err != nil && n > 0 {
 		err = fmt.Errorf("stopped after %s: %w", count(n, "job"), err)

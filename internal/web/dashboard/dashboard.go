@@ -61,6 +61,7 @@ func (d *dashboard) routes() http.Handler {
 		"GET /confirm":  d.page("confirm", d.confirmPage),
 		"GET /download": http.HandlerFunc(d.download),
 		"POST /act":     d.action(d.act),
+		"POST /edit":    d.action(d.edit),
 		"POST /pause":   d.action(d.pause),
 		"POST /cron":    d.action(d.runCron),
 

@@ -135,7 +135,7 @@ func TestEveryPageNeedsALoginAndHasOnlyRelativeURLs(t *testing.T) {
 		assert.Equal(t, link("login", "next", page), s.send("GET", page, "", "Authorization", "").Header().Get("Location"))
 	}
 	assert.Equal(t, http.StatusSeeOther, s.send("GET", "download?queue=q&id=j", "", "Authorization", "").Code)
-	for _, action := range []string{"act", "pause", "cron", "cron-set", "cron-delete"} {
+	for _, action := range []string{"act", "edit", "pause", "cron", "cron-set", "cron-delete"} {
 		assert.Equal(t, http.StatusUnauthorized, s.send("POST", action, "", "Authorization", "").Code)
 	}
 	assert.Contains(t, s.get(""), "&lt;b&gt;key")

@@ -1,9 +1,11 @@
 package dashboard
 
 import (
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"jobd/internal/events"
 )
@@ -33,6 +35,13 @@ func (e event) Batch() string {
 		return count(n, e.Field("state")+" job")
 	}
 	return ""
+}
+
+// Changed lists the fields that an edit changed, and is "" for any other event.
+func (e event) Changed() string {
+	var fields []string
+	_ = json.Unmarshal([]byte(e.Field("changed")), &fields) // Other events have no such list.
+	return strings.Join(fields, ", ")
 }
 
 func wrap(found []events.Event) []event {

@@ -24,6 +24,8 @@ type row struct {
 	State          inspect.State
 	Malformed      bool
 	Attempts       int
+	Priority       int
+	Debounce       string
 	At             time.Time
 	Preview, Error string
 }
@@ -33,6 +35,7 @@ func newRow(queueName string, j admin.Job) row {
 	r := row{
 		Queue: queueName, Name: clip(200, j.Job.Name()), Type: clip(80, j.Job.Type), Key: clip(80, j.Job.Key), Handle: j.Job.Ref,
 		State: j.State, Malformed: j.Malformed, Attempts: j.Job.Attempts, At: j.Job.EnqueuedAt,
+		Priority: j.Job.Priority, Debounce: clip(80, j.Job.Debounce),
 		Preview: excerptOf(body, 140).Text, Error: gist(j.Job.LastError),
 	}
 	r.Link = link("job", "queue", queueName, "id", r.Handle)
@@ -83,6 +86,7 @@ type jobDetail struct {
 	Item        inspect.Item
 	Body, Entry excerpt
 	FullError   string
+	Edit        *editForm
 }
 
 func (d *dashboard) jobPage(r *http.Request) (*view, error) {
@@ -114,7 +118,7 @@ func (d *dashboard) jobPage(r *http.Request) (*view, error) {
 	for _, j := range story.Jobs {
 		v.ID = cmp.Or(j.Job.Name(), v.ID)
 		v.Jobs = append(v.Jobs, jobDetail{
-			newRow(q.Name(), j), j.Job, j.Item, excerptOf(bodyOf(j), shownBytes), excerptOf(j.Entry, shownBytes), clip(shownBytes, j.Job.LastError),
+			newRow(q.Name(), j), j.Job, j.Item, excerptOf(bodyOf(j), shownBytes), excerptOf(j.Entry, shownBytes), clip(shownBytes, j.Job.LastError), newEditForm(j),
 		})
 	}
 	return &view{Title: clip(200, v.ID), Data: v}, nil

@@ -153,7 +153,9 @@ func notice(query url.Values) string {
 		return "The schedule is deleted."
 	case "Resumed":
 		return "Resumed."
-	case "Retried", "Deleted", "Cancelled", "Started", "Enqueued":
+	case "Unchanged":
+		return "Nothing was changed: the job already has these values."
+	case "Retried", "Deleted", "Cancelled", "Started", "Edited", "Requeued", "Enqueued":
 		if n <= 0 {
 			return "Nothing was " + strings.ToLower(done) + ": no such job is there any longer."
 		}
