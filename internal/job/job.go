@@ -95,8 +95,8 @@ func (j *Job) Expired(now time.Time) bool {
 // Repeat reports whether a handler may have had the job before, in this attempt or an earlier one.
 func (j *Job) Repeat() bool { return j.Started || j.LastError != "" }
 
-// HasRun reports whether the job has been sent to a handler, even one that refused it.
-func (j *Job) HasRun() bool { return j.Started || j.Refused }
+// HasFailed reports whether a run of the job has failed or has been refused, so that it may be in backoff.
+func (j *Job) HasFailed() bool { return !j.LastErrorAt.IsZero() || j.Refused }
 
 // WantsResult reports whether anything will read the job's result.
 func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" || j.Then != nil }

@@ -99,7 +99,7 @@ func (p *arrivals) leave(i int) {
 	if m.Priority = e.job.Priority; p.keyed && !e.lost && !e.job.Expired(p.now) {
 		m.Key = e.job.Key
 	}
-	if m.Key != "" && e.job.HasRun() {
+	if m.Key != "" && e.job.HasFailed() {
 		m.Ref = e.job.Ref
 	}
 }

@@ -24,7 +24,7 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 		o.addReleases(list, c)
 	}
 	if s.Job.Debounce != "" || o.ordered {
-		o.addMoveEffects(list, s, now)
+		o.addMoveEffects(list, s)
 	}
 }
 
@@ -50,7 +50,7 @@ func (o *Owner) addReleases(list *effectList, c *Claim) {
 }
 
 // addMoveEffects adds what follows for a job that has not ended.
-func (o *Owner) addMoveEffects(list *effectList, s *Settlement, now time.Time) {
+func (o *Owner) addMoveEffects(list *effectList, s *Settlement) {
 	for _, effect := range s.Effects {
 		var entry string
 		switch effect := effect.(type) {
@@ -61,12 +61,14 @@ func (o *Owner) addMoveEffects(list *effectList, s *Settlement, now time.Time) {
 		case Park:
 			entry = effect.Entry
 		case Schedule:
-			if entry = effect.Entry; o.ordered && s.Job.Key != "" && s.Job.HasRun() {
-				list.add(holdKey{s.Job.Key, s.Job.Ref, markerLife(s.Job, now)})
+			if entry = effect.Entry; o.ordered && s.Job.Key != "" && s.Job.HasFailed() {
+				list.add(holdKeyFor(s.Job, true))
 			}
 		default:
 			continue
 		}
-		list.add(MoveEffects(s.Job, []byte(entry))...)
+		if s.Job.Debounce != "" {
+			list.add(MoveEffects(s.Job, []byte(entry))...)
+		}
 	}
 }

@@ -35,9 +35,19 @@ func markerLife(j *job.Job, now time.Time) int64 {
 
 // MoveEffects is what follows when a job that has not ended is stored anew, as this entry.
 func MoveEffects(j *job.Job, entry []byte) []Effect {
-	if j.Debounce == "" {
-		return nil
-	}
 	// A time to live of 30 days and more has no need of Redis's clock.
-	return []Effect{moveDebounced{j.Debounce, j.Ref, script.Text(entry), j.HasRun(), markerLife(j, time.Now())}}
+	var effects []Effect
+	if j.Debounce != "" {
+		effects = append(effects, moveDebounced{j.Debounce, j.Ref, script.Text(entry), j.Started || j.Refused, markerLife(j, time.Now())})
+	}
+	if j.Key != "" && j.HasFailed() {
+		effects = append(effects, holdKeyFor(j, false))
+	}
+	return effects
+}
+
+// holdKeyFor has an ordered key wait until a job's retry is due. Unless begin is set, it only
+// changes the time for a key that is waiting already.
+func holdKeyFor(j *job.Job, begin bool) holdKey {
+	return holdKey{j.Key, j.Ref, j.Debounce, j.NotBefore().UnixMilli(), markerLife(j, time.Now()), begin}
 }

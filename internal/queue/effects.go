@@ -108,9 +108,12 @@ type (
 		TTL    int64  `msgpack:"ttl"`
 	}
 	holdKey struct {
-		Key string `msgpack:"key"`
-		Ref string `msgpack:"ref"`
-		TTL int64  `msgpack:"ttl"`
+		Key      string `msgpack:"key"`
+		Ref      string `msgpack:"ref"`
+		Debounce string `msgpack:"debounce,omitempty"`
+		Due      int64  `msgpack:"due_ms"`
+		TTL      int64  `msgpack:"ttl"`
+		Begin    bool   `msgpack:"begin,omitempty"`
 	}
 	releaseKey struct {
 		Key string `msgpack:"key"`

@@ -135,7 +135,7 @@ func (m *model) finish(o *queue.Owner, to sendTo) {
 		m.wait(o, c, lockList)
 	default:
 		j := m.Read(c)
-		j.Started = true
+		j.Started, j.LastErrorAt = true, time.Unix(1, 0)
 		o.Settle(c, send(j, to, time.Unix(1, 0)))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"jobd/internal/job"
 	"jobd/internal/limit"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
@@ -37,7 +38,7 @@ func (f fixture) runOneByOne(o *queue.Owner, ids ...string) {
 // fail schedules a claim's retry.
 func (f fixture) fail(o *queue.Owner, c *queue.Claim, at time.Time) {
 	j := f.Read(c)
-	j.Started, j.Attempts = true, j.Attempts+1
+	j.Started, j.Attempts, j.LastErrorAt, j.RetryAfter = true, j.Attempts+1, f.Q.Now(), at
 	o.Settle(c, send(j, scheduled, at))
 }
 
@@ -149,5 +150,77 @@ func TestAnOrderedKeyHasThePriorityOfItsFirstJob(t *testing.T) {
 		f.arrive(inOrder, "x1:0", "x2:9", "x3:-1", "y1:1", "z1:0", "z2:0")
 		f.runOneByOne(o, "y1", "x1", "x2", "z1", "z2", "x3")
 		f.requireNothingLeft(o)
+	})
+}
+
+func TestAnOrderedKeyGoesOnWhenItsRetryHasExpiredOrWasDeletedByHand(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", inOrder)
+		f.arrive(inOrder, "xA:0", "xB:0", "xC:0")
+		c := f.claims(o, 9, "xA")[0]
+		j := f.Read(c)
+		j.Refused, j.ExpiresAt, j.RetryAfter = true, time.Unix(1, 0), f.Q.Now().Add(-time.Second)
+		o.Settle(c, send(j, scheduled, j.RetryAfter))
+		f.claims(o, 9)
+		f.Promote(f.Q.ScheduledSet(), 0)
+		f.ReadAll(inOrder)
+		c = f.claims(o, 9, "xA")[0]
+		o.Settle(c, &queue.Settlement{Report: queue.Report{Job: f.Read(c), Outcome: job.Expired}})
+
+		f.fail(o, f.claims(o, 9, "xB")[0], time.Unix(1, 0))
+		f.claims(o, 9)
+		require.NoError(f, f.Store.Client().Del(f.Context(), f.Q.Companion("scheduled")).Err())
+		require.NoError(f, f.Q.ReopenLanes(f.Context()))
+		f.claims(o, 9, "xC")
+	})
+}
+
+func TestAJobThatIsPutBackStaysAheadOfLowerPriorities(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
+		f.arrive(nil, "p:0", "h:1")
+		f.giveUp(o, f.claims(o, 1, "h")[0], requeued)
+		f.claims(o, 1, "h")
+	})
+}
+
+func TestAKeyAtItsLimitLetsNoLowerPriorityPassOtherKeys(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", oneAtATime)
+		f.arrive(oneAtATime, "a1:0")
+		f.claims(o, 1, "a1")
+		f.arrive(oneAtATime, "a2:9", "b1:9", "c1:0")
+		f.claims(o, 1)
+		f.claims(o, 1, "b1")
+	})
+}
+
+func TestASerialKeyWaitsForALockAtEveryPriority(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", oneAtATime)
+		f.arrive(oneAtATime, "k1:0", "k2:5")
+		f.park(o, f.claims(o, 9, "k2")[0], lockList, 1)
+		f.claims(o, 9)
+		o.Apply(queue.Wake{List: lockList})
+		f.Exchange(o, 0)
+		var ids []string
+		for range 3 {
+			for _, c := range f.Exchange(o, 9).Claimed {
+				ids = append(ids, f.Read(c).ID)
+				f.succeed(o, c)
+			}
+		}
+		require.Equal(f, []string{"k2", "k1"}, ids)
+	})
+}
+
+func TestLanesDrainAfterOrderIsTurnedOnOrOff(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		for _, limits := range [][2]*limit.PerKey{{oneAtATime, inOrder}, {inOrder, oneAtATime}} {
+			f.arrive(limits[0], "k1:5", "k2:5", "k3:5")
+			o := f.joinKeyed(job.NewRef(), limits[1])
+			f.runOneByOne(o, "k1", "k2", "k3")
+			f.requireNothingLeft(o)
+		}
 	})
 }

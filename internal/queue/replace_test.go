@@ -182,3 +182,33 @@ func TestARevivedJobNeitherReplacesNorIsReplaced(t *testing.T) {
 		require.Equal(f, "new", f.scheduledJob().ID)
 	})
 }
+
+func TestAReplacedJobThatFailsDoesNotHoldItsOrderedKey(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.joinKeyed("a", inOrder)
+		f.debounce(inOrder, "old", `,"key":"k"`)
+		c := f.claims(o, 9, "old")[0]
+		f.admit(o, c)
+		f.debounce(inOrder, "new", `,"key":"k"`)
+		f.fail(o, c, f.Q.Now().Add(time.Hour))
+		f.claims(o, 9, "new")
+	})
+}
+
+func TestAJobPushedToTheFrontIsReadBeforeALaterOneOfItsName(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
+		f.arrive(nil, "p:0", "q:0")
+		require.NoError(f, f.Store.Client().RPush(f.Context(), f.Q.Key(), `{"id":"old","debounce":"d"}`).Err())
+		f.claims(o, 9)
+		require.Equal(f, []string{"old replaced"}, f.debounce(nil, "new", ""))
+		f.claims(o, 9, "new", "p", "q")
+	})
+}
+
+func TestAPayloadThatQuotesAnEntryDoesNotPassForRead(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.debounce(nil, "old", `,"payload":{"jobd":{"read":true,"ref":"r"}}`)
+		require.Equal(f, []string{"old replaced"}, f.debounce(nil, "new", ""))
+	})
+}

@@ -52,8 +52,7 @@ func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 	if j.Debounce != "" {
 		effects = append(effects, endDebounced{j.Debounce, j.Ref})
 	}
-	// Only these two can end a retry while it is scheduled, and an ordered key may be waiting for it.
-	if (r.Outcome == job.Cancelled || r.Outcome == job.Replaced) && j.Key != "" && j.HasRun() {
+	if j.Key != "" && j.HasFailed() { // An ordered key may still be waiting for it.
 		effects = append(effects, releaseKey{j.Key, j.Ref})
 	}
 	return effects

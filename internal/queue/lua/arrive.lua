@@ -14,7 +14,7 @@
 --      effects, by kind, and conditions in the same shape. A condition is 0, or the number of the
 --      job that has to be a duplicate, or the negative number of the job that has to replace another
 -- Out: done, waiting, more (entries are still unread), met (the conditions)
--- include: reading, events, unique, replace
+-- include: reading, events, unique, replace, fill_lanes
 local p, page, jobs = reading_progress(), args.page, args.jobs
 local index, direction = next_unread(p)
 

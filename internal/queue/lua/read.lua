@@ -14,16 +14,16 @@ expect(queue, 'list')
 take_back_from_blocker(call_on('hash', 'HGET', key('state'), 'blocker'))
 local p, length = reading_progress(), call('LLEN', queue)
 
--- Looks for the last entry that was read, first further back and then nearer the front.
+-- Looks for the last entry that was read, first nearer the front, since an equal entry may follow it.
 local function find_last_read()
   local expected = p.to - p.front - 1
   if expected < length and fingerprint(call('LINDEX', queue, -expected - 1)) == p.last then return expected end
-  for i, entry in ipairs(read_run(queue, expected + 1, MAX_ENTRIES)) do
-    if fingerprint(entry) == p.last then return expected + i end
-  end
   local nearer = min(expected, length)
   for i, entry in ipairs(read_run(queue, nearer - 1, min(nearer, MAX_ENTRIES), -1)) do
     if fingerprint(entry) == p.last then return nearer - i end
+  end
+  for i, entry in ipairs(read_run(queue, expected + 1, MAX_ENTRIES)) do
+    if fingerprint(entry) == p.last then return expected + i end
   end
 end
 

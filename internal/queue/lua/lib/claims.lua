@@ -56,6 +56,16 @@ local function date_entries(p, count, before)
   return dates
 end
 
+-- How many entries at the front count as read. None do if another program has evidently changed
+-- the list. That takes a closer look where it could let an older debounced job replace a newer one.
+local function count_read(p, entries)
+  local read = p.to - p.front
+  if read == 0 or read > call('LLEN', queue) then return 0 end
+  local doubt = #entries[#entries] >= MAX_BYTES or string.find(table.concat(entries), 'bounce"', 1, true)
+  if doubt and p.last ~= '-' and first_to_read(entries, 1, #entries) and fingerprint(call('LINDEX', queue, -read)) ~= p.last then return 0 end
+  return read
+end
+
 -- Claims from the queue itself, up to the first entry whose fields have yet to take effect.
 local function claim_from_queue(claims)
   local entries, oversized_bytes = read_front(queue, claims.want - #claims.entries)
@@ -65,8 +75,7 @@ local function claim_from_queue(claims)
   end
   local p, count = progress(), #entries
   if count == 0 then return end
-  -- The queue is shorter than what was read if another program has removed entries.
-  local read = p.to > p.front and p.to <= p.front + call('LLEN', queue) and p.to - p.front or 0
+  local read = count_read(p, entries)
   local stop = first_to_read(entries, 1, min(count, read, p.from - p.front)) or first_to_read(entries, read + 1, count)
   if stop then count, claims.stopped = stop - 1, true end
   if count == 0 then return end

@@ -18,9 +18,12 @@ local function lane_list(lane)
   return key('held:' .. lane)
 end
 
-local function lane_for(name, priority)
-  if not priority or priority == 0 or rule_for(name).ordered then return name end
+local function priority_lane(name, priority)
   return format('\254%d:', priority) .. name
+end
+
+local function lane_for(name, priority)
+  return priority and priority ~= 0 and not rule_for(name).ordered and priority_lane(name, priority) or name
 end
 
 -- Returns a lane's key, and its priority if the name has one.
@@ -103,31 +106,10 @@ local function set_turns_of_keys(names, at_us, sooner)
   for _, priority in ipairs(priorities()) do
     local command = {'XX', sooner and 'LT' or nil}
     for _, name in ipairs(names) do
-      command[#command + 1], command[#command + 2] = score, lane_for(name, priority)
+      command[#command + 1], command[#command + 2] = score, name
+      -- Either may exist, since the key may have been ordered when its lane was made.
+      if priority ~= 0 then command[#command + 1], command[#command + 2] = score, priority_lane(name, priority) end
     end
     call('ZADD', turns_of(priority), unpack(command))
   end
-end
-
--- Adds entries to lanes. Each lane has a list `front` and a list `back`, in the order of pushing.
-local function fill_lanes(lanes)
-  local turns, count, now = {}, 0, whole(now_us())
-  for lane, entries in pairs(lanes) do
-    local list, name, priority = lane_list(lane), key_of(lane)
-    local has_new_first = rule_for(name).ordered and (#entries.front > 0 or call('EXISTS', list) == 0)
-    bulk('LPUSH', list, entries.back)
-    bulk('RPUSH', list, entries.front)
-    if has_new_first then
-      set_turn(lane, now_us())
-    elseif not rule_for(name).ordered or #priorities() == 1 then
-      local due = turns[priority or 0] or {}
-      turns[priority or 0], due[#due + 1], due[#due + 2] = due, now, lane
-    end
-    count = count + #entries.back + #entries.front
-  end
-  for priority, due in pairs(turns) do
-    call('ZADD', turns_of(priority), 'NX', unpack(due))
-    use_priority(priority)
-  end
-  count_held(count)
 end

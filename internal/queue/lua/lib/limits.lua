@@ -30,7 +30,7 @@ end
 local function claim_priority(claims, priority, has_lanes)
   local before = #claims.entries
   -- Lanes that are left from limits that have since been removed are emptied first.
-  if has_lanes and claims.has_room() then claim_from_lanes(claims, priority) end
+  if has_lanes and claims.has_room() and claim_from_lanes(claims, priority) then return false end
   if priority ~= 0 or args.rules or not claims.has_room() then return true end
   if #claims.entries == before and not (args.probe and claim_probe(claims)) then claim_from_queue(claims) end
   claims.commit()
@@ -44,7 +44,7 @@ local function claim_with_limits(claims, own_claims, has_held, out)
     claims.want = min(claims.want, free_in_fleet(own_claims))
     out.full = claims.want <= 0
   end
-  local has_lanes = args.rules or has_held or args.effects.park or args.effects.wake
+  local has_lanes = args.rules or has_held or args.effects.park or args.effects.wake or args.effects.requeue
   local has_waits = has_lanes and call('EXISTS', key('waits'), key('expiring')) > 0
   if has_waits then
     expect(key('waits'), 'zset')

@@ -1,5 +1,5 @@
 -- The effects that send a claimed job on to its next place.
--- include: positions, effects, slots, places, scheduled
+-- include: positions, effects, slots, holders, places, scheduled
 
 -- The lane that a job is claimed from, or nil if that is the queue itself.
 local function own_lane(job)
@@ -36,10 +36,11 @@ define_effect('requeue', {
   end,
 })
 
--- Puts a job back at the front of its serial key's lane, which then waits with it.
+-- Puts a job back at the front of its lane. Its serial key then waits with it, at every priority.
 local function hold_lane(job, until_us)
   call('RPUSH', lane_list(own_lane(job)), job.entry)
   set_turn(own_lane(job), until_us)
+  if #priorities() > 1 then set_turns_of_keys({job.key}, until_us) end
   count_held(1)
 end
 

@@ -1,10 +1,6 @@
 -- Keeps the queue's progress true when entries are added or removed anywhere but by a push or a claim.
 -- include: progress
 
-local function fingerprint(entry)
-  return entry and sub(redis.sha1hex(#entry .. sub(entry, 1, 256) .. sub(entry, -256)), 1, 12) or '-'
-end
-
 local function save_progress()
   local p = progress()
   call('HSET', key('state'), 'read', format('%d %d %d %s', p.from, p.to, p.version, p.to > p.from and p.last or '-'))
@@ -67,7 +63,7 @@ local function note_inserted(index)
   if p.front + index < p.to then shift_positions({index}, 1) end
 end
 
--- Removes the entries with these indexes from the front, from whichever end is nearer.
+-- Removes the entries with these indexes from the front, each from the end that is nearer to it.
 local function remove_from_queue(indexes)
   local count, length = #indexes, call('LLEN', queue)
   if count == 0 then return end
@@ -77,8 +73,13 @@ local function remove_from_queue(indexes)
   elseif indexes[1] == length - count then
     call('LTRIM', queue, count, -1)
   else
-    for _, index in ipairs(indexes) do call('LSET', queue, whole(-index - 1), GONE) end
-    call('LREM', queue, indexes[count] < length - indexes[1] and -count or count, GONE)
+    local near_front = 0
+    for _, index in ipairs(indexes) do
+      call('LSET', queue, whole(-index - 1), GONE)
+      if index < length / 2 then near_front = near_front + 1 end
+    end
+    if near_front > 0 then call('LREM', queue, -near_front, GONE) end
+    if near_front < count then call('LREM', queue, count - near_front, GONE) end
   end
   note_removed(indexes)
 end

@@ -27,6 +27,10 @@ local function progress()
   return loaded_progress or load_progress(unpack(call_on('hash', 'HMGET', key('state'), unpack(PROGRESS_FIELDS))))
 end
 
+local function fingerprint(entry)
+  return entry and sub(redis.sha1hex(#entry .. sub(entry, 1, 256) .. sub(entry, -256)), 1, 12) or '-'
+end
+
 -- A bad key costs jobs their dates, and nothing else.
 local function try_arrivals(command, ...)
   local result = redis.pcall(command, key('arrivals'), ...)
@@ -65,7 +69,9 @@ end
 local function needs_reading(entry)
   if oversized(entry) then return false end
   if priority_of(entry) ~= 0 then return true end -- It belongs in a lane.
-  return not string.find(entry, '"jobd":{"read":true', -400, true) and mentions_field(entry) ~= nil
+  -- Only the entry's own last member counts, and not one that its payload quotes.
+  local at = string.find(entry, '"jobd":{"read":true', -400, true)
+  return not (at and match(entry, '^"jobd":{[^{}]*}}$', at)) and mentions_field(entry) ~= nil
 end
 
 -- The number of the first entry from one number to another that jobd has to look at, or nil.

@@ -2,7 +2,6 @@
 --
 --   running      hash    how many claims each key has
 --   slots:OWNER  hash    the lane of each of an owner's claims, so that its slots end with its lease
---   holder:KEY   string  the ref of the job for which an ordered key waits while that is scheduled
 -- include: lanes, effects
 
 local function check_slots()
@@ -40,33 +39,5 @@ define_effect('free_slot', {
     for i, name in ipairs(free_slots(tickets)) do
       if name and slots[i].refund then redis.pcall('ZREM', key('rate:' .. name), tickets[i]) end
     end
-  end,
-})
-
-local function is_held_for_retry(name)
-  return call('EXISTS', key('holder:' .. name)) == 1
-end
-
--- Lets a key go on if it waits for this job, and returns whether it did.
-local function release_key(job)
-  local marker = key('holder:' .. job.key)
-  if redis.pcall('GET', marker) ~= job.ref then return false end
-  call('DEL', marker)
-  set_turns_of_keys({job.key}, now_us(), true)
-  return true
-end
-
-define_effect('hold_key', {
-  apply = function(jobs)
-    for _, job in ipairs(jobs) do
-      if rule_for(job.key).ordered then call('SET', key('holder:' .. job.key), job.ref, 'PX', job.ttl) end
-    end
-  end,
-})
-
-define_effect('release_key', {
-  check = check_all_turns,
-  apply = function(jobs)
-    for _, job in ipairs(jobs) do release_key(job) end
   end,
 })
