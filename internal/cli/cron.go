@@ -71,7 +71,9 @@ func (g *globals) showCron(cmd *cobra.Command, args []string) error {
 	}
 	rows.add("overlap", s.Overlap)
 	rows.add("job", string(s.Job))
-	warnOfCron([]admin.CronStatus{s})
+	var warnings cronWarnings
+	warnings.note(s)
+	defer warnings.print()
 	return printData(rows.or(""))
 }
 

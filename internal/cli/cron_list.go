@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -47,36 +48,74 @@ func (l *cronListCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer db.Close()
-	entries := []admin.CronStatus{}
-	for query := l.query; ; {
-		if query.Limit = min(l.query.Limit-len(entries), queue.MaxBatch); l.all {
+	var warnings cronWarnings
+	query, shown := l.query, 0
+	for more := true; more; {
+		if query.Limit = min(l.query.Limit-shown, queue.MaxBatch); l.all {
 			query.Limit = queue.MaxBatch
 		}
 		page, err := fleetOf(db, cfg).ListCron(cmd.Context(), query)
+		if err == nil {
+			err = l.printPage(page.Entries, shown == 0)
+		}
 		if err != nil {
 			return err
 		}
-		entries, query.After = append(entries, page.Entries...), page.Next
-		if page.Next == "" {
-			break
-		}
-		if !l.all && len(entries) >= l.query.Limit {
-			defer warnf("there are more: add --after %s for the next ones, or --all", page.Next)
-			break
-		}
+		warnings.note(page.Entries...)
+		shown, query.After = shown+len(page.Entries), page.Next
+		more = page.Next != "" && (l.all || shown < l.query.Limit)
+	}
+	if err := printData(l.ending(shown)); err != nil {
+		return err
+	}
+	if !l.json {
+		warnings.print()
+	}
+	if query.After != "" {
+		warnf("there are more: add --after %s for the next ones, or --all", query.After)
+	}
+	return nil
+}
+
+// printPage prints a part of the list, so that a million entries are never in memory together.
+func (l *cronListCommand) printPage(entries []admin.CronStatus, first bool) error {
+	if len(entries) == 0 {
+		return nil
 	}
 	if l.json {
-		return printJSON(entries)
+		array, err := json.Marshal(entries)
+		if err != nil {
+			return err
+		}
+		if !first {
+			array[0] = ','
+		}
+		return printData(string(array[:len(array)-1]))
 	}
-	defer warnOfCron(entries)
 	rows := table{slices.Clone(cronHeading)}
 	for _, s := range entries {
 		rows.add(cronRow(s)...)
 	}
-	if l.query.Search != "" || l.query.After != "" {
-		return printData(rows.or("No cron entries match."))
+	text := rows.or("")
+	if !first {
+		_, text, _ = strings.Cut(text, "\n")
 	}
-	return printData(rows.or("There are no cron entries, in the configuration or in Redis."))
+	return printData(text)
+}
+
+// ending is what follows the last page.
+func (l *cronListCommand) ending(shown int) string {
+	switch {
+	case l.json && shown == 0:
+		return "[]\n"
+	case l.json:
+		return "]\n"
+	case shown > 0:
+		return ""
+	case l.query.Search != "" || l.query.After != "":
+		return "No cron entries match.\n"
+	}
+	return "There are no cron entries, in the configuration or in Redis.\n"
 }
 
 func cronRow(s admin.CronStatus) []string {
@@ -89,17 +128,28 @@ func cronRow(s admin.CronStatus) []string {
 	return []string{s.Name, s.Schedule, s.Timezone, s.Queue, cell(s.Next), cell(s.LastTick), cell(s.LastSuccess), s.Source}
 }
 
-// warnOfCron tells of the stored schedules whose jobs will not run.
-func warnOfCron(entries []admin.CronStatus) {
-	var unserved []string
+// cronWarnings gathers the first few reasons why stored schedules' jobs will not run.
+type cronWarnings struct{ unreadable, unserved []string }
+
+func (w *cronWarnings) note(entries ...admin.CronStatus) {
+	const most = 10
 	for _, s := range entries {
-		if s.Error != "" {
-			warnf("warning: %s", s.Error)
-		} else if s.Source == admin.CronInRedis && !s.Served {
-			unserved = append(unserved, s.Queue)
+		switch {
+		case s.Error != "":
+			if len(w.unreadable) < most {
+				w.unreadable = append(w.unreadable, s.Error)
+			}
+		case s.Source == admin.CronInRedis && !s.Served && len(w.unserved) < most && !slices.Contains(w.unserved, s.Queue):
+			w.unserved = append(w.unserved, s.Queue)
 		}
 	}
-	if slices.Sort(unserved); len(unserved) > 0 {
-		warnf("warning: no running instance serves these queues, so their jobs wait: %s", clip(strings.Join(slices.Compact(unserved), ", "), 400))
+}
+
+func (w *cronWarnings) print() {
+	for _, reason := range w.unreadable {
+		warnf("warning: %s", reason)
+	}
+	if len(w.unserved) > 0 {
+		warnf("warning: no running instance serves these queues, so their jobs wait: %s", strings.Join(w.unserved, ", "))
 	}
 }

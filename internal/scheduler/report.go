@@ -4,11 +4,13 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"jobd/internal/cronstore"
 	"jobd/internal/fleet"
 	"jobd/internal/store"
 )
@@ -18,6 +20,8 @@ const (
 	reportInterval = time.Minute
 	// maxReported bounds the queues that are checked for one line.
 	maxReported = 100
+	// maxSkipped is how many skipped ticks get a line although the ticks have not paused.
+	maxSkipped = cronstore.MaxSchedules
 )
 
 // tickReport sums up for the log what became of the ticks of stored schedules, which are too many for a line each.
@@ -69,24 +73,28 @@ func (r *tickReport) delivered(d *delivery) {
 // flush writes the lines that are due. It waits for a pause in the ticks, so that a burst makes one line.
 // No delivery may be under way.
 func (r *tickReport) flush(ctx context.Context, paused bool) {
-	if r.skipped > 0 && (paused || r.skipped >= 1_000_000) && isDue(&r.skippedAt) {
+	if r.skipped > 0 && (paused || r.skipped >= maxSkipped) && isDue(&r.skippedAt) {
 		r.log.Warn("skipped ticks of stored schedules: an earlier job is unfinished, or within its unique_for",
 			zap.Int("ticks", r.skipped), zap.String("cron", r.example))
 		r.skipped = 0
 	}
-	if len(r.queues) == 0 || !isDue(&r.checkedAt) {
-		return
+	if len(r.queues) > 0 && time.Since(r.checkedAt) >= reportInterval {
+		r.warnOfUnserved(ctx)
 	}
-	queues := slices.Sorted(maps.Keys(r.queues))
-	r.queues = nil
+}
+
+func (r *tickReport) warnOfUnserved(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, nodeTimeout)
 	defer cancel()
 	instances, err := fleet.Instances(ctx, r.store)
-	if err != nil || len(instances) == 0 { // Even this instance has yet to join.
-		return
-	}
 	now := r.store.Now()
-	if queues = slices.DeleteFunc(queues, func(name string) bool { return fleet.Serves(instances, name, now) }); len(queues) > 0 {
+	isThis := func(i fleet.Instance) bool { return i.Running(now) && strings.HasPrefix(i.Name, r.store.Source()+"-") }
+	if err == nil && !slices.ContainsFunc(instances, isThis) {
+		return // Until this instance has joined, its own queues would seem unserved.
+	}
+	queues := slices.DeleteFunc(slices.Sorted(maps.Keys(r.queues)), func(name string) bool { return fleet.Serves(instances, name, now) })
+	if err == nil && len(queues) > 0 {
 		r.log.Warn("stored schedules tick into queues that no running instance serves; their jobs wait until one does", zap.Strings("queues", queues))
 	}
+	r.queues, r.checkedAt = nil, time.Now()
 }

@@ -140,7 +140,7 @@ func TestADeletedScheduleStaysDeleted(t *testing.T) {
 
 func TestASchedulesSkippedTicksAndUnservedQueueAreLogged(t *testing.T) {
 	f := withSchedule(t)
-	_, err := fleet.Heartbeat(t.Context(), f.store, "other", fleet.About{LeaseSeconds: 1e6, Queues: []string{"r"}}, true)
+	_, err := fleet.Heartbeat(t.Context(), f.store, f.store.Source()+"-1", fleet.About{LeaseSeconds: 1e6, Queues: []string{"r"}}, true)
 	require.NoError(t, err)
 	f.entry.AllowOverlap = false
 	f.set()
