@@ -50,7 +50,7 @@ type workload interface {
 }
 
 func workloads() []workload {
-	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}})
+	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}})
 }
 
 // plan is one run on one topology.
@@ -100,9 +100,18 @@ var sabotages = []sabotage{
 	{"exchange ignores max_running", "queue/lua/lib/limits.lua", "min(claims.want, free_in_fleet(own_claims))", "claims.want", rowExceeded},
 	{"a lock is not stored", "limit/lock/lua/lock.lua", "call('SET', name, lock.token, 'PX', lock.ttl)", "", rowExceeded},
 	{"a rate is ignored", "limit/ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},
-	{"a lane takes jobs at its front", "queue/lua/route.lua", "call('LPUSH', lane_list(name)", "call('RPUSH', lane_list(name)", rowOrder},
+	{"a lane takes jobs at its front", "queue/lua/lib/lanes.lua", "bulk('LPUSH', list, entries.back)", "bulk('RPUSH', list, entries.back)", rowOrder},
 	{"unique markers are kept", "queue/lua/lib/unique.lua", "r.holder == r.ref", "false", rowLeaked},
 	{"next stages are dropped", "queue/lua/lib/moves.lua", "call('RPUSH', key('outbox'), table.concat(parts))", "", rowLost},
+	{"a push during a run is dropped", "queue/lua/admit.lua", "return 'debouncing'", "return 'replaced'", rowLastPush},
+	{"a push during a run does not wait", "queue/lua/admit.lua", "return 'debouncing'", "", rowNameOverlap},
+	{"a replaced job is retried", "queue/lua/lib/debounce.lua", "known and latest ~= job.ref", "false", rowOlderPayload},
+	{"a replaced job is not announced", "queue/lua/arrive.lua", "met[#met + 1] = -number", "", rowWrongEnd},
+	{"debounce markers are kept", "queue/lua/lib/debounce.lua", "call('HDEL', marker, 'job:' .. job.ref)", "", rowLeaked},
+	{"a retry does not hold its key", "queue/lua/lib/turns.lua", "is_held_for_retry(job_key)", "false", rowStrictOrder},
+	{"priority reorders an ordered key", "queue/lua/lib/lanes.lua", "priority == 0 or rule_for(name).ordered", "priority == 0", rowStrictOrder},
+	{"reap puts a job behind its key's others", "queue/lua/reap.lua", "'RPUSH', lane_list(lane)", "'LPUSH', lane_list(lane)", rowStrictOrder},
+	{"priorities are not listed", "queue/lua/lib/lanes.lua", "priority ~= 0 and call('ZADD'", "priority > 0 and call('ZADD'", rowStranded},
 }
 
 func (c sabotage) read(t *testing.T) (path, source string) {

@@ -67,6 +67,9 @@ func (d *delivery) produce(w *world) {
 			} else if rng.IntN(20) == 0 {
 				fields = fmt.Sprintf(`"delay":"%dms",`, 1+rng.IntN(1000))
 			}
+			if queue != d.names[0] { // One queue stays on the path of those that use no priority.
+				fields += priorityField(somePriority(rng))
+			}
 			command = append(command, `{`+fields+`"payload":`+payload+`}`)
 		}
 		fate := w.write(key, command...)
@@ -90,6 +93,21 @@ func order(n int, rng *rand.Rand) string {
 		sleep = 1 + rng.Int64N(300)
 	}
 	return fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t,"odd":[123456789012345678901234567890,[],"\ud800"]}`, n, sleep, rng.IntN(50) == 0)
+}
+
+// somePriority is 0 three times in four, and otherwise one of a few, so that jobs share them.
+func somePriority(rng *rand.Rand) int {
+	if rng.IntN(4) > 0 {
+		return 0
+	}
+	return []int{-100, -1, 1, 7, 100}[rng.IntN(5)]
+}
+
+func priorityField(priority int) string {
+	if priority == 0 {
+		return ""
+	}
+	return fmt.Sprintf(`"priority":%d,`, priority)
 }
 
 func (d *delivery) check(w *world, r *report) {

@@ -133,32 +133,37 @@ func commandLine(w *world, queue string) func(*rand.Rand) way {
 }
 
 func httpAPI(w *world, queue string) func(*rand.Rand) way {
-	client := &http.Client{Timeout: lease, Transport: &http.Transport{}}
+	client := newAPIClient()
 	return func(rng *rand.Rand) way {
-		s := w.members[rng.IntN(len(w.members))]
-		return way{s.proxy, func(payload string) (r receipt) {
-			url := "http://" + s.listen + "/api/v1/queues/" + queue + "/jobs"
-			request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader(`{"payload":`+payload+`}`))
-			if !assert.NoError(w.t, err) {
-				return r
-			}
-			request.Header = http.Header{"Authorization": {"Bearer " + apiToken}, "Content-Type": {"application/json"}}
-			response, err := client.Do(request)
-			if err != nil {
-				return r
-			}
-			defer response.Body.Close()
-			body, err := io.ReadAll(response.Body)
-			if err != nil {
-				return r
-			}
-			if r.fate = map[int]fate{http.StatusCreated: kept, http.StatusAccepted: unconfirmed}[response.StatusCode]; r.fate != unknown {
-				assert.NoError(w.t, json.Unmarshal(body, &r))
-			}
-			r.refused = r.fate == unknown && !bytes.Contains(body, []byte(`"in_doubt"`))
-			return r
-		}}
+		s, fields := w.members[rng.IntN(len(w.members))], priorityField(somePriority(rng))
+		return way{s.proxy, func(payload string) receipt { return w.post(client, s, queue, `{`+fields+`"payload":`+payload+`}`) }}
 	}
+}
+
+func newAPIClient() *http.Client { return &http.Client{Timeout: lease, Transport: &http.Transport{}} }
+
+// post enqueues a job through a member's API.
+func (w *world) post(client *http.Client, s *member, queue, entry string) (r receipt) {
+	url := "http://" + s.listen + "/api/v1/queues/" + queue + "/jobs"
+	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader(entry))
+	if !assert.NoError(w.t, err) {
+		return r
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + apiToken}, "Content-Type": {"application/json"}}
+	response, err := client.Do(request)
+	if err != nil {
+		return r
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return r
+	}
+	if r.fate = map[int]fate{http.StatusCreated: kept, http.StatusAccepted: unconfirmed}[response.StatusCode]; r.fate != unknown {
+		assert.NoError(w.t, json.Unmarshal(body, &r))
+	}
+	r.refused = r.fate == unknown && !bytes.Contains(body, []byte(`"in_doubt"`))
+	return r
 }
 
 func (e *enqueued) check(w *world, r *report) {

@@ -14,7 +14,7 @@ var (
 	admissionsKey = regexp.MustCompile(`^ratelimit:|:rate:`)
 	rankingKey    = regexp.MustCompile(`(^|:)rank:`)
 	// heldKey matches the keys that exist only while a job holds or awaits something.
-	heldKey = regexp.MustCompile(`^lock:|:(slots|held):|:(running|turns|blocked)$`)
+	heldKey = regexp.MustCompile(`^lock:|:(slots|held|holder|debounce|debouncing):|:(running|turns|blocked)$`)
 )
 
 // checkLeaks reports what the limits have left in Redis once every job has ended.

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -24,13 +25,17 @@ type limited struct {
 	// field is the job's field that names its group, if any. The limit is for each group.
 	field string
 	group func(n int) int
+	// failing is the percentage of jobs that fail once, if not the usual 5.
+	failing int
 	// merges means that one success serves a whole group.
 	merges bool
 	// elsewhere are the keys outside the queue's slot on which the limit rests.
 	elsewhere []string
 	rules     []rule
 
-	fates []fate // by job number
+	// By job number:
+	fates      []fate
+	priorities []int
 }
 
 func limitedWorkloads() []workload {
@@ -45,6 +50,8 @@ func limitedWorkloads() []workload {
 			group: among(1), rules: []rule{runningAtMost(4)}},
 		&limited{name: "serial", settings: "per_key: {max_running: 1}", burst: 24, every: often,
 			field: "key", group: among(6), rules: []rule{runningAtMost(1), inOrder}},
+		&limited{name: "ordered", settings: "per_key: {ordered: true}", burst: 32, every: often, failing: 20,
+			field: "key", group: among(8), rules: []rule{runningAtMost(1), strictlyInOrder}},
 		&limited{name: "tenants", settings: fmt.Sprintf("per_key: {rate: 20/%s}", window), burst: 130, every: 2 * window,
 			field: "key", group: among(5), rules: []rule{startsAtMost(20)}},
 		&limited{name: "locked", settings: fmt.Sprintf("lock_ttl: %s", lockTTL), burst: 9, every: often,
@@ -69,17 +76,19 @@ func (l *limited) produce(w *world) {
 			time.Sleep(brief)
 			continue
 		}
-		command := []any{"lpush", key}
+		command, mixed := []any{"lpush", key}, rng.IntN(3) > 0
 		for i := range l.burst {
-			n, fields, sleep := len(l.fates)+i, "", 5+rng.Int64N(30)
+			n, priority := len(l.fates)+i, 0
+			if mixed {
+				priority = somePriority(rng)
+			}
+			l.priorities = append(l.priorities, priority)
+			fields := priorityField(priority)
 			if l.field != "" {
-				fields = fmt.Sprintf(`%q:"g%d",`, l.field, l.group(n))
+				fields += fmt.Sprintf(`%q:"g%d",`, l.field, l.group(n))
 			}
-			// Only a job that outlasts its lease or lock shows whether it is stopped in time.
-			if rng.IntN(150) == 0 && time.Since(w.began) < w.spread-longestJob {
-				sleep = longestJob.Milliseconds()
-			}
-			command = append(command, fmt.Sprintf(`{%s"payload":{"n":%d,"sleep":%d,"fail":%t}}`, fields, n, sleep, rng.IntN(20) == 0))
+			sleep, fail := w.sleepOrOutlast(rng, 30), rng.IntN(100) < cmp.Or(l.failing, 5)
+			command = append(command, fmt.Sprintf(`{%s"payload":{"n":%d,"sleep":%d,"fail":%t}}`, fields, n, sleep, fail))
 		}
 		pushed, pause := w.write(key, command...), l.every
 		l.fates = append(l.fates, slices.Repeat([]fate{pushed}, l.burst)...)
@@ -93,14 +102,27 @@ func (l *limited) produce(w *world) {
 	}
 }
 
+// sleepOrOutlast is how many milliseconds a job takes: from 5 to 5 more than spread, or longestJob for one in 150.
+// Only a job that outlasts its lease or lock shows whether it is stopped in time.
+func (w *world) sleepOrOutlast(rng *rand.Rand, spread int64) int64 {
+	if rng.IntN(150) == 0 && time.Since(w.began) < w.spread-longestJob {
+		return longestJob.Milliseconds()
+	}
+	return 5 + rng.Int64N(spread)
+}
+
+// companion is the name of a key that shares a queue's Cluster slot.
+func (w *world) companion(key, name string) string {
+	if w.plan.topology == "cluster" {
+		return "{" + key + "}:" + name
+	}
+	return key + ":" + name
+}
+
 // backlog is how many of a queue's jobs wait or are held. What Redis does not answer counts as none.
 func (w *world) backlog(key string) int {
-	base := key
-	if w.plan.topology == "cluster" {
-		base = "{" + key + "}"
-	}
-	inLanes, _ := w.client.HGet(w.calm, base+":state", "held").Int()
-	return inLanes + int(w.client.LLen(w.calm, key).Val()+w.client.ZCard(w.calm, base+":blocked").Val())
+	inLanes, _ := w.client.HGet(w.calm, w.companion(key, "state"), "held").Int()
+	return inLanes + int(w.client.LLen(w.calm, key).Val()+w.client.ZCard(w.calm, w.companion(key, "blocked")).Val())
 }
 
 func (l *limited) check(w *world, r *report) {
@@ -145,20 +167,13 @@ func (l *limited) check(w *world, r *report) {
 
 // holder bounds a run's admission, and says whether a fault puts the run beyond the limit's reach.
 func (l *limited) holder(w *world, r *run) (h holder, excused bool) {
-	earliest := r.Start - int64(startDelay)
-	h = holder{run: r, earliest: earliest, confirmed: l.fates[r.Job] == kept}
-	keys := append([]string{"queue:" + l.name}, l.elsewhere...)
+	h = holder{run: r, earliest: r.Start - int64(startDelay), confirmed: l.fates[r.Job] == kept, priority: l.priorities[r.Job]}
 	for _, in := range w.incidents {
-		from, to, own := in.from.UnixNano(), in.to.UnixNano(), in.process == r.process
-		if to < earliest || from > max(r.Start, r.End) {
-			continue
-		}
-		frozen := own && in.late
-		excused = excused || frozen || slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(in.rolledBack, key) })
-		if own || in.outage { // the answer to its admission may have been held up
-			h.earliest = min(h.earliest, from-int64(startDelay))
+		if in.around(r) && (in.process == r.process || in.outage) { // the answer to its admission may have been held up
+			h.earliest = min(h.earliest, in.from.UnixNano()-int64(startDelay))
 		}
 	}
+	excused = w.frozenAround(r) || w.rolledBackAround(r, append([]string{"queue:" + l.name}, l.elsewhere...)...)
 	// unique and cache do not stop a job whose lease is lost, and rest on its settlement.
 	return h, excused || l.merges && (r.inFlight || r.atFailover)
 }

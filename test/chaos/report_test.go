@@ -17,6 +17,7 @@ const (
 	rowRef             = "**Ref changed with no excuse**"
 	rowExceeded        = "**Limit or lock exceeded**"
 	rowOrder           = "**Out of order within a key**"
+	rowStrictOrder     = "**Out of order within an ordered key**"
 	rowLeaked          = "**Leaked**"
 	rowLimitedRuns     = "Runs under a limit"
 	rowLimitedExcused  = "Of those, excused"
@@ -49,10 +50,11 @@ func (r *report) broken(row string, n int, format string, args ...any) {
 func printTable(reports []*report) {
 	reports = slices.DeleteFunc(reports, func(r *report) bool { return r == nil })
 	rows := []string{
-		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowLeaked,
-		rowDoubled, rowRanButRefused,
+		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowStrictOrder, rowLeaked,
+		rowDoubled, rowRanButRefused, rowLastPush, rowOlderPayload, rowNameOverlap, rowWrongEnd,
 		rowRepeatInstance, rowRepeatFailover, rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
 		rowRuns, rowExposedInstance, rowExposedFailover, rowLimitedRuns, rowLimitedExcused,
+		rowNames, rowReplaced, rowDuringRun, rowDebounceExcused,
 	}
 	fixed := len(rows)
 	fmt.Print("\n| |")

@@ -17,6 +17,7 @@ type holder struct {
 	earliest int64
 	// confirmed means that its push reached Redis before any later one was sent.
 	confirmed bool
+	priority  int
 }
 
 // rule judges one group's runs, which come in order of start.
@@ -65,11 +66,27 @@ func apartBy(pause time.Duration) rule {
 
 // inOrder looks at first attempts only, since a job in backoff does not hold its key. A job
 // that is recovered from a lost instance keeps its attempt number, and is marked as a repeat.
+// Each priority has an order of its own.
 func inOrder(holders []holder, broken func(string, ...holder)) {
-	firsts := slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return h.Attempt > 1 || h.Repeat || !h.confirmed })
-	for i := 1; i < len(firsts); i++ {
-		if firsts[i].Job < firsts[i-1].Job {
-			broken(rowOrder, firsts[i-1], firsts[i])
+	last := map[int]holder{}
+	for _, h := range holders {
+		if h.Attempt > 1 || h.Repeat || !h.confirmed {
+			continue
+		}
+		if before, ok := last[h.priority]; ok && h.Job < before.Job {
+			broken(rowOrder, before, h)
+		}
+		last[h.priority] = h
+	}
+}
+
+// strictlyInOrder lets no job run after a later one has started, whatever its attempt and
+// priority. Since every job has to succeed, each does so before the next starts.
+func strictlyInOrder(holders []holder, broken func(string, ...holder)) {
+	confirmed := slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return !h.confirmed })
+	for i := 1; i < len(confirmed); i++ {
+		if confirmed[i].Job < confirmed[i-1].Job {
+			broken(rowStrictOrder, confirmed[i-1], confirmed[i])
 		}
 	}
 }

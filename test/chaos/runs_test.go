@@ -91,11 +91,32 @@ func exposed(started, finished []*run, in *incident, since time.Time, mark func(
 	}
 }
 
+// around reports whether a fault was going on at some time from a run's admission to its end.
+func (in *incident) around(r *run) bool {
+	return in.to.UnixNano() >= r.Start-int64(startDelay) && in.from.UnixNano() <= max(r.Start, r.End)
+}
+
+func (w *world) anyAround(r *run, matches func(*incident) bool) bool {
+	return slices.ContainsFunc(w.incidents, func(in *incident) bool { return in.around(r) && matches(in) })
+}
+
+func (w *world) frozenAround(r *run) bool {
+	return w.anyAround(r, func(in *incident) bool { return in.process == r.process && in.late })
+}
+
+func (w *world) rolledBackAround(r *run, keys ...string) bool {
+	return w.anyAround(r, func(in *incident) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(in.rolledBack, key) })
+	})
+}
+
+// seconds is how far into the chaos run a time in Unix nanoseconds is.
+func (w *world) seconds(t int64) float64 { return max(0, time.Unix(0, t).Sub(w.began).Seconds()) }
+
 func (w *world) describe(runs []*run) (text string) {
-	at := func(t int64) float64 { return max(0, time.Unix(0, t).Sub(w.began).Seconds()) }
 	for _, r := range runs {
 		text += fmt.Sprintf(" [%s attempt %d %s %.3f to %.3f s]", r.process, r.Attempt,
-			[...]string{"unfinished", "succeeded", "failed"}[r.Outcome], at(r.Start), at(r.End))
+			[...]string{"unfinished", "succeeded", "failed"}[r.Outcome], w.seconds(r.Start), w.seconds(r.End))
 	}
 	return text
 }

@@ -42,8 +42,8 @@ func (s *staged) produce(w *world) {
 		command := []any{"lpush", key}
 		for n := len(s.fates); n < len(s.fates)+batch; n++ {
 			command = append(command, fmt.Sprintf(
-				`{"payload":{"n":%d,"sleep":%d,"fail":%t},"then":[{"queue":%q,"payload":%[6]s},{"queue":%[5]q,"payload":%[6]s}]}`,
-				n, rng.IntN(2)*rng.IntN(50), rng.IntN(20) == 0, stageQueues[0], stageQueues[1], stagePayload(n)))
+				`{%[7]s"payload":{"n":%[1]d,"sleep":%d,"fail":%t},"then":[{"queue":%q,"payload":%[6]s},{"queue":%[5]q,"payload":%[6]s}]}`,
+				n, rng.IntN(2)*rng.IntN(50), rng.IntN(20) == 0, stageQueues[0], stageQueues[1], stagePayload(n), priorityField(somePriority(rng))))
 		}
 		s.fates = append(s.fates, slices.Repeat([]fate{w.write(key, command...)}, batch)...)
 		time.Sleep(50 * time.Millisecond)

@@ -1,0 +1,127 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"jobd/test/chaos/ledger"
+)
+
+// namesAtOnce is how many debounce names of a queue are being pushed to at any time.
+const namesAtOnce = 6
+
+// debounced is the workload of debounce. A name gets a few pushes, one after another so
+// that their order is known, and then never comes back to cover a lost push or a leak.
+type debounced struct {
+	queue string
+	// keyed puts the queue under per_key, and half of its names on a few ordered keys.
+	keyed bool
+
+	mu    sync.Mutex
+	jobs  int
+	names []*debounceName
+}
+
+// debounceName is one name and its jobs, in the order of pushing.
+type debounceName struct {
+	name string
+	jobs []debouncedJob
+}
+
+type debouncedJob struct {
+	n       int
+	payload string
+	sent    int64 // Unix nanoseconds
+	fate    fate
+}
+
+func debouncedWorkloads() []workload {
+	return []workload{&debounced{queue: "debounced"}, &debounced{queue: "debounced-keyed", keyed: true}}
+}
+
+func (d *debounced) queues() map[string]string {
+	settings := quickRetries + fmt.Sprintf(", history: 10000000, lock_ttl: %s", lockTTL) // The check reads every event.
+	if d.keyed {
+		settings += ", per_key: {ordered: true}"
+	}
+	return map[string]string{d.queue: settings}
+}
+
+// otherKeys leaves the locks out, since no promise of debounce rests on them.
+func (*debounced) otherKeys() []string { return nil }
+
+func (d *debounced) produce(w *world) {
+	client := newAPIClient()
+	var producers sync.WaitGroup
+	for i := range namesAtOnce {
+		rng := rand.New(rand.NewPCG(w.seed+uint64(i), ledger.Hash([]byte(d.queue))))
+		producers.Go(func() {
+			for number := 0; w.calm.Err() == nil; number++ {
+				name := &debounceName{name: fmt.Sprintf("n%d-%d", i, number)}
+				d.pushTo(w, client, rng, name)
+				d.mu.Lock()
+				d.names = append(d.names, name)
+				d.mu.Unlock()
+			}
+		})
+	}
+	producers.Wait()
+}
+
+// pushTo pauses for about as long as a job runs or is delayed, so its pushes come before,
+// during and after runs. It stops at one that is not confirmed, which could arrive at any time.
+func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *debounceName) {
+	key, fields := "queue:"+d.queue, d.sharedFields(rng, name.name)
+	for range 1 + rng.IntN(6) {
+		first, pushed := len(name.jobs), unknown
+		if rng.IntN(3) == 0 {
+			pushed = w.post(client, w.members[rng.IntN(len(w.members))], d.queue, d.addJob(w, rng, name, fields)).fate
+		} else {
+			command := []any{"lpush", key}
+			for range max(1, rng.IntN(5)) {
+				command = append(command, d.addJob(w, rng, name, fields))
+			}
+			pushed = w.write(key, command...)
+		}
+		for i := first; i < len(name.jobs); i++ {
+			name.jobs[i].fate = pushed
+		}
+		time.Sleep(time.Duration(rng.IntN(250)) * time.Millisecond)
+		if pushed != kept || w.calm.Err() != nil {
+			return
+		}
+	}
+}
+
+// sharedFields are the fields that all the jobs of a name have.
+func (d *debounced) sharedFields(rng *rand.Rand, name string) string {
+	fields := []string{fmt.Sprintf(`"debounce":%q`, name)}
+	if rng.IntN(2) == 0 {
+		fields = append(fields, fmt.Sprintf(`"delay":"%dms"`, 20+rng.IntN(200)))
+	}
+	if rng.IntN(3) == 0 {
+		fields = append(fields, fmt.Sprintf(`"debounce_max":"%dms"`, 50+rng.IntN(300)))
+	}
+	if d.keyed && rng.IntN(2) == 0 {
+		fields = append(fields, fmt.Sprintf(`"key":"g%d"`, rng.IntN(namesAtOnce)))
+	}
+	if rng.IntN(8) == 0 {
+		fields = append(fields, fmt.Sprintf(`"lock":"d%d"`, rng.IntN(4)))
+	}
+	return strings.Join(fields, ",")
+}
+
+// addJob notes a name's next job and returns its entry. The id shows its number in events.
+func (d *debounced) addJob(w *world, rng *rand.Rand, name *debounceName, fields string) string {
+	d.mu.Lock()
+	n := d.jobs
+	d.jobs++
+	d.mu.Unlock()
+	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, w.sleepOrOutlast(rng, 150), rng.IntN(5) == 0)
+	name.jobs = append(name.jobs, debouncedJob{n: n, payload: payload, sent: time.Now().UnixNano()})
+	return fmt.Sprintf(`{"id":"%d",%s,%s"payload":%s}`, n, fields, priorityField(somePriority(rng)), payload)
+}
