@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -12,7 +13,7 @@ import (
 )
 
 // namesAtOnce is how many debounce names of a queue are being pushed to at any time.
-const namesAtOnce = 6
+const namesAtOnce = 10
 
 // debounced is the workload of debounce. A name gets a few pushes, one after another so
 // that their order is known, and then never comes back to cover a lost push or a leak.
@@ -72,11 +73,10 @@ func (d *debounced) produce(w *world) {
 	producers.Wait()
 }
 
-// pushTo pauses for about as long as a job runs or is delayed, so its pushes come before,
-// during and after runs. It stops at one that is not confirmed, which could arrive at any time.
+// pushTo makes a name's pushes. It stops at one that is not confirmed, which could arrive at any time.
 func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *debounceName) {
 	key, fields := "queue:"+d.queue, d.sharedFields(rng, name.name)
-	for range 1 + rng.IntN(6) {
+	for left := rng.IntN(5); ; left-- {
 		first, pushed := len(name.jobs), unknown
 		if rng.IntN(3) == 0 {
 			pushed = w.post(client, w.members[rng.IntN(len(w.members))], d.queue, d.addJob(w, rng, name, fields)).fate
@@ -90,10 +90,36 @@ func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *
 		for i := first; i < len(name.jobs); i++ {
 			name.jobs[i].fate = pushed
 		}
-		time.Sleep(time.Duration(rng.IntN(250)) * time.Millisecond)
-		if pushed != kept || w.calm.Err() != nil {
+		if pushed != kept {
+			time.Sleep(brief)
 			return
 		}
+		if left == 0 {
+			return
+		}
+		d.aim(w, rng, name.name)
+	}
+}
+
+// aim times a name's next push to come before a run, during one or just after one, however
+// slow the machine is. After a run that failed, the push meets a job in backoff.
+func (d *debounced) aim(w *world, rng *rand.Rand, name string) {
+	marker := w.companion("queue:"+d.queue, "debouncing:"+name)
+	ctx, cancel := context.WithTimeout(w.calm, lease)
+	defer cancel()
+	await := func(running bool) {
+		for ctx.Err() == nil && (w.client.Exists(ctx, marker).Val() == 1) != running {
+			time.Sleep(30 * time.Millisecond)
+		}
+	}
+	switch rng.IntN(5) {
+	case 0, 1:
+		time.Sleep(time.Duration(rng.IntN(200)) * time.Millisecond)
+	case 2, 3:
+		await(true)
+	default:
+		await(true)
+		await(false)
 	}
 }
 
@@ -121,7 +147,7 @@ func (d *debounced) addJob(w *world, rng *rand.Rand, name *debounceName, fields 
 	n := d.jobs
 	d.jobs++
 	d.mu.Unlock()
-	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, w.sleepOrOutlast(rng, 150), rng.IntN(5) == 0)
+	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, w.sleepOrOutlast(rng, 400), rng.IntN(4) == 0)
 	name.jobs = append(name.jobs, debouncedJob{n: n, payload: payload, sent: time.Now().UnixNano()})
 	return fmt.Sprintf(`{"id":"%d",%s,%s"payload":%s}`, n, fields, priorityField(somePriority(rng)), payload)
 }
