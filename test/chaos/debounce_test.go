@@ -77,13 +77,20 @@ func (d *debounced) produce(w *world) {
 func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *debounceName) {
 	key, fields := "queue:"+d.queue, d.sharedFields(rng, name.name)
 	for left := rng.IntN(5); ; left-- {
-		first, pushed := len(name.jobs), unknown
+		first, pushed, next := len(name.jobs), unknown, timings[rng.IntN(len(timings))]
+		entry := func() string {
+			sleep := w.sleepOrOutlast(rng, 150)
+			if left > 0 && next == duringRun { // The next push needs time to arrive and be claimed.
+				sleep = max(sleep, 200+rng.Int64N(800))
+			}
+			return d.addJob(rng, name, fields, sleep)
+		}
 		if rng.IntN(3) == 0 {
-			pushed = w.post(client, w.members[rng.IntN(len(w.members))], d.queue, d.addJob(w, rng, name, fields)).fate
+			pushed = w.post(client, w.members[rng.IntN(len(w.members))], d.queue, entry()).fate
 		} else {
 			command := []any{"lpush", key}
 			for range max(1, rng.IntN(5)) {
-				command = append(command, d.addJob(w, rng, name, fields))
+				command = append(command, entry())
 			}
 			pushed = w.write(key, command...)
 		}
@@ -97,27 +104,38 @@ func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *
 		if left == 0 {
 			return
 		}
-		d.aim(w, rng, name.name)
+		d.aim(w, rng, name.name, next)
 	}
 }
 
-// aim times a name's next push to come before a run, during one or just after one, however
-// slow the machine is. After a run that failed, the push meets a job in backoff.
-func (d *debounced) aim(w *world, rng *rand.Rand, name string) {
+// timing is when a push comes, relative to the run of the push before it.
+type timing int
+
+const (
+	beforeRun timing = iota
+	duringRun
+	afterRun // If that run failed, the push meets a job in backoff.
+)
+
+var timings = []timing{beforeRun, beforeRun, duringRun, duringRun, duringRun, afterRun}
+
+// aim waits for the moment of a name's next push. It watches the name's marker, since fixed
+// pauses would miss the runs on a slow machine.
+func (d *debounced) aim(w *world, rng *rand.Rand, name string, at timing) {
 	marker := w.companion("queue:"+d.queue, "debouncing:"+name)
-	ctx, cancel := context.WithTimeout(w.calm, lease)
+	ctx, cancel := context.WithTimeout(w.calm, 3*lease)
 	defer cancel()
 	await := func(running bool) {
 		for ctx.Err() == nil && (w.client.Exists(ctx, marker).Val() == 1) != running {
 			time.Sleep(30 * time.Millisecond)
 		}
 	}
-	switch rng.IntN(5) {
-	case 0, 1:
+	switch at {
+	case beforeRun:
 		time.Sleep(time.Duration(rng.IntN(200)) * time.Millisecond)
-	case 2, 3:
+	case duringRun:
 		await(true)
-	default:
+	case afterRun:
 		await(true)
 		await(false)
 	}
@@ -142,12 +160,12 @@ func (d *debounced) sharedFields(rng *rand.Rand, name string) string {
 }
 
 // addJob notes a name's next job and returns its entry. The id shows its number in events.
-func (d *debounced) addJob(w *world, rng *rand.Rand, name *debounceName, fields string) string {
+func (d *debounced) addJob(rng *rand.Rand, name *debounceName, fields string, sleep int64) string {
 	d.mu.Lock()
 	n := d.jobs
 	d.jobs++
 	d.mu.Unlock()
-	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, w.sleepOrOutlast(rng, 400), rng.IntN(4) == 0)
+	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, sleep, rng.IntN(4) == 0)
 	name.jobs = append(name.jobs, debouncedJob{n: n, payload: payload, sent: time.Now().UnixNano()})
 	return fmt.Sprintf(`{"id":"%d",%s,%s"payload":%s}`, n, fields, priorityField(somePriority(rng)), payload)
 }
