@@ -25,39 +25,44 @@ func schedulesRow(l *lab) {
 	}
 	label := english.Sprintf("%d schedules", n)
 	commandsWithout := idleCommands(l, s)
-	memoryWithout := s.number("memory", "used_memory")
 
+	// Ticks are at multiples of the interval. A sample shows how far off the first one has to be.
+	const sampleShare = 20
 	began := time.Now()
-	setSchedules(l, s, fleet[0], n, "0 0 29 2 *")
-	setTime := time.Since(began)
-	l.report.figure("Schedules set through the API, 16 at a time", "/s", float64(n)/setTime.Seconds(), none, none)
-	l.report.figure("Redis's memory for each schedule, before its first tick", " bytes", (s.number("memory", "used_memory")-memoryWithout)/float64(n), none, none)
-	s.rest()
-	l.report.figure(label+" between ticks: extra commands for each instance", "/s", max(0, idleCommands(l, s)-commandsWithout)/float64(len(fleet)), atMost(1), atMost(0.5))
-	l.report.figure(label+" between ticks: daemon memory", " MB", fleet[1].watchMemory(l, 0)(), atMost(40), none)
-
-	// Ticks are at multiples of the interval. This one has its first after every schedule is set.
-	interval := 2*setTime.Truncate(time.Second) + 10*time.Second
-	for time.Until(nextMultiple(interval)) < interval*3/4 {
+	setSchedules(l, s, fleet[0], max(1, n/sampleShare), "0 0 29 2 *")
+	lead := (time.Since(began) * sampleShare * 3 / 2).Truncate(time.Second) + 10*time.Second
+	interval := max(lead, 40*time.Second)
+	for time.Until(nextMultiple(interval)) < lead {
 		interval += time.Second
 	}
-	tick := nextMultiple(interval)
+	first := nextMultiple(interval)
+	second := first.Add(interval)
+	began = time.Now()
 	setSchedules(l, s, fleet[0], n, fmt.Sprintf("@every %ds", int(interval.Seconds())))
-	if time.Now().After(tick) {
+	if time.Now().After(first) {
 		l.Fatalf("setting the schedules took until after their first tick")
 	}
+	l.report.figure("Schedules set through the API, 16 at a time", "/s", float64(n)/time.Since(began).Seconds(), none, none)
+	l.report.figure(label+": memory of an idle daemon", " MB", fleet[1].watchMemory(l, 0)(), atMost(40), none)
+
 	enqueued := func() int { return s.count(s.Client.LLen(l.ctx, "queue:"+tickQueue)) }
-	l.sleep(time.Until(tick))
-	slowest := s.watchPing()
-	took := l.await("the first tick", 10*time.Millisecond, func() bool { return enqueued() >= n }).Sub(tick)
+	l.sleep(time.Until(first))
+	slowest, cpu := s.watchPing(), s.cpuSeconds()
+	took := l.await("the first tick", 10*time.Millisecond, func() bool { return enqueued() >= n }).Sub(first)
 	l.report.figure(label+" due in one second: until the last is enqueued", " s", took.Seconds(), atMost(15), atMost(5))
+	l.report.figure(label+" due in one second: Redis CPU for each", " µs", (s.cpuSeconds()-cpu)*1e6/float64(n), none, none)
 	l.report.figure(label+" due in one second: slowest PING", " ms", slowest(), atMost(250), atMost(50))
 
+	extra := max(0, idleCommands(l, s)-commandsWithout) / float64(len(fleet))
+	l.report.figure(label+" between ticks: extra commands for each instance, apart from the reaper's SCAN", "/s", extra, atMost(1), atMost(0.5))
+	l.report.figure(label+" between ticks: keys for the reaper's SCAN to pass, once a minute", "", float64(s.count(s.Client.DBSize(l.ctx))), none, none)
+
+	l.sleep(time.Until(second))
 	l.await("a part of the second tick", time.Millisecond, func() bool { return enqueued() > n+n/3 })
 	fleet[0].crash(l)
 	l.await("the second tick", 10*time.Millisecond, func() bool { return enqueued() >= 2*n })
 	l.sleep(3 * time.Second) // for any tick that is offered again
-	l.report.figure(label+", two ticks, three instances, one killed: jobs missing or doubled", "", float64(wrongTicks(l, s, n, tick, tick.Add(interval))), atMost(0), none)
+	l.report.figure(label+", two ticks, three instances, one killed: jobs missing or doubled", "", float64(wrongTicks(l, s, n, first, second)), atMost(0), none)
 }
 
 func nextMultiple(interval time.Duration) time.Time {
@@ -72,12 +77,18 @@ func (d daemon) crash(l *lab) {
 	d.err = nil
 }
 
-// idleCommands is how many commands a second Redis gets, over two default leases.
+// idleCommands is how many commands a second Redis gets over one default lease. It leaves out
+// SCAN, which the leader sends once a minute for every 1,000 keys of any kind.
 func idleCommands(l *lab, s store) float64 {
+	commands := func() float64 {
+		var scans float64
+		_, _ = fmt.Sscanf(s.info("commandstats")["cmdstat_scan"], "calls=%f", &scans) // It is absent until there is one.
+		return s.number("stats", "total_commands_processed") - scans
+	}
 	l.sleep(2 * time.Second)
-	before, since := s.number("stats", "total_commands_processed"), time.Now()
-	l.sleep(max(5*time.Second, time.Duration(l.scale*float64(20*time.Second))))
-	return (s.number("stats", "total_commands_processed") - before) / time.Since(since).Seconds()
+	before, since := commands(), time.Now()
+	l.sleep(10 * time.Second)
+	return (commands() - before) / time.Since(since).Seconds()
 }
 
 func scheduleName(i int) string { return fmt.Sprint("customer-", i) }
