@@ -82,9 +82,6 @@ type Announcement struct {
 	Data string `msgpack:"data"`
 }
 
-// KindOf is the name under which Lua knows an effect.
-func KindOf(e Effect) string { return e.kind() }
-
 // The owner derives the remaining effects from a claim and its report.
 type (
 	storeRecord struct {

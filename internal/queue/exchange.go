@@ -93,25 +93,22 @@ type exchangeArgs struct {
 
 type exchangeReply struct {
 	replyStatus `msgpack:",inline"`
-	Waiting     int    `msgpack:"waiting"`
-	Paused      bool   `msgpack:"paused"`
-	Full        bool   `msgpack:"full"`
-	Fault       string `msgpack:"fault"`
-	Buried      int    `msgpack:"buried"`
-	Unread      bool   `msgpack:"unread"`
-	Stopped     bool   `msgpack:"stopped"`
-	MayTake     bool   `msgpack:"may_take"`
-	Woken       []int  `msgpack:"woken"`
-	HasSlots    bool   `msgpack:"has_slots"`
-	Dates       []struct {
-		Through int   `msgpack:"through"`
-		At      int64 `msgpack:"at_us"`
-	} `msgpack:"dates"`
-	Probes    []Probe `msgpack:"probes"`
-	Turn      int64   `msgpack:"turn_us"`
-	Waiters   bool    `msgpack:"waiters"`
-	MoreWoken bool    `msgpack:"more_woken"`
-	Expiry    int64   `msgpack:"expiry_ms"`
+	Waiting     int     `msgpack:"waiting"`
+	Paused      bool    `msgpack:"paused"`
+	Full        bool    `msgpack:"full"`
+	Fault       string  `msgpack:"fault"`
+	Buried      int     `msgpack:"buried"`
+	Unread      bool    `msgpack:"unread"`
+	Stopped     bool    `msgpack:"stopped"`
+	MayTake     bool    `msgpack:"may_take"`
+	Woken       []int   `msgpack:"woken"`
+	HasSlots    bool    `msgpack:"has_slots"`
+	Dates       Dates   `msgpack:"dates"`
+	Probes      []Probe `msgpack:"probes"`
+	Turn        int64   `msgpack:"turn_us"`
+	Waiters     bool    `msgpack:"waiters"`
+	MoreWoken   bool    `msgpack:"more_woken"`
+	Expiry      int64   `msgpack:"expiry_ms"`
 }
 
 // Exchange carries out a batch of settlements and claims new jobs, in one step. After an
@@ -182,15 +179,8 @@ func (r *exchangeReply) read(entries [][]byte) Exchange {
 		Drained: r.Waiting == 0, Paused: r.Paused, Full: r.Full, Waiters: r.Waiters, MoreWoken: r.MoreWoken,
 		Unread: r.Unread, Stopped: r.Stopped, MayTake: r.MayTake,
 	}
-	dates := r.Dates
 	for i, entry := range entries {
-		x.Claimed[i] = &Claim{Entry: entry, fromLane: r.HasSlots}
-		for len(dates) > 0 && dates[0].Through <= i {
-			dates = dates[1:]
-		}
-		if len(dates) > 0 && dates[0].At != 0 {
-			x.Claimed[i].Arrived = time.UnixMicro(dates[0].At)
-		}
+		x.Claimed[i] = &Claim{Entry: entry, Arrived: r.Dates.Of(i), fromLane: r.HasSlots}
 	}
 	// After a fault, the reply may describe claims that were not made.
 	for _, number := range r.Woken {

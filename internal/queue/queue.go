@@ -20,7 +20,7 @@ type Queue struct {
 func New(db *store.Store, name string) *Queue { return &Queue{db.Group(db.QueueKey(name)), name} }
 
 // Serve is New for a queue that is used for long: every later call shares
-// what it has learned of its node's clock and of its backlog.
+// what it has learned of its node's clock.
 func Serve(db *store.Store, name string) *Queue {
 	db.Retain(db.QueueKey(name))
 	return New(db, name)

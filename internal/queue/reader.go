@@ -5,6 +5,7 @@ import (
 	"crypto/sha1" //nolint:gosec // It is the one hash that scripts have, and guards against no attacker.
 	"errors"
 	"fmt"
+	"sort"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -31,6 +32,21 @@ type Reading struct {
 	Due time.Time
 	// Fault is why the page's fields were left for the claim to deal with.
 	Fault error
+}
+
+// Dates is what date_entries in progress.lua says of some entries of the queue.
+type Dates []struct {
+	Through int   `msgpack:"through"`
+	At      int64 `msgpack:"at_us"`
+}
+
+// Of is when the entry with this index was read, or zero if it has not been.
+func (d Dates) Of(index int) time.Time {
+	i := sort.Search(len(d), func(i int) bool { return d[i].Through > index })
+	if i == len(d) || d[i].At == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(d[i].At)
 }
 
 // page is the place of the entries that read.lua has shown.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"sync"
 
 	"github.com/redis/go-redis/v9"
 
@@ -11,40 +10,28 @@ import (
 
 // KeyGroup is a key and its companions. They share a Cluster slot, so one script can change them together.
 type KeyGroup struct {
-	*groupState
+	clock *clock
 	store *Store
 	key   string
 	keys  []string
 }
 
-// groupState is what this process has learned about a group's keys.
-type groupState struct {
-	clock      *clock
-	remembered sync.Map // a nil *T → the *T that Remembered returns
-}
-
 // Group returns the group of a key.
 func (s *Store) Group(key string) *KeyGroup {
 	g := &KeyGroup{store: s, key: key, keys: s.names.scriptKeys(key)}
-	if state, ok := s.retained.Load(key); ok {
-		g.groupState = state.(*groupState)
-	} else {
-		g.groupState = &groupState{clock: &s.clock}
-		if s.names.cluster {
-			g.clock = &clock{fallback: &s.clock, report: s.clock.report}
-		}
+	switch retained, ok := s.retained.Load(key); {
+	case ok:
+		g.clock = retained.(*clock)
+	case s.names.cluster:
+		g.clock = &clock{fallback: &s.clock, report: s.clock.report}
+	default:
+		g.clock = &s.clock
 	}
 	return g
 }
 
-// Retain has every later Group of this key share one clock and the same Remembered values.
-func (s *Store) Retain(key string) { s.retained.LoadOrStore(key, s.Group(key).groupState) }
-
-// Remembered returns the group's value of type T, which starts as the zero value.
-func Remembered[T any](g *KeyGroup) *T {
-	value, _ := g.remembered.LoadOrStore((*T)(nil), new(T))
-	return value.(*T)
-}
+// Retain has every later Group of this key share one clock.
+func (s *Store) Retain(key string) { s.retained.LoadOrStore(key, s.Group(key).clock) }
 
 // Shared is the group of scheduled:jobs, which all queues share.
 func (s *Store) Shared() *KeyGroup { return s.shared }

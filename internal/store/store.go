@@ -49,7 +49,7 @@ type storeState struct {
 
 	work, requests *Store
 	leaseClient    redis.UniversalClient
-	retained       sync.Map // key → *groupState
+	retained       sync.Map // key → *clock
 }
 
 // Open returns a store without contacting Redis.

@@ -104,7 +104,7 @@ func Act(ctx context.Context, q *queue.Queue, scope Scope, action Action, choose
 	}
 	// A batch that has been sent is not cancelled, so that the count is right.
 	steady := context.WithoutCancel(ctx)
-	err = reader{q, scope, func(c container, page []Item) ([]int, error) {
+	err = reader{q, scope, true, func(c container, page []Item) ([]int, error) {
 		var chosen []int
 		for i, item := range page {
 			if has(q, c, item.Entry) && choose(item) {

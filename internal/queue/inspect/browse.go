@@ -33,14 +33,15 @@ type Item struct {
 	State State
 	// Due is when a scheduled job starts, or a held one is tried again if that is known.
 	Due time.Time
-	// Parked says that a held job waits for a lock, a cached result or a unique value, and not for its key.
+	// Parked says that a held job waits for a lock, a cached result, a unique value or a debounced job, and not for its key.
 	Parked bool
 	// Instance has the job, if it is processing.
 	Instance string
 
-	from  *container // nil for an entry in transit, or in a snapshot
-	index int        // from the right of a list, or the rank in a sorted set
-	score string     // in a sorted set
+	from    *container // nil for an entry in transit, or in a snapshot
+	index   int        // from the right of a list, or the rank in a sorted set
+	arrived time.Time  // when an entry of the queue itself was read, if it has been
+	score   string     // in a sorted set
 }
 
 // Scope is a part of a queue's jobs.
@@ -132,4 +133,11 @@ func browseDead(ctx context.Context, dead container, visit func(Item) bool) erro
 func (i Item) Oversized() bool { return queue.IsPlaceholder(i.Entry) }
 
 // Describe is job.Describe for an item. An oversized entry is described by its size and its first bytes.
-func (i Item) Describe() job.Summary { return queue.Describe(i.Entry) }
+// A job that gives no enqueued_at has the time at which it was read.
+func (i Item) Describe() job.Summary {
+	summary := queue.Describe(i.Entry)
+	if summary.Job.EnqueuedAt.IsZero() {
+		summary.Job.EnqueuedAt = i.arrived
+	}
+	return summary
+}

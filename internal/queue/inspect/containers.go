@@ -53,6 +53,8 @@ func has(q *queue.Queue, c container, entry []byte) bool {
 type reader struct {
 	q     *queue.Queue
 	scope Scope
+	// acting says that the visitor may remove jobs.
+	acting bool
 	// visit is a pageVisitor that is also told where the page is from.
 	visit func(c container, page []Item) (removed []int, err error)
 }
@@ -71,7 +73,7 @@ func (r reader) walk(ctx context.Context, c container) error { return c.walk(ctx
 func (r reader) read(ctx context.Context) error {
 	switch r.scope.State {
 	case StateWaiting:
-		return r.walk(ctx, r.container(""))
+		return r.readWaiting(ctx)
 	case StateHeld:
 		return r.readHeld(ctx)
 	case StateProcessing:
@@ -115,26 +117,89 @@ func (r reader) readProcessing(ctx context.Context) error {
 	return r.readLists(ctx, lists)
 }
 
-func (r reader) readHeld(ctx context.Context) error {
-	pattern := "*"
-	if r.scope.Key != "" { // Its jobs may also be in any wait list.
-		pattern = waitLanePrefix + "*"
+// priorities lists the priorities other than 0 that have lanes, the highest first.
+func (r reader) priorities(ctx context.Context) (priorities []int, err error) {
+	key := r.q.Companion("priorities")
+	if err := r.q.Client().ZRange(ctx, key, 0, -1).ScanSlice(&priorities); err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
-	if err := r.readLanes(ctx, "turns", pattern); err != nil {
+	slices.Reverse(priorities)
+	return priorities, nil
+}
+
+// priorityLane is the function of that name in lanes.lua.
+func priorityLane(key string, priority int) string { return fmt.Sprintf("\xfe%d:%s", priority, key) }
+
+// readWaiting reads the queue itself, and the jobs that have left it only for their priority.
+// An action reads the queue first, so that such a job moves ahead of it and not out of its way.
+func (r reader) readWaiting(ctx context.Context) error {
+	own := r.container("")
+	if r.acting {
+		if err := r.walk(ctx, own); err != nil {
+			return err
+		}
+	}
+	priorities, err := r.priorities(ctx)
+	if err != nil {
+		return err
+	}
+	var above, below []container
+	for _, priority := range priorities {
+		if lane := r.lane(priorityLane("", priority)); priority > 0 {
+			above = append(above, lane)
+		} else {
+			below = append(below, lane)
+		}
+	}
+	if err = r.readLists(ctx, above); err == nil && !r.acting {
+		err = r.walk(ctx, own)
+	}
+	if err != nil {
+		return err
+	}
+	return r.readLists(ctx, below)
+}
+
+func (r reader) readHeld(ctx context.Context) error {
+	priorities, err := r.priorities(ctx)
+	if err != nil {
 		return err
 	}
 	blocked := r.container("blocked")
 	blocked.sorted = true
-	if err := r.walk(ctx, blocked); err != nil || r.scope.Key == "" {
+	if r.scope.Key == "" {
+		priorities = append(priorities, 0)
+		slices.SortFunc(priorities, func(a, b int) int { return b - a })
+		for _, priority := range priorities {
+			if err := r.readLanes(ctx, priority, "*"); err != nil {
+				return err
+			}
+		}
+		return r.walk(ctx, blocked)
+	}
+
+	// A key's jobs may also be in any wait list.
+	if err := r.readLanes(ctx, 0, waitLanePrefix+"*"); err != nil {
 		return err
 	}
-	return r.readLists(ctx, []container{r.lane(r.scope.Key), r.lane("")})
+	if err := r.walk(ctx, blocked); err != nil {
+		return err
+	}
+	lanes := []container{r.lane(r.scope.Key), r.lane("")}
+	for _, priority := range priorities {
+		lanes = append(lanes, r.lane(priorityLane(r.scope.Key, priority)))
+	}
+	return r.readLists(ctx, lanes)
 }
 
 func (r reader) lane(name string) container { return r.container("held:" + name) }
 
-// readLanes reads those lanes of a set of turns whose names match a pattern.
-func (r reader) readLanes(ctx context.Context, turns, pattern string) error {
+// readLanes reads the held jobs of those lanes of a priority whose names match a pattern.
+func (r reader) readLanes(ctx context.Context, priority int, pattern string) error {
+	turns := "turns"
+	if priority != 0 {
+		turns = fmt.Sprint("turns:", priority)
+	}
 	for cursor := uint64(0); ; {
 		page, next, err := r.q.Client().ZScan(ctx, r.q.Companion(turns), cursor, pattern, queue.MaxBatch).Result()
 		if err != nil {
@@ -142,7 +207,9 @@ func (r reader) readLanes(ctx context.Context, turns, pattern string) error {
 		}
 		var lanes []container
 		for pair := range slices.Chunk(page, 2) {
-			lanes = append(lanes, r.lane(pair[0]))
+			if pair[0] != priorityLane("", priority) {
+				lanes = append(lanes, r.lane(pair[0]))
+			}
 		}
 		if err := r.readLists(ctx, lanes); err != nil || next == 0 {
 			return err

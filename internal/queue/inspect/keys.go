@@ -26,7 +26,7 @@ type TypedKey struct {
 var fixedCompanions = map[string]string{
 	"blocked": "zset", "cancel": "set", "dead": "list", "events": "stream", "outbox": "list",
 	"running": "hash", "scheduled": "zset", "state": "hash", "tally": "hash", "turns": "zset",
-	"abandoned": "zset", "expiring": "zset", "lost": "string", "waits": "zset",
+	"abandoned": "zset", "expiring": "zset", "lost": "string", "waits": "zset", "arrivals": "zset", "priorities": "zset",
 	"index:times": "zset", "index:ids": "zset", "index:doubt": "string",
 	"rank:history:10s": "hash", "rank:history:5m": "hash",
 }
@@ -34,7 +34,8 @@ var fixedCompanions = map[string]string{
 // companionFamilies has the type of the keys that are named FAMILY:SOMETHING.
 var companionFamilies = map[string]string{
 	"held": "list", "processing": "list", "slots": "hash",
-	"abandoned": "zset", "rate": "zset", "waiting-keys": "zset",
+	"abandoned": "zset", "rate": "zset", "waiting-keys": "zset", "turns": "zset",
+	"debounce": "hash", "debouncing": "string", "holder": "string",
 	"breaker": "string", "cache": "string", "cancelled": "string", "cron": "string", "reply": "string",
 	"result": "string", "sent": "string", "stream": "string", "trial": "string", "unique": "string",
 }

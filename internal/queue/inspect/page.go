@@ -30,10 +30,11 @@ type pageArgs struct {
 
 // pageReply is a page's items, and where in their container they are.
 type pageReply struct {
-	Position int      `msgpack:"position"`
-	Index    int      `msgpack:"index"`
-	End      int      `msgpack:"finish"`
-	Scores   []string `msgpack:"scores"`
+	Position int         `msgpack:"position"`
+	Index    int         `msgpack:"index"`
+	End      int         `msgpack:"finish"`
+	Scores   []string    `msgpack:"scores"`
+	Dates    queue.Dates `msgpack:"dates"`
 
 	items []Item
 }
@@ -58,6 +59,7 @@ func (c container) readPage(ctx context.Context, a pageArgs) (pageReply, error) 
 			score = p.Scores[i]
 		}
 		p.items[i] = c.item(entry, p.Index+i, score)
+		p.items[i].arrived = p.Dates.Of(i)
 	}
 	return p, nil
 }

@@ -21,15 +21,14 @@ var (
 
 // takeArgs is described in take.lua.
 type takeArgs struct {
-	Name       string                    `msgpack:"name"`
-	Sorted     bool                      `msgpack:"sorted"`
-	Shared     bool                      `msgpack:"shared"`
-	Source     string                    `msgpack:"source"`
-	Jobs       []takeJob                 `msgpack:"jobs"`
-	Effects    map[string][]queue.Effect `msgpack:"effects"`
-	EffectJobs map[string][]int          `msgpack:"effect_jobs"`
-	Tally      string                    `msgpack:"tally,omitempty"`
-	TallyTTL   int64                     `msgpack:"tally_ttl"`
+	Name                     string    `msgpack:"name"`
+	Sorted                   bool      `msgpack:"sorted"`
+	Shared                   bool      `msgpack:"shared"`
+	Source                   string    `msgpack:"source"`
+	Jobs                     []takeJob `msgpack:"jobs"`
+	queue.ConditionalEffects `msgpack:",inline"`
+	Tally                    string `msgpack:"tally,omitempty"`
+	TallyTTL                 int64  `msgpack:"tally_ttl"`
 }
 
 type takeJob struct {
@@ -75,11 +74,7 @@ func (a *takeArgs) addChange(m move, now time.Time) {
 }
 
 // addEffect adds an effect that applies only if the job that was added last is still there.
-func (a *takeArgs) addEffect(effect queue.Effect) {
-	kind := queue.KindOf(effect)
-	a.Effects[kind] = append(a.Effects[kind], effect)
-	a.EffectJobs[kind] = append(a.EffectJobs[kind], len(a.Jobs))
-}
+func (a *takeArgs) addEffect(effect queue.Effect) { a.AddIf(len(a.Jobs), effect) }
 
 // addCancellation adds what the end of a cancelled job stores and releases. It returns the job's event.
 func (a *takeArgs) addCancellation(j *job.Job, now time.Time) queue.Announcement {
@@ -98,7 +93,6 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 	apart := shared && q.Store().Cluster()
 	a := takeArgs{
 		Name: c.name, Sorted: c.sorted, Source: q.Store().Source(), TallyTTL: tallyTTL.Milliseconds(),
-		Effects: map[string][]queue.Effect{}, EffectJobs: map[string][]int{},
 	}
 	var sent []int
 	events := map[int]queue.Announcement{}
@@ -127,7 +121,7 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 	keys, state := c.ScriptKeys(), page[0].State
 	switch {
 	case apart:
-		a.Shared, a.Effects, a.EffectJobs = true, nil, nil
+		a.Shared, a.Effects, a.Conditions = true, nil, nil
 	case shared:
 		keys = append(slices.Clip(q.ScriptKeys()), c.Key())
 	}

@@ -8,9 +8,9 @@
 --      position (a negative one counts from the end), from_left (reads the page backwards)
 --      anchor (an entry that the page starts after), anchor_score, anchor_rank
 --      min, max (the only scores to read), needles
--- Out: position, index (from the right, or the rank), finish (the position of the end), scores
+-- Out: position, index (from the right, or the rank), finish (the position of the end), scores, dates
 --      The entries are the page, with a placeholder for each that is oversized, and '' for most that cannot match.
--- include: placeholder, sieve
+-- include: placeholder, sieve, progress
 local source = args.name == '' and queue or key(args.name)
 local page, bytes, STEP = {}, 0, 4
 
@@ -85,7 +85,7 @@ local function read_list()
     step = min(4 * step, longest)
   end
   if from_left then index = high end
-  return {position = taken + index, index = index, finish = taken + length}
+  return {position = taken + index, index = index, finish = taken + length, dates = args.name == '' and date_entries(index, count, 0) or nil}
 end
 
 return reply(args.sorted and read_sorted() or read_list(), page)

@@ -36,5 +36,10 @@ end
 add_sorted(key('scheduled'), 'scheduled')
 add_sorted(key('blocked'), 'held')
 add_list(queue, 'waiting', DEPTH)
-for _, name in ipairs(call_on('zset', 'ZRANGE', key('turns'), 0, DEPTH - 1)) do add_list(lane_list(name), 'held', DEPTH / 10) end
+for _, priority in ipairs(priorities()) do
+  for _, lane in ipairs(has_room() and call_on('zset', 'ZRANGE', turns_of(priority), 0, DEPTH - 1) or {}) do
+    local waiting = priority ~= 0 and key_of(lane) == ''
+    add_list(lane_list(lane), waiting and 'waiting' or 'held', waiting and DEPTH or DEPTH / 10)
+  end
+end
 return reply({states = states}, entries)

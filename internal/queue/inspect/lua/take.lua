@@ -10,7 +10,7 @@
 --        score        for 'scheduled', and for 'same' in a sorted set
 --        ref, id_hash for 'scheduled', which is scheduled:jobs for an entry that is there now
 --        old_ref      its name in the index, if it is scheduled now
---      effects, by kind, and effect_jobs, which has the number of each effect's job in the same shape
+--      effects, by kind, and conditions, which has the number of each effect's job in the same shape
 --      tally (a field under which tally.lua finds the count), tally_ttl
 -- Out: taken (the numbers of the jobs that were still there),
 --      tried (how many jobs it got through before searching for moved ones had cost too much)
@@ -24,7 +24,7 @@ local function check_keys()
   expect(origin, args.sorted and 'zset' or 'list')
   expect(key('state'), 'hash')
   if args.tally then expect(key('tally'), 'hash') end
-  if lane then check_lane(lane) end
+  if lane then check_lane(lane, select(2, key_of(lane))) end
   if wait_list then
     check_wait_list(wait_list)
     expect(key('waits'), 'zset')
@@ -58,6 +58,9 @@ local function locate(job)
   return index, entry
 end
 
+-- The indexes from the front at which entries have left the queue itself, and how many have been put at its front.
+local left_queue, returned = {}, 0
+
 -- Writes a job to its destination. Returns its bytes there, if that is where it came from.
 local function deliver(job, index, entry)
   local to = job.to
@@ -72,27 +75,7 @@ local function deliver(job, index, entry)
     return entry
   elseif to then
     call(to == 'front' and 'RPUSH' or 'LPUSH', queue, entry)
-  end
-end
-
-local function left_lane(count, lost_first)
-  if wait_list then return left_wait_list(wait_list, count) end
-  count_held(-count)
-  if call('EXISTS', origin) == 0 then
-    call('ZREM', key('turns'), lane)
-  elseif lost_first then -- The lane may have been waiting with that job.
-    call('ZADD', key('turns'), 'XX', 'LT', whole(now_us()), lane)
-  end
-end
-
-local function keep_effects_of(is_taken)
-  for kind, list in pairs(args.effects or {}) do
-    local kept = 0
-    for i, job_number in ipairs(args.effect_jobs[kind]) do
-      local effect = list[i]
-      list[i] = nil
-      if is_taken[job_number] then kept, list[kept + 1] = kept + 1, effect end
-    end
+    if to == 'front' then returned = returned + 1 end
   end
 end
 
@@ -115,6 +98,7 @@ for number, job in ipairs(args.jobs) do
     if not args.sorted and not stays then
       call('LSET', origin, index, GONE)
       left_list, lost_first = left_list + 1, lost_first or index == -1
+      if origin == queue then left_queue[left_list] = -index - 1 end
     end
     taken[#taken + 1], is_taken[number] = number, true
   end
@@ -122,16 +106,16 @@ end
 if #taken == 0 then return refusal or reply({tried = tried}) end
 
 if origin == scheduled_set then drop_unused_index() end
-if left_list > 0 then
-  call('LREM', origin, -left_list, GONE)
-  if args.name == '' then call('HINCRBY', key('state'), 'taken', left_list) end
-  if lane then left_lane(left_list, lost_first) end
-end
+if left_list > 0 then call('LREM', origin, -left_list, GONE) end
+if left_list > 0 and lane then left_lane(lane, left_list, lost_first) end
+note_removed(left_queue)
+note_returned(returned)
+if origin == queue and not args.sorted and left_list < #taken then note_rewritten() end
 if args.tally then
   call('HINCRBY', key('tally'), args.tally, #taken)
   call('PEXPIRE', key('tally'), args.tally_ttl)
 end
-keep_effects_of(is_taken)
+keep_effects_if(is_taken, args.conditions)
 run_effects('apply')
 run_effects('notify')
 return refusal or reply({taken = taken, tried = tried})

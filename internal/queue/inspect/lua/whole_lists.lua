@@ -6,16 +6,14 @@
 -- include: placeholder, sieve
 local entries, lengths, bytes = {}, {}, 0
 
-local function rewrite(entry)
-  bytes = bytes + #entry
-  return may_match(entry) and or_placeholder(entry) or ''
-end
-
 for i, name in ipairs(args.names) do
   if #entries >= MAX_ENTRIES or bytes >= MAX_BYTES then break end
   local length = call_on('list', 'LLEN', key(name))
-  local list = length <= MAX_ENTRIES and read_front(key(name), 0, length, rewrite, true) or {}
+  local list = length <= MAX_ENTRIES and read_run(key(name), 0, length) or {}
   lengths[i] = #list == length and length or -1
-  for k = 1, lengths[i] do entries[#entries + 1] = list[k] end
+  for k, entry in ipairs(list) do
+    bytes = bytes + #entry
+    if k <= lengths[i] then entries[#entries + 1] = may_match(entry) and or_placeholder(entry) or '' end
+  end
 end
 return reply({lengths = lengths}, entries)

@@ -40,22 +40,6 @@ local function new_claims(want)
   return claims
 end
 
--- When the next entries of the queue arrived. Each date is for the claims up to a number,
--- and is missing for those that have not been read. `before` is how many claims there are already.
-local function date_entries(p, count, before)
-  count = min(count, p.to - p.front)
-  if count <= p.from - p.front then return nil end
-  local dates, after = {{through = before + p.from - p.front}}, '(' .. whole(p.from)
-  local marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
-  if marks[2] and tonumber(marks[2]) < p.front + count then
-    marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, count, 'WITHSCORES')
-  end
-  for i = 1, #marks, 2 do
-    dates[#dates + 1] = {through = before + min(count, marks[i + 1] - p.front), at_us = tonumber(marks[i])}
-  end
-  return dates
-end
-
 -- How many entries at the front count as read. None do if another program has evidently changed
 -- the list. That takes a closer look where it could let an older debounced job replace a newer one.
 local function count_read(p, entries)
@@ -80,7 +64,7 @@ local function claim_from_queue(claims)
   if stop then count, claims.stopped = stop - 1, true end
   if count == 0 then return end
 
-  claims.dates = read > 0 and date_entries(p, count, #claims.entries) or nil
+  claims.dates = read > 0 and date_entries(0, count, #claims.entries) or nil
   for i = 1, count do claims.add(entries[i]) end
   claims.on_commit(function()
     call('LTRIM', queue, 0, -count - 1)

@@ -58,6 +58,12 @@ local function note_removed(indexes)
   shift_positions(indexes, -1)
 end
 
+-- Records that entries have been changed where they are.
+local function note_rewritten()
+  local p = progress()
+  if p.to > p.from then save_with_fingerprint() end
+end
+
 local function note_inserted(index)
   local p = progress()
   if p.front + index < p.to then shift_positions({index}, 1) end

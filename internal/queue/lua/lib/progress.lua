@@ -41,6 +41,25 @@ local function forget_arrivals_before(position)
   try_arrivals('ZREMRANGEBYSCORE', '-inf', whole(position))
 end
 
+-- When some entries arrived, from an index on. Each date is for the entries up to a number, which
+-- counts on from `before`. It is missing for those that have not been read.
+local function date_entries(index, count, before)
+  local p = progress()
+  local first, last = p.front + index, min(p.front + index + count, p.to)
+  local from = max(p.from, first)
+  if last <= from then return nil end
+  local dates, after = {{through = before + from - first}}, '(' .. whole(from)
+  local marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+  if marks[2] and tonumber(marks[2]) < last then
+    marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, 2 * count, 'WITHSCORES')
+  end
+  for i = 1, #marks, 2 do
+    dates[#dates + 1] = {through = before + min(last, marks[i + 1]) - first, at_us = tonumber(marks[i])}
+    if tonumber(marks[i + 1]) >= last then break end
+  end
+  return dates
+end
+
 -- Records that some entries have left at the front.
 local function note_taken(count)
   local p = progress()
@@ -54,7 +73,7 @@ end
 local function priority_of(entry)
   local head = sub(entry, 1, 32)
   if sub(head, 1, 9) == '{"jobd":{' then
-    head = sub(entry, 1, 2048):gsub('"jobd":{"lost":"[^"]*"},', ''):gsub('{"jobd":{"lost":"[^"]*","entry":', '')
+    head = sub(entry, 1, 2048):gsub('"jobd":{"%l+":"[^"]*"},', ''):gsub('{"jobd":{"%l+":"[^"]*","entry":', '')
   end
   return tonumber(match(head, '^{"priority":(%-?%d+)')) or 0
 end

@@ -1,0 +1,66 @@
+package inspect_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"jobd/internal/queue/inspect"
+	"jobd/internal/queue/queuetest"
+)
+
+func (f fixture) browsed(scope inspect.Scope) (ids []string) {
+	require.NoError(f, inspect.Browse(f.Context(), f.Q, scope, func(item inspect.Item) bool {
+		j := item.Describe().Job
+		require.WithinDuration(f, f.Q.Now(), j.EnqueuedAt, time.Minute, j.ID)
+		ids = append(ids, j.ID)
+		return true
+	}))
+	return ids
+}
+
+func TestJobsWithAPriorityAreListedInTheirOrderAndCanBePurged(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPush(`{"id":"low","priority":-1}`, `{"id":"plain"}`, `{"id":"high","priority":1}`, `{"id":"top","priority":2}`)
+		f.ReadAll(nil)
+		require.Equal(f, []string{"top", "high", "plain", "low"}, f.browsed(inspect.Scope{State: inspect.StateWaiting}))
+		require.Empty(f, f.browsed(inspect.Scope{State: inspect.StateHeld}))
+		require.Equal(f, 4, f.act(inspect.StateWaiting, inspect.Purge(), anyItem))
+
+		f.LPush(`{"id":"a","key":"k"}`, `{"id":"b","key":"k","priority":3}`, `{"id":"c","key":"other","priority":-3}`)
+		f.Route()
+		require.Equal(f, []string{"b", "a", "c"}, f.browsed(inspect.Scope{State: inspect.StateHeld}))
+		require.ElementsMatch(f, []string{"a", "b"}, f.browsed(inspect.Scope{State: inspect.StateHeld, Key: "k"}))
+		require.Equal(f, 3, f.act(inspect.StateHeld, inspect.Purge(), anyItem))
+		require.Equal(f, inspect.Stats{}, f.Stats())
+		require.Empty(f, append(f.Members("priorities"), f.Members("arrivals")...))
+	})
+}
+
+func TestRemovingJobsLeavesTheOthersTheirAgeAndTheNextOnesToBeRead(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		dates := func() map[string]time.Time {
+			found := map[string]time.Time{}
+			require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: inspect.StateWaiting}, func(item inspect.Item) bool {
+				found[item.Describe().Job.ID] = item.Describe().Job.EnqueuedAt
+				return true
+			}))
+			return found
+		}
+		f.LPush(`{"id":"old"}`)
+		f.ReadAll(nil)
+		f.LPush(`{"id":"x"}`, `{"id":"young"}`, `{"id":"x"}`)
+		f.ReadAll(nil)
+		want := dates()
+		require.True(f, want["old"].Before(want["young"]))
+		require.Equal(f, 2, f.act(inspect.StateWaiting, inspect.Cancel(), func(item inspect.Item) bool { return item.Describe().Job.ID == "x" }))
+
+		delete(want, "x")
+		require.Equal(f, want, dates())
+
+		f.LPush(`{"id":"later","delay":"1h"}`)
+		f.ReadAll(nil)
+		require.Equal(f, inspect.Stats{Waiting: 2, Scheduled: 1}, f.Stats())
+	})
+}
