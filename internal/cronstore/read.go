@@ -26,7 +26,7 @@ func (t *Table) Get(ctx context.Context, name string) (*Schedule, error) {
 			return nil, err
 		}
 	}
-	if record.Err() != nil {
+	if errors.Is(record.Err(), redis.Nil) {
 		return nil, nil
 	}
 	return decoder{}.decode(name, record.Val(), []byte(template.Val())), nil
