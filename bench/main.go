@@ -43,6 +43,7 @@ var rows = []row{
 	{name: "large", run: largeRow, long: true},
 	{name: "enqueue", run: enqueueRow, long: true},
 	{name: "operate", run: operateRow, long: true},
+	{name: "addresses", run: addressesRow, long: true},
 	{name: "schedules", run: schedulesRow, long: true},
 	{name: "slots", run: slotsRow},
 	{name: "instances", run: instancesRow},

@@ -133,6 +133,7 @@ var features = []struct {
 		w.want["{a}"], w.want["{b}"] = []int{1, 2}, []int{1}
 	}},
 	{"jobs and purge", useJobs},
+	{"jobs edit and requeue", useEdit},
 	{"recovery after kill -9", func(w *tour) {
 		started := len(w.runs())
 		w.push(`{"id":"{crash}","key":"{tenant}","payload":"hang"}`)
