@@ -32,7 +32,7 @@ func (l *loop) collect() {
 			l.gates.refund(a)
 		}
 		if a.stopped == requeued && s.Outcome == "" {
-			s.Add(queue.Receipt(a.claim))
+			s.Add(queue.Receipt(a.claim), queue.RequeuedEvent(a.Job))
 		}
 		if breaker != nil {
 			s.Add(breaker)

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -19,16 +18,7 @@ func CancelRunning(ctx context.Context, q *queue.Queue, items []Item) (cancelled
 
 // RequeueRunning is CancelRunning for jobs that are to be put back once they have stopped.
 func RequeueRunning(ctx context.Context, q *queue.Queue, items []Item) (requeued []Item, err error) {
-	requeued, err = stopRunning(ctx, q, items, queue.RequeueRequest)
-	for batch := range slices.Chunk(requeued, queue.MaxBatch) {
-		events := make([]queue.Announcement, len(batch))
-		for i, item := range batch {
-			events[i] = actionEvent("requeued", item.Describe().Job, "")
-		}
-		_, unannounced := q.Announce(context.WithoutCancel(ctx), nil, events...)
-		err = cmp.Or(err, unannounced)
-	}
-	return requeued, err
+	return stopRunning(ctx, q, items, queue.RequeueRequest)
 }
 
 func stopRunning(ctx context.Context, q *queue.Queue, items []Item, request func(ticket string) string) (stopped []Item, err error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"jobd/internal/job"
@@ -71,7 +70,7 @@ func plan(item Item, change Change, now time.Time) (Edited, move, error) {
 
 	m := edited.route(j, now)
 	edited.Entry = j.Encode()
-	m.job, m.replacement, m.event = j, edited.Entry, new(actionEvent("edited", j, `,"changed":["`+strings.Join(edited.Changed, `","`)+`"]`))
+	m.job, m.replacement, m.event = j, edited.Entry, new(queue.EditedEvent(j, edited.Changed))
 	switch {
 	case len(edited.Entry) > job.MaxSize && edited.changed("payload"):
 		return edited, m, fmt.Errorf("%w: it would have %d bytes, and the limit is %d MiB; store the data elsewhere and pass its address",
@@ -120,10 +119,4 @@ func (e *Edited) route(j *job.Job, now time.Time) move {
 		return move{to: queueBack}
 	}
 	return move{to: samePlace, score: e.score}
-}
-
-// actionEvent announces what an operator has done to a job. The members, each after a comma, are added to its data.
-func actionEvent(kind string, j *job.Job, members string) queue.Announcement {
-	event := (&queue.Report{Job: j, Outcome: job.Cancelled}).Event() // It names the job, and has no error.
-	return queue.Announcement{Type: kind, Data: strings.TrimSuffix(event.Data, "}") + members + "}"}
 }
