@@ -155,6 +155,22 @@ func TestAPromotedJobLeavesTheIndexAndItsLabel(t *testing.T) {
 	})
 }
 
+func TestJobsThatAreRetimedKeepTheirAddresses(t *testing.T) {
+	f, _ := queuetest.Proxied[addressed](t)
+	for i := range 150 { // A clock that was far ahead has timed these.
+		require.NoError(t, f.Q.Enqueue(t.Context(), &job.Job{ID: strconv.Itoa(i), EnqueuedAt: farOff, Delay: time.Hour}))
+	}
+	for set, done := f.Q.ScheduledSet(), false; !done; {
+		var err error
+		_, done, err = set.Retime(t.Context())
+		require.NoError(t, err)
+	}
+	f.requireWholeIndex()
+	found, seen := f.find("140")
+	require.Equal(t, 1, seen)
+	require.WithinDuration(t, time.Now().Add(time.Hour), found[0].Due, time.Minute)
+}
+
 func TestWhatOtherProgramsAddIsFoundAndThenIndexed(t *testing.T) {
 	queuetest.Everywhere(t, func(f addressed) {
 		f.schedule(3000, farOff, time.Second)

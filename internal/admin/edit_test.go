@@ -140,6 +140,34 @@ func TestAnEditFollowsAJobThatMoves(t *testing.T) {
 	require.Equal(t, []any{"2", 1}, []any{string(found[0].Job.Payload), found[0].Job.Attempts})
 }
 
+func TestAnEditWhoseReplyIsLostIsMadeOnce(t *testing.T) {
+	f, proxy := queuetest.Proxied[addressed](t)
+	f.LPush(`{"id":"first"}`, `{"id":"a","payload":1}`)
+	f.edit("first", "payload", "0") // Redis now has the scripts.
+	lost := proxy.DropReply(func(args []string) bool { return strings.Contains(args[len(args)-1], "replacement") })
+	edited, err := Edit(t.Context(), f.Q, inspect.States, "a", changeOf(t, "delay", "1h"), nil)
+	<-lost
+	require.NoError(t, err)
+	require.Equal(t, []string{"run_at"}, edited.Changed)
+	f.requireFound("a", 1, 10)
+	announced, err := events.Recent(t.Context(), f.Store, f.Q, 10, events.Filter{ID: "a"})
+	require.NoError(t, err)
+	require.Len(t, announced, 1)
+}
+
+func TestADebouncedJobIsStillReplacedAfterAnEdit(t *testing.T) {
+	f, _ := queuetest.Proxied[addressed](t)
+	f.schedule(200, farOff, 0)
+	for _, id := range []string{"old", "new"} {
+		require.NoError(t, f.Q.Enqueue(t.Context(), &job.Job{ID: id, Debounce: "d", Delay: time.Hour}))
+		f.ReadAll(nil)
+		f.edit(id, "run_at", "4000000000", "payload", "1")
+	}
+	f.requireFound("old", 0, 1000)
+	f.requireFound("new", 1, 1)
+	f.requireWholeIndex()
+}
+
 func TestEditsAtOnceAllTakeEffect(t *testing.T) {
 	queuetest.Everywhere(t, func(f addressed) {
 		f.schedule(200, farOff, 0)
