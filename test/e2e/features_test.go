@@ -120,6 +120,7 @@ var features = []struct {
 	{"events", func(w *tour) {
 		assert.Contains(w.t, w.jobd("events", "--no-follow", "--id", "{third}"), "q succeeded")
 	}},
+	{"jobs edit and requeue", useEdit},
 	// The limits stay on for the rows below.
 	{"rate, max_running and per_key", func(w *tour) {
 		w.in.reload(byURL, byURL+`, rate: 2/100ms, rate_name: "{api}", max_running: 2, per_key: {ordered: true, rate: 2/200ms}`, "reloaded")
@@ -133,7 +134,6 @@ var features = []struct {
 		w.want["{a}"], w.want["{b}"] = []int{1, 2}, []int{1}
 	}},
 	{"jobs and purge", useJobs},
-	{"jobs edit and requeue", useEdit},
 	{"recovery after kill -9", func(w *tour) {
 		started := len(w.runs())
 		w.push(`{"id":"{crash}","key":"{tenant}","payload":"hang"}`)
