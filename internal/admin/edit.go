@@ -12,6 +12,7 @@ import (
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 	"jobd/internal/sleep"
+	"jobd/internal/store"
 )
 
 // claimPatience is how long an edit waits for a claimed job. An instance also claims a job
@@ -62,6 +63,10 @@ func Edit(ctx context.Context, q *queue.Queue, states []inspect.State, name stri
 
 		edited, ok, err := inspect.Edit(ctx, q, j.Item, change)
 		switch {
+		case store.Transient(err) && ctx.Err() == nil && time.Since(first) < followPatience:
+			// The next look-up shows whether it took effect.
+			tried = edited.Changed
+			sleep.For(ctx, followPause)
 		case err != nil:
 			return Edited{}, err
 		case ok && len(edited.Changed) > 0:
