@@ -190,6 +190,8 @@ func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, 
 		return fmt.Errorf("job %s expired before it started", r.ID)
 	case job.Duplicate:
 		return fmt.Errorf("job %s was dropped as a duplicate; %s", r.ID, shareHint)
+	case job.Replaced:
+		return fmt.Errorf("job %s was replaced by a later one with its debounce name", r.ID)
 	}
 	return fmt.Errorf("job %s is %s after %s: %s", r.ID, r.Outcome, count(r.Attempts, "attempt"), r.Error)
 }

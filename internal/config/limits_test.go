@@ -43,20 +43,23 @@ func TestOverridesAreMergedOverTheKeyRule(t *testing.T) {
 func TestMistakesInLimits(t *testing.T) {
 	t.Parallel()
 	for setting, want := range map[string]string{
-		"rate: 60":                             "such as 60/1m",
-		"rate: 0/1s":                           "out of range",
-		"rate_name: mail":                      "does not have",
-		"rate: 1/1s, rate_name: ''":            "such as mail-provider",
-		"rate: 1/1s, rate_name: shared":        `queue first shares the name "shared"`,
-		"max_running: 0":                       "whole number from 1",
-		"lock_ttl: 10ms":                       "out of range",
-		"cache_ttl: 0":                         "out of range",
-		"per_key: {}":                          "sets no limit",
-		"per_key: {max-running: 1}":            `did you mean "max_running"`,
-		"per_key: {overrides: {a: {}}}":        "sets no limit",
-		"per_key: {overrides: {a: 5/1s}}":      "names with values",
-		"per_key: {overrides: {'*a*': {}}}":    "one *",
-		"per_key: {overrides: {a: {rate: x}}}": "not a rate",
+		"rate: 60":                      "such as 60/1m",
+		"rate: 0/1s":                    "out of range",
+		"rate_name: mail":               "does not have",
+		"rate: 1/1s, rate_name: ''":     "such as mail-provider",
+		"rate: 1/1s, rate_name: shared": `queue first shares the name "shared"`,
+		"max_running: 0":                "whole number from 1",
+		"lock_ttl: 10ms":                "out of range",
+		"cache_ttl: 0":                  "out of range",
+		"per_key: {}":                   "sets no limit",
+		"per_key: {ordered: true, max_running: 2}":                   "one job of a key at a time",
+		"per_key: {ordered: true, overrides: {a: {max_running: 2}}}": "ordered: false",
+		"per_key: {ordered: false}":                                  "sets no limit",
+		"per_key: {max-running: 1}":                                  `did you mean "max_running"`,
+		"per_key: {overrides: {a: {}}}":                              "sets no limit",
+		"per_key: {overrides: {a: 5/1s}}":                            "names with values",
+		"per_key: {overrides: {'*a*': {}}}":                          "one *",
+		"per_key: {overrides: {a: {rate: x}}}":                       "not a rate",
 	} {
 		_, err := Load(Options{Path: write(t, "queues:\n  first: {command: cat, rate: 1/1m, rate_name: shared}\n  q: {command: cat, "+setting+"}\n")})
 		var mistake *Error

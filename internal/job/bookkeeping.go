@@ -22,6 +22,8 @@ type Bookkeeping struct {
 	Cron string
 	// Delayed records that RunAt was counted from EnqueuedAt, and not given by the producer.
 	Delayed bool
+	// Ordered records that the job's key was ordered when it was read, so that an edit leaves it in its place.
+	Ordered bool
 	// Revived records that the job was taken back from the dead list.
 	Revived bool
 
@@ -69,6 +71,7 @@ var bookkeepingFields = schema{
 	bind("reply", readFlag, appendFlag, func(j *Job) *bool { return &j.Reply }),
 	bind("cron", readName, appendText, func(j *Job) *string { return &j.Cron }),
 	bind("delayed", readFlag, appendFlag, func(j *Job) *bool { return &j.Delayed }),
+	bind("ordered", readFlag, appendFlag, func(j *Job) *bool { return &j.Ordered }),
 	bind("revived", readFlag, appendFlag, func(j *Job) *bool { return &j.Revived }),
 	bind("group", readCount, appendCount, func(j *Job) *int { return &j.Instances.Group }),
 	bind("trials", readCount, appendCount, func(j *Job) *int { return &j.Trials }),

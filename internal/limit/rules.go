@@ -44,6 +44,27 @@ func (p *PerKey) HasSlots() bool { return p.anyRule(func(r KeyRule) bool { retur
 // HasOrder reports whether any key is ordered.
 func (p *PerKey) HasOrder() bool { return p.anyRule(func(r KeyRule) bool { return r.Ordered }) }
 
+// IsOrdered reports whether a key is ordered. It chooses the rule as rule_for in rules.lua does.
+func (p *PerKey) IsOrdered(key string) bool {
+	if p == nil || key == "" {
+		return false
+	}
+	if rule, ok := p.Overrides[key]; ok && !strings.Contains(key, "*") {
+		return rule.Ordered
+	}
+	best, rule := "", p.KeyRule
+	for name, override := range p.Overrides {
+		prefix, suffix, isPattern := strings.Cut(name, "*")
+		rest, ok := strings.CutPrefix(key, prefix)
+		if isPattern && ok && strings.HasSuffix(rest, suffix) && (best == "" || longestFirst(name, best) < 0) {
+			best, rule = name, override
+		}
+	}
+	return rule.Ordered
+}
+
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+
 func (p *PerKey) anyRule(has func(KeyRule) bool) bool {
 	return p != nil && (has(p.KeyRule) || slices.ContainsFunc(slices.Collect(maps.Values(p.Overrides)), has))
 }
@@ -58,7 +79,6 @@ func (p *PerKey) Pack() msgpack.RawMessage {
 		return nil
 	}
 	exact, patterns := map[string]any{}, []any{}
-	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 	for _, name := range slices.SortedFunc(maps.Keys(p.Overrides), longestFirst) {
 		rule := p.Overrides[name].fields()
 		if prefix, suffix, ok := strings.Cut(name, "*"); ok {

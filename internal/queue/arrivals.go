@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/limit"
 	"jobd/internal/store/script"
 )
 
@@ -30,6 +31,7 @@ type arrivals struct {
 	entries [][]byte
 	read    []readEntry
 	keyed   bool
+	order   *limit.PerKey
 	now     time.Time
 	refs    string // what the refs that it gives begin with
 
@@ -47,9 +49,9 @@ type readEntry struct {
 	lost bool
 }
 
-func newArrivals(entries [][]byte, keyed bool, now time.Time) *arrivals {
+func (o *Owner) newArrivals(entries [][]byte, now time.Time) *arrivals {
 	p := &arrivals{
-		entries: entries, read: make([]readEntry, len(entries)), keyed: keyed, now: now, refs: job.NewRef() + "_",
+		entries: entries, read: make([]readEntry, len(entries)), keyed: o.rules != nil, order: o.order, now: now, refs: job.NewRef() + "_",
 		moves: make([]arrival, 0, len(entries)), reports: map[int][]*Report{},
 	}
 	for i, entry := range entries {
@@ -124,13 +126,14 @@ func (p *arrivals) admit(i int, replacements *replacements) {
 		j.Revive()
 	}
 	first := !j.Read && takesEffectOnArrival(j)
-	changed := first || j.Delay > 0 || p.keyed && j.EnqueuedAt.IsZero() ||
+	ordered := p.order.IsOrdered(j.Key)
+	changed := first || j.Delay > 0 || j.Ordered != ordered || p.keyed && j.EnqueuedAt.IsZero() ||
 		j.Priority != 0 && !bytes.HasPrefix(p.entries[i], []byte(`{"priority":`))
 	if j.Ref == "" {
 		j.Ref = p.newRef(i)
 	}
 	j.Anchor(p.now)
-	j.Read = j.Read || first
+	j.Read, j.Ordered = j.Read || first, ordered
 
 	if first && !j.Revived && j.Unique != "" {
 		m.Unique = uniqueOf(j, p.now)

@@ -23,7 +23,7 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 	if c.marked {
 		o.addReleases(list, c)
 	}
-	if s.Job.Debounce != "" || o.ordered {
+	if s.Job.Debounce != "" || o.order != nil {
 		o.addMoveEffects(list, s)
 	}
 }
@@ -61,7 +61,7 @@ func (o *Owner) addMoveEffects(list *effectList, s *Settlement) {
 		case Park:
 			entry = effect.Entry
 		case Schedule:
-			if entry = effect.Entry; o.ordered && s.Job.Key != "" && s.Job.HasFailed() {
+			if entry = effect.Entry; o.order != nil && s.Job.Key != "" && s.Job.HasFailed() {
 				list.add(holdKeyFor(s.Job, true))
 			}
 		default:

@@ -59,8 +59,8 @@ type Owner struct {
 
 	maxRunning int
 	rules      msgpack.RawMessage
-	ordered    bool // Some key may be ordered.
-	pageSize   int  // how many entries Read looks at next
+	order      *limit.PerKey // nil unless some key is ordered
+	pageSize   int           // how many entries Read looks at next
 }
 
 // Owner returns the owner for the named instance. The name must have a lease.
@@ -69,7 +69,9 @@ func (q *Queue) Owner(name string) *Owner { return &Owner{queue: q, name: name, 
 // Limit sets the fleet-wide limits that the owner's claims obey. Zero and nil are none.
 // With perKey, jobs are claimed only after Read has moved them.
 func (o *Owner) Limit(maxRunning int, perKey *limit.PerKey) {
-	o.maxRunning, o.rules, o.ordered = maxRunning, perKey.Pack(), perKey.HasOrder()
+	if o.maxRunning, o.rules, o.order = maxRunning, perKey.Pack(), nil; perKey.HasOrder() {
+		o.order = perKey
+	}
 }
 
 // Claims is how many claims are in the list, settled or not.

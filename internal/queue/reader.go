@@ -91,7 +91,7 @@ func (o *Owner) Read(ctx context.Context) (Reading, error) {
 	}
 
 	now := q.Measure(sent, time.UnixMicro(out.Now)).Truncate(time.Millisecond)
-	plan := newArrivals(entries, o.rules != nil, now)
+	plan := o.newArrivals(entries, now)
 	pending, fault := q.pendingDebounced(ctx, plan.debounceNames())
 	if fault == nil {
 		plan.decide(pending)
@@ -104,7 +104,7 @@ func (o *Owner) Read(ctx context.Context) (Reading, error) {
 		return Reading{}, fault
 	}
 	// One job's key of the wrong type must not stop the others.
-	plan = newArrivals(entries, o.rules != nil, now)
+	plan = o.newArrivals(entries, now)
 	plan.leaveToClaim()
 	r, err := o.arrive(ctx, out.Page, plan)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"jobd/internal/limit"
 	"jobd/internal/queue/inspect"
 	"jobd/internal/queue/queuetest"
 )
@@ -62,5 +63,28 @@ func TestRemovingJobsLeavesTheOthersTheirAgeAndTheNextOnesToBeRead(t *testing.T)
 		f.LPush(`{"id":"later","delay":"1h"}`)
 		f.ReadAll(nil)
 		require.Equal(f, inspect.Stats{Waiting: 2, Scheduled: 1}, f.Stats())
+	})
+}
+
+func TestANewPriorityMovesAJobUnlessItsKeyIsOrdered(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		limits := &limit.PerKey{KeyRule: limit.KeyRule{MaxRunning: 1}, Overrides: map[string]limit.KeyRule{"doc:*": {Ordered: true}, "doc:*x": {}}}
+		for key, want := range map[string][]string{"doc:1": {"a", "b", "c"}, "doc:1x": {"b", "a", "c"}, "other": {"b", "a", "c"}} {
+			for _, id := range []string{"a", "b", "c"} {
+				f.LPush(`{"id":"` + id + `","key":"` + key + `"}`)
+			}
+			f.ReadAll(limits)
+			require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: inspect.StateHeld}, func(item inspect.Item) bool {
+				if item.Describe().Job.ID != "b" {
+					return true
+				}
+				_, ok, err := inspect.Edit(f.Context(), f.Q, item, inspect.Change{Priority: new(5)})
+				require.True(f, ok, err)
+				return false
+			}))
+			f.ReadAll(limits)
+			require.Equal(f, want, f.browsed(inspect.Scope{State: inspect.StateHeld}), key)
+			f.act(inspect.StateHeld, inspect.Purge(), anyItem)
+		}
 	})
 }
