@@ -86,7 +86,8 @@ func plan(item Item, change Change, now time.Time) (Edited, move, error) {
 func (c Change) apply(j *job.Job, item Item, now time.Time) (changed []string) {
 	// An entry that a producer added to a scheduled set may be due by its score alone.
 	onTime := item.State != StateScheduled || item.Due.Equal(c.RunAt)
-	if !c.RunAt.IsZero() && !(onTime && j.RunAt.Equal(c.RunAt) && j.Delay == 0 && j.RetryAfter.IsZero()) {
+	hasTime := onTime && j.RunAt.Equal(c.RunAt) && j.Delay == 0 && j.RetryAfter.IsZero()
+	if !c.RunAt.IsZero() && !hasTime {
 		j.Anchor(now)
 		j.RunAt, j.Delayed, j.RetryAfter = c.RunAt, false, time.Time{}
 		changed = append(changed, "run_at")

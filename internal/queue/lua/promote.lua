@@ -33,7 +33,7 @@ for _, line in ipairs(timelines) do
     -- What is pushed to the front last runs first, so those are taken from the latest, batch after batch.
     local rank = whole(line.front and due - 1 - taken or first + taken)
     local entry = call('ZRANGE', line.set, rank, rank)[1]
-    local ref = not line.front and ref_of(entry)
+    local ref = has_index and not line.front and ref_of(entry)
     if ref then entry, refs[#refs + 1] = oversized(entry) and entry or without_label(entry, ref), ref end
     local into = oversized(entry) and too_large or line.front and front or back
     into[#into + 1], bytes, taken, moved = entry, bytes + #entry, taken + 1, moved + 1

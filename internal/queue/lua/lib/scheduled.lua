@@ -28,7 +28,8 @@ end
 
 -- The ref in an entry's bookkeeping, which jobd writes last.
 local function ref_of(entry)
-  return match(sub(entry, -400), '.*"jobd":{[^{}]-"ref":"([%w_.-]+)"')
+  local from = string.find(entry, '"jobd":{', -400, true) -- This spares a producer's entry the pattern.
+  return from and match(entry, '^.*"jobd":{[^{}]-"ref":"([%w_.-]+)"', from)
 end
 
 local function without_label(entry, ref)
