@@ -45,8 +45,12 @@ end
 local function count_read(p, entries)
   local read = p.to - p.front
   if read == 0 or read > call('LLEN', queue) then return 0 end
-  local doubt = #entries[#entries] >= MAX_BYTES or string.find(table.concat(entries), 'bounce"', 1, true)
-  if doubt and p.last ~= '-' and first_to_read(entries, 1, #entries) and fingerprint(call('LINDEX', queue, -read)) ~= p.last then return 0 end
+  local find = string.find
+  for i = 1, #entries do
+    if find(entries[i], 'bounce"', 1, true) and needs_reading(entries[i]) then
+      return (p.last == '-' or fingerprint(call('LINDEX', queue, -read)) == p.last) and read or 0
+    end
+  end
   return read
 end
 

@@ -10,13 +10,14 @@ local function announce(events)
   local history = try('HGET', key('state'), 'history')
   if type(history) ~= 'string' then history = '10000' end
   local closing = ',"timestamp":' .. at .. ',"source":"' .. source .. '"}'
-  local keep, tell = history ~= '0', true
+  -- Once a message has reached nobody, the others are not sent. Cluster counts only this node's listeners.
+  local keep, tell, least_listeners = history ~= '0', true, byte(companion_prefix) == 123 and 0 or 1
   for _, event in ipairs(events) do
     local kind, more, opening = event.type, event.more or {}, '{"type":"' .. event.type .. '","data":'
     for i = 0, #more do
       local data = more[i] or event.data
       keep = keep and type(try('XADD', stream, '*', 'type', kind, 'data', data, 'timestamp', at, 'source', source)) == 'string'
-      tell = tell and type(try('PUBLISH', channel, opening .. data .. closing)) == 'number'
+      tell = tell and (tonumber(try('PUBLISH', channel, opening .. data .. closing)) or -1) >= least_listeners
     end
   end
   if keep then try('XTRIM', stream, 'MAXLEN', '~', history, 'LIMIT', 5000) end
