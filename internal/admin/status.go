@@ -70,9 +70,9 @@ func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Lim
 	switch {
 	case s.Held == 0:
 	case !limits.PerKey:
-		hold("held", "jobs wait for a lock or another job's result")
+		hold("held", "jobs wait for a lock or another job")
 	case len(s.Holds) == 0:
-		hold("held", "jobs wait for their key's turn or limit, a lock or another job's result")
+		hold("held", "jobs wait for their key's turn, limit or retry, a lock or another job")
 	}
 	return s, nil
 }

@@ -68,6 +68,10 @@ func uniqueOf(j *job.Job, now time.Time) *uniqueValue {
 	return u
 }
 
+// ChecksUnique reports whether a claimed job's unique value has to be checked. It need not be
+// on the first try of a job that was accepted on arrival. A retry's check keeps the marker alive.
+func ChecksUnique(j *job.Job) bool { return j.Unique != "" && (!j.Read || j.Revived || j.HasFailed()) }
+
 type admitJob struct {
 	Unique   *uniqueValue `msgpack:"unique,omitempty"`
 	Cache    *marker      `msgpack:"cache,omitempty"`
@@ -115,7 +119,7 @@ func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 
 func (o *Owner) describe(a *Admission) (d admitJob) {
 	j := a.Job
-	if j.Unique != "" {
+	if ChecksUnique(j) {
 		d.Unique = uniqueOf(j, o.queue.Now())
 	}
 	if j.Cache != "" && a.RunFor > 0 {

@@ -59,7 +59,7 @@ func (l *loop) triage(a *attempt, now time.Time) bool {
 		return false
 	case run:
 		return true
-	case settlement.Outcome == "" && j.Unique != "":
+	case settlement.Outcome == "" && queue.ChecksUnique(j):
 		a.deferred, a.settlement = true, settlement
 		return true
 	}

@@ -79,7 +79,7 @@ func (g *gates) admit(attempts []*attempt, now time.Time) []*attempt {
 	for _, a := range attempts {
 		j := a.Job
 		queued := j.Lock != "" && g.waiters && !a.claim.Woken && !a.deferred && !g.locked[j.Lock]
-		if j.Unique == "" && j.Cache == "" && j.Debounce == "" && !queued && !a.onTrial {
+		if !queue.ChecksUnique(j) && j.Cache == "" && j.Debounce == "" && !queued && !a.onTrial {
 			continue
 		}
 		a.admission = &queue.Admission{Claim: a.claim, Job: j, Trial: a.onTrial}

@@ -109,6 +109,8 @@ func (e *Edited) route(j *job.Job, now time.Time) move {
 	retimed, scheduled := e.changed("run_at"), e.State == StateScheduled
 	switch {
 	case e.State == StateDead:
+	case e.State == StateWaiting && j.Debounce != "" && !j.Read:
+		// Its place says which jobs it replaces. The reader sends it on from there.
 	case retimed && (j.RunAt.After(now) || scheduled && e.from.isShared()):
 		j.Place, e.State, e.Due, e.Parked = 0, StateScheduled, j.RunAt, false
 		return move{to: scheduledSet, score: scoreOf(j.RunAt)}

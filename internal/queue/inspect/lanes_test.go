@@ -88,3 +88,17 @@ func TestANewPriorityMovesAJobUnlessItsKeyIsOrdered(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEditDoesNotMakeAnUnreadJobTheLastOfItsDebounceName(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPush(`{"id":"old","debounce":"d"}`, `{"id":"new","debounce":"d"}`)
+		require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: inspect.StateWaiting}, func(item inspect.Item) bool {
+			_, ok, err := inspect.Edit(f.Context(), f.Q, item, inspect.Change{Priority: new(5), RunAt: f.Q.Now().Add(time.Hour)})
+			require.True(f, ok, err)
+			return false
+		}))
+		f.ReadAll(nil)
+		require.Equal(f, inspect.Stats{Waiting: 1}, f.Stats())
+		require.Equal(f, []string{"new"}, f.browsed(inspect.Scope{State: inspect.StateWaiting}))
+	})
+}

@@ -12,7 +12,7 @@ import (
 type Stats struct {
 	Waiting   int `json:"waiting"`
 	Scheduled int `json:"scheduled"`
-	// Held jobs wait for a per-key limit, a lock or another job's result.
+	// Held jobs wait for a per-key limit, a lock or another job.
 	Held       int  `json:"held"`
 	Processing int  `json:"processing"`
 	Dead       int  `json:"dead"`

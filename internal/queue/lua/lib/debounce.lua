@@ -15,26 +15,24 @@ end
 -- A job that the marker does not know runs: it was revived, or Redis has lost the marker.
 local function is_replaced(job)
   local known, latest = unpack(call_on('hash', 'HMGET', debounce_marker(job.name), 'job:' .. job.ref, 'latest'))
-  return known and latest ~= job.ref
+  job.is_latest = latest == job.ref
+  return known and not job.is_latest
 end
 
+-- Is for after is_replaced.
 local function note_started(job)
+  if not job.is_latest then return end
   local marker = debounce_marker(job.name)
-  if call('HGET', marker, 'latest') ~= job.ref then return end
   call('HSET', marker, 'started', job.ref)
   call('HDEL', marker, 'entry')
 end
 
-local function check_debounced(jobs)
-  for _, job in ipairs(jobs) do expect(debounce_marker(job.name), 'hash') end
-end
-
+-- A key of another type is no marker, and these two leave it alone.
 define_effect('move_debounced', {
-  check = check_debounced,
   apply = function(jobs)
     for _, job in ipairs(jobs) do
       local marker = debounce_marker(job.name)
-      if call('HGET', marker, 'latest') == job.ref then
+      if redis.pcall('HGET', marker, 'latest') == job.ref then
         call('HSET', marker, 'entry', job.entry)
         call('PEXPIRE', marker, job.ttl)
         if job.started then call('HDEL', marker, 'since') end
@@ -44,19 +42,16 @@ define_effect('move_debounced', {
 })
 
 define_effect('end_debounced', {
-  check = check_debounced,
   apply = function(jobs)
     for _, job in ipairs(jobs) do
       local marker = debounce_marker(job.name)
-      local latest, started = unpack(call('HMGET', marker, 'latest', 'started'))
-      call('HDEL', marker, 'job:' .. job.ref)
-      if started == job.ref then call('HDEL', marker, 'started') end
-      if latest == job.ref then
-        call('HDEL', marker, 'latest', 'entry', 'since')
-        -- The last job was cancelled or has expired. It has not replaced the one that is running.
-        if started and started ~= job.ref and call('EXISTS', key('debouncing:' .. job.name)) == 1 then
-          call('HSET', marker, 'latest', started)
-        end
+      local latest, started = unpack(redis.pcall('HMGET', marker, 'latest', 'started'))
+      local ended = latest == job.ref and {'latest', 'entry', 'since'} or {}
+      if started == job.ref then ended[#ended + 1] = 'started' end
+      redis.pcall('HDEL', marker, 'job:' .. job.ref, unpack(ended))
+      -- The last job was cancelled or has expired. It has not replaced the one that is running.
+      if latest == job.ref and started and started ~= job.ref and call('EXISTS', key('debouncing:' .. job.name)) == 1 then
+        call('HSET', marker, 'latest', started)
       end
     end
   end,

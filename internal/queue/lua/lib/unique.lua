@@ -2,9 +2,13 @@
 -- it has ended. Times are milliseconds.
 -- include: keygroup, effects
 
+-- A script checks a marker before it accepts a job, and need not read it twice.
+local unique_markers = {}
+
 local function read_unique(value)
   local marker = key('unique:' .. value)
-  local ref, accepted, state = match(call_on('string', 'GET', marker) or '', '^(%S+) (%d+) (%a+)$')
+  unique_markers[value] = unique_markers[value] or call_on('string', 'GET', marker) or ''
+  local ref, accepted, state = match(unique_markers[value], '^(%S+) (%d+) (%a+)$')
   -- A time in the future is from before Redis's clock was stepped back.
   return marker, ref, accepted and min(tonumber(accepted), now_ms()), state == 'ended'
 end
@@ -16,7 +20,8 @@ local function accept_unique(unique, is_gone)
   local marker, holder, accepted, ended = read_unique(unique.value)
   ended = ended or holder and is_gone and is_gone()
   if holder and holder ~= unique.ref and (not ended or now_ms() < accepted + unique.window) then return holder end
-  call('SET', marker, format('%s %d open', unique.ref, holder == unique.ref and accepted or now_ms()), 'PX', unique.ttl)
+  unique_markers[unique.value] = format('%s %d open', unique.ref, holder == unique.ref and accepted or now_ms())
+  call('SET', marker, unique_markers[unique.value], 'PX', unique.ttl)
 end
 
 define_effect('release_unique', {
@@ -26,6 +31,7 @@ define_effect('release_unique', {
   apply = function(releases)
     for _, r in ipairs(releases) do
       if r.holder == r.ref then
+        unique_markers[r.value] = nil
         local left = r.accepted + r.window - now_ms()
         if left > 0 then
           call('SET', r.marker, format('%s %d ended', r.ref, r.accepted), 'PX', left)
