@@ -122,6 +122,15 @@ func (c sabotage) read(t *testing.T) (path, source string) {
 	return path, string(text)
 }
 
+// plan is short and heavy, unless the sabotage shows only when a push or a crash meets a
+// running job. That takes a longer run, with a fleet that keeps up.
+func (c sabotage) plan(bin string) plan {
+	if slices.Contains([]string{rowLastPush, rowNameOverlap, rowOlderPayload, rowStrictOrder}, c.row) {
+		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * *faultsFlag, 5 * *spreadFlag}
+	}
+	return plan{"standalone", bin, *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag}
+}
+
 func TestSabotagesMatchTheScripts(t *testing.T) {
 	for _, c := range sabotages {
 		_, source := c.read(t)
@@ -140,7 +149,7 @@ func TestHarnessCatchesBrokenTransitions(t *testing.T) {
 			broken := filepath.Join(t.TempDir(), filepath.Base(path))
 			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(source, c.good, c.bad, 1)), 0o600))
 
-			r := play(t, plan{"standalone", build(t, map[string]string{path: broken}), *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag})
+			r := play(t, c.plan(build(t, map[string]string{path: broken})))
 			fmt.Printf("%s: %s: %d\n", c.name, c.row, r.counts[c.row])
 			assert.Positive(t, r.counts[c.row])
 			assert.NotEmpty(t, r.examples)

@@ -79,11 +79,11 @@ func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *
 	for left := rng.IntN(5); ; left-- {
 		first, pushed, next := len(name.jobs), unknown, timings[rng.IntN(len(timings))]
 		entry := func() string {
-			sleep := w.sleepOrOutlast(rng, 150)
+			sleep, fail := w.sleepOrOutlast(rng, 150), rng.IntN(5) == 0
 			if left > 0 && next == duringRun { // The next push needs time to arrive and be claimed.
-				sleep = max(sleep, 200+rng.Int64N(800))
+				sleep, fail = max(sleep, 200+rng.Int64N(800)), rng.IntN(2) == 0
 			}
-			return d.addJob(rng, name, fields, sleep)
+			return d.addJob(name, fields+","+priorityField(somePriority(rng)), sleep, fail)
 		}
 		if rng.IntN(3) == 0 {
 			pushed = w.post(client, w.members[rng.IntN(len(w.members))], d.queue, entry()).fate
@@ -160,12 +160,12 @@ func (d *debounced) sharedFields(rng *rand.Rand, name string) string {
 }
 
 // addJob notes a name's next job and returns its entry. The id shows its number in events.
-func (d *debounced) addJob(rng *rand.Rand, name *debounceName, fields string, sleep int64) string {
+func (d *debounced) addJob(name *debounceName, fields string, sleep int64, fail bool) string {
 	d.mu.Lock()
 	n := d.jobs
 	d.jobs++
 	d.mu.Unlock()
-	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, sleep, rng.IntN(4) == 0)
+	payload := fmt.Sprintf(`{"n":%d,"sleep":%d,"fail":%t}`, n, sleep, fail)
 	name.jobs = append(name.jobs, debouncedJob{n: n, payload: payload, sent: time.Now().UnixNano()})
-	return fmt.Sprintf(`{"id":"%d",%s,%s"payload":%s}`, n, fields, priorityField(somePriority(rng)), payload)
+	return fmt.Sprintf(`{"id":"%d",%s"payload":%s}`, n, fields, payload)
 }
