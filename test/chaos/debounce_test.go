@@ -79,9 +79,9 @@ func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *
 	for left := rng.IntN(5); ; left-- {
 		first, pushed, next := len(name.jobs), unknown, timings[rng.IntN(len(timings))]
 		entry := func() string {
-			sleep, fail := w.sleepOrOutlast(rng, 150), rng.IntN(5) == 0
+			sleep, fail := 5+rng.Int64N(150), rng.IntN(5) == 0
 			if left > 0 && next == duringRun { // The next push needs time to arrive and be claimed.
-				sleep, fail = max(sleep, 200+rng.Int64N(800)), rng.IntN(2) == 0
+				sleep, fail = w.sleepOrOutlast(rng, 200+rng.Int64N(800), 3), rng.IntN(2) == 0
 			}
 			return d.addJob(name, fields+","+priorityField(somePriority(rng)), sleep, fail)
 		}

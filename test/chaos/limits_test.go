@@ -87,7 +87,7 @@ func (l *limited) produce(w *world) {
 			if l.field != "" {
 				fields += fmt.Sprintf(`%q:"g%d",`, l.field, l.group(n))
 			}
-			sleep, fail := w.sleepOrOutlast(rng, 30), rng.IntN(100) < cmp.Or(l.failing, 5)
+			sleep, fail := w.sleepOrOutlast(rng, 5+rng.Int64N(30), 150), rng.IntN(100) < cmp.Or(l.failing, 5)
 			command = append(command, fmt.Sprintf(`{%s"payload":{"n":%d,"sleep":%d,"fail":%t}}`, fields, n, sleep, fail))
 		}
 		pushed, pause := w.write(key, command...), l.every
@@ -102,13 +102,13 @@ func (l *limited) produce(w *world) {
 	}
 }
 
-// sleepOrOutlast is how many milliseconds a job takes: from 5 to 5 more than spread, or longestJob for one in 150.
+// sleepOrOutlast is how many milliseconds a job takes: the usual, or longestJob for one in so many.
 // Only a job that outlasts its lease or lock shows whether it is stopped in time.
-func (w *world) sleepOrOutlast(rng *rand.Rand, spread int64) int64 {
-	if rng.IntN(150) == 0 && time.Since(w.began) < w.spread-longestJob {
+func (w *world) sleepOrOutlast(rng *rand.Rand, usual int64, oneIn int) int64 {
+	if rng.IntN(oneIn) == 0 && time.Since(w.began) < w.spread-longestJob {
 		return longestJob.Milliseconds()
 	}
-	return 5 + rng.Int64N(spread)
+	return usual
 }
 
 // companion is the name of a key that shares a queue's Cluster slot.
