@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"jobd/test/chaos/ledger"
 )
 
 const (
@@ -29,7 +31,7 @@ func (d *debounced) check(w *world, r *report) {
 		for _, j := range name.jobs {
 			runs = append(runs, byJob[j.n]...)
 			history += fmt.Sprintf("\n\tjob %d, sent at %.3f s, confirmed %t, ended %v:%s", j.n, w.seconds(j.sent), j.fate == kept, ends[j.n], w.describe(byJob[j.n]))
-			judgeRuns(w, r, j.payload, byJob[j.n])
+			judgeRuns(w, r, j.payload, slices.DeleteFunc(slices.Clone(byJob[j.n]), w.stoppedForFault))
 		}
 		slices.SortStableFunc(runs, func(a, b *run) int { return cmp.Compare(a.Start, b.Start) })
 		broken := func(row string) { r.broken(row, 1, "%s of %s:%s", name.name, d.queue, history) }
@@ -93,6 +95,13 @@ func (d *debounced) checkPairs(w *world, r *report, runs []*run, broken func(row
 			}
 		}
 	}
+}
+
+// stoppedForFault reports whether a run was cut short while its instance could not reach Redis.
+// jobd then stops the worker of a job whose lock or ordered key might lapse, and the worker's
+// jobs run again.
+func (w *world) stoppedForFault(r *run) bool {
+	return r.Outcome == ledger.Started && w.anyAround(r, func(in *incident) bool { return in.process == r.process || in.outage })
 }
 
 // severedDuring reports whether a run's instance lost its hold on it, by a fault that began before a time.

@@ -77,7 +77,7 @@ func (d *debounced) produce(w *world) {
 func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *debounceName) {
 	key, fields := "queue:"+d.queue, d.sharedFields(rng, name.name)
 	for left := rng.IntN(5); ; left-- {
-		first, pushed, next := len(name.jobs), unknown, timings[rng.IntN(len(timings))]
+		first, next := len(name.jobs), timings[rng.IntN(len(timings))]
 		entry := func() string {
 			sleep, fail := 5+rng.Int64N(150), rng.IntN(5) == 0
 			if left > 0 && next == duringRun { // The next push needs time to arrive and be claimed.
@@ -85,6 +85,7 @@ func (d *debounced) pushTo(w *world, client *http.Client, rng *rand.Rand, name *
 			}
 			return d.addJob(name, fields+","+priorityField(somePriority(rng)), sleep, fail)
 		}
+		var pushed fate
 		if rng.IntN(3) == 0 {
 			pushed = w.post(client, w.members[rng.IntN(len(w.members))], d.queue, entry()).fate
 		} else {
