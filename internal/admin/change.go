@@ -32,7 +32,10 @@ func (c *Change) Empty() bool {
 func (c *Change) Set(field, text string) (err error) {
 	switch field {
 	case "run_at":
-		c.runAt, err = job.ParseTime(text)
+		// A typed client sends 0 for a time that it has not set.
+		if c.runAt, err = job.ParseTime(text); err == nil && c.runAt.Unix() == 0 {
+			return errors.New("0 is no time: leave it out, or give a delay of 0 to start the job now")
+		}
 	case "delay":
 		c.delay = new(time.Duration)
 		*c.delay, err = job.ParseDuration(text)

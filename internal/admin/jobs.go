@@ -35,6 +35,8 @@ var (
 type Job struct {
 	job.Summary
 	inspect.Item
+	// Why has the job's own reasons for not running. Only Show sets it.
+	Why []string
 }
 
 // Digest names the entry by its bytes, for jobs that have neither id nor ref.
@@ -51,7 +53,7 @@ func (j Job) Handle() string {
 // Names lists what selects the job in a Filter's IDs. Some may be empty.
 func (j Job) Names() []string { return []string{j.Job.ID, j.Job.Ref, j.Digest()} }
 
-func describe(item inspect.Item) Job { return Job{item.Describe(), item} }
+func describe(item inspect.Item) Job { return Job{Summary: item.Describe(), Item: item} }
 
 // List calls visit for each job in these states that f selects, until it returns an
 // error: the next to run first, and of the dead the newest.

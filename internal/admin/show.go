@@ -52,6 +52,9 @@ func Show(ctx context.Context, db *store.Store, q *queue.Queue, id string, progr
 	if err != nil {
 		return s, err
 	}
+	for i, j := range s.Jobs {
+		s.Jobs[i].Why = explain(ctx, q, j)
+	}
 	if len(s.Jobs) > 0 && s.Jobs[0].Digest() == id {
 		id = cmp.Or(s.Jobs[0].Job.Ref, s.Jobs[0].Job.ID, id)
 	}

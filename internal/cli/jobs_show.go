@@ -149,31 +149,9 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 
 // whyHeld gives the job's own reasons, and then the queue's.
 func whyHeld(item admin.Job, holds []admin.Hold) string {
-	var why []string
-	switch j := item.Job; item.State {
-	case inspect.StateProcessing, inspect.StateDead:
-		return ""
-	case inspect.StateScheduled:
-		if j.Attempts > 0 {
-			why = append(why, "it backs off after a failed attempt")
-		}
-	case inspect.StateHeld:
-		waitsForKey := item.Due.IsZero() && !item.Parked
-		if waitsForKey && j.Key != "" {
-			why = append(why, fmt.Sprintf("it waits for the turn or the limit of key %q", j.Key))
-		}
-		if j.Lock != "" {
-			why = append(why, fmt.Sprintf("it needs the lock %q", j.Lock))
-		}
-		if j.Cache != "" && !waitsForKey {
-			why = append(why, fmt.Sprintf("it may share the result of a running job with cache %q", j.Cache))
-		}
-		if item.Parked && j.Unique != "" && j.Lock == "" && j.Cache == "" {
-			why = append(why, fmt.Sprintf("it was retried, and waits for another job with unique %q to end", j.Unique))
-		}
-	}
+	why := slices.Clone(item.Why)
 	for _, hold := range holds {
-		if hold.Reason != "held" {
+		if hold.Reason != "held" && item.State != inspect.StateProcessing && item.State != inspect.StateDead {
 			why = append(why, "queue: "+hold.Message)
 		}
 	}

@@ -61,7 +61,7 @@ func suggest(written string, names []string) string {
 	if name := nearest(shownName(written), names); name != "" {
 		return `did you mean "` + name + `"?`
 	}
-	return "check its indentation, or remove it; the settings here are " + strings.Join(names, ", ")
+	return "move it to where it belongs, or remove it; the settings here are " + strings.Join(names, ", ")
 }
 
 func find(entries []entry, name string) (entry, bool) {

@@ -15,7 +15,7 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 		list.add(freeSlot{c.Ticket(), !s.Ran})
 	}
 	if s.Outcome == job.Cancelled {
-		list.add(Receipt(c))
+		list.add(Receipt(c.Ticket()))
 	}
 	if s.Job == nil {
 		return

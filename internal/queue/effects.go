@@ -85,9 +85,11 @@ type Announcement struct {
 // The owner derives the remaining effects from a claim and its report.
 type (
 	storeRecord struct {
-		Name    string `msgpack:"name"`
-		Value   string `msgpack:"value"`
-		TTL     int64  `msgpack:"ttl"`
+		Name  string `msgpack:"name"`
+		Value string `msgpack:"value"`
+		TTL   int64  `msgpack:"ttl"`
+		// Within, if it is set, names a companion that the record must not outlast.
+		Within  string `msgpack:"within,omitempty"`
 		Awaited bool   `msgpack:"awaited,omitempty"`
 	}
 	dropRecord struct {

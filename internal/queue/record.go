@@ -52,7 +52,9 @@ func (r *Record) Encode() []byte {
 func (r *Report) records(now time.Time) (records []storeRecord) {
 	j := r.Job
 	if j.Cron != "" && r.Outcome == job.Succeeded {
-		records = append(records, storeRecord{Name: CronSuccess(j.Cron), Value: strconv.FormatInt(now.UnixMilli(), 10), TTL: CronTTL.Milliseconds()})
+		records = append(records, storeRecord{
+			Name: CronSuccess(j.Cron), Value: strconv.FormatInt(now.UnixMilli(), 10), TTL: CronTTL.Milliseconds(), Within: CronRecord(j.Cron),
+		})
 	}
 	// A duplicate often has the id of the job that it duplicates, whose outcome is the one to keep.
 	keep := j.Keep > 0 && r.Outcome != job.Duplicate

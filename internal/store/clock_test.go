@@ -10,7 +10,7 @@ import (
 
 func TestTheClockTellsStepsFromLateReplies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &KeyGroup{groupState: &groupState{clock: &clock{}}}
+		s := &KeyGroup{clock: &clock{}}
 		c, stepped := s.clock, s.Stepped()
 		c.observe(time.Now())
 		time.Sleep(time.Minute)

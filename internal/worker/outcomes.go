@@ -32,7 +32,7 @@ func (l *loop) collect() {
 			l.gates.refund(a)
 		}
 		if a.stopped == requeued && s.Outcome == "" {
-			s.Add(queue.Receipt(a.claim), queue.RequeuedEvent(a.Job))
+			s.Add(queue.Receipt(queue.RequeueRequest(a.claim.Ticket())), queue.RequeuedEvent(a.Job))
 		}
 		if breaker != nil {
 			s.Add(breaker)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -144,6 +146,7 @@ func TestTheLastPushRunsAfterTheRunningJobOfItsNameEvenIfThatInstanceDies(t *tes
 		w.until(name+" to wait", func() bool { return strings.Contains(strings.Join(w.list("queue:q:held:\xffdebouncing:d"), ""), name) })
 	}
 	assert.Len(t, w.runs(), 1)
+	assert.Contains(t, w.jobd("jobs", "show", "q", "last"), "waits for job "+w.runs()[0].Ref)
 	first.kill()
 	assert.Equal(t, []string{"running", "last"}, ids(w.drained()))
 	assert.Equal(t, map[string]string{"running": "replaced", "second": "replaced", "third": "replaced", "last": "succeeded"}, w.endings("q"))
@@ -172,4 +175,35 @@ func TestTheHighestPriorityGetsALockFirst(t *testing.T) {
 	}
 	w.do("DEL", "lock:l")
 	assert.Equal(t, []string{"high", "a", "b", "low"}, ids(w.drained()))
+}
+
+func TestShowNamesTheRetryThatAKeyWaitsForAndTheJobThatReplacedAnother(t *testing.T) {
+	w, release := newWorld(t), make(chan struct{})
+	w.handle(func(r *run) error { return errors.Join(r.hold(release), errors.New("fails")) })
+	in := w.serve(queueQ(byURL, "per_key: {ordered: true}", "backoff: {base: 1h}"))
+	w.push(`{"id":"old","debounce":"d"}`)
+	w.waitRuns(1)
+	w.push(`{"id":"new","debounce":"d","delay":"1h"}`, `{"id":"A","key":"k"}`, `{"id":"B","key":"k"}`)
+	runs := w.waitRuns(2)
+	close(release)
+	in.waitMetric(outcomes("failed"), 2)
+	assert.Contains(t, w.jobd("jobs", "show", "q", "B"), "waits for the retry of job "+runs[1].Ref)
+	assert.Contains(t, w.jobd("jobs", "show", "q", "old"), "has replaced it")
+}
+
+func TestACancelDuringARequeueEndsTheJob(t *testing.T) {
+	w := newWorld(t)
+	w.write("slow.sh", "#!/bin/sh\ntrap 'touch stopping' TERM\ntouch started\nwhile :; do sleep 0.05; done\n")
+	w.serve(queueQ("command: [./slow.sh]"))
+	exists := func(name string) func() bool {
+		return func() bool { _, err := os.Stat(filepath.Join(w.dir, name)); return err == nil }
+	}
+	w.push(`{"id":"j"}`)
+	w.until("the job to start", exists("started"))
+	requeue := w.command("jobs", "requeue", "q", "j", "--redis", w.url)
+	require.NoError(t, requeue.Start())
+	w.until("the job to be asked to stop", exists("stopping"))
+	w.jobd("jobs", "cancel", "q", "j")
+	assert.NoError(t, requeue.Wait())
+	assert.Equal(t, "cancelled", w.endings("q")["j"])
 }

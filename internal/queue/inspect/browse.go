@@ -141,3 +141,8 @@ func (i Item) Describe() job.Summary {
 	}
 	return summary
 }
+
+// unread reports whether the job is in the queue itself, and has yet to be read there.
+func (i Item) unread() bool {
+	return i.State == StateWaiting && i.from != nil && i.from.name == "" && i.arrived.IsZero()
+}

@@ -47,7 +47,7 @@ func stopRunning(ctx context.Context, q *queue.Queue, items []Item, request func
 	}
 	ctx = context.WithoutCancel(ctx)
 	for _, item := range items {
-		if client.Unlink(ctx, q.Companion(queue.CancelReceipt(job.Ticket(item.Entry)))).Val() == 1 {
+		if client.Unlink(ctx, q.Companion(queue.CancelReceipt(request(job.Ticket(item.Entry))))).Val() == 1 {
 			stopped = append(stopped, item)
 		}
 	}

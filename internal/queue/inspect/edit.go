@@ -88,8 +88,11 @@ func (c Change) apply(j *job.Job, item Item, now time.Time) (changed []string) {
 	onTime := item.State != StateScheduled || item.Due.Equal(c.RunAt)
 	hasTime := onTime && j.RunAt.Equal(c.RunAt) && j.Delay == 0 && j.RetryAfter.IsZero()
 	if !c.RunAt.IsZero() && !hasTime {
-		j.Anchor(now)
-		j.RunAt, j.Delayed, j.RetryAfter = c.RunAt, false, time.Time{}
+		// The expires_in of an entry that a producer has scheduled counts from when it reaches the queue.
+		if j.Delay = 0; item.State != StateScheduled || !j.EnqueuedAt.IsZero() {
+			j.Anchor(now)
+		}
+		j.RunAt, j.Delayed, j.RetryAfter, j.DebounceMax = c.RunAt, false, time.Time{}, 0
 		changed = append(changed, "run_at")
 	}
 	if c.Priority != nil && *c.Priority != j.Priority {
@@ -109,8 +112,8 @@ func (e *Edited) route(j *job.Job, now time.Time) move {
 	retimed, scheduled := e.changed("run_at"), e.State == StateScheduled
 	switch {
 	case e.State == StateDead:
-	case e.State == StateWaiting && j.Debounce != "" && !j.Read:
-		// Its place says which jobs it replaces. The reader sends it on from there.
+	case e.unread() && (!retimed || !j.Read && (j.Debounce != "" || j.Unique != "")):
+		// Its place says which jobs it follows, duplicates or replaces. The reader sends it on from there.
 	case retimed && (j.RunAt.After(now) || scheduled && e.from.isShared()):
 		j.Place, e.State, e.Due, e.Parked = 0, StateScheduled, j.RunAt, false
 		return move{to: scheduledSet, score: scoreOf(j.RunAt)}

@@ -74,14 +74,7 @@ func TestANewPriorityMovesAJobUnlessItsKeyIsOrdered(t *testing.T) {
 				f.LPush(`{"id":"` + id + `","key":"` + key + `"}`)
 			}
 			f.ReadAll(limits)
-			require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: inspect.StateHeld}, func(item inspect.Item) bool {
-				if item.Describe().Job.ID != "b" {
-					return true
-				}
-				_, ok, err := inspect.Edit(f.Context(), f.Q, item, inspect.Change{Priority: new(5)})
-				require.True(f, ok, err)
-				return false
-			}))
+			f.editByID(inspect.StateHeld, "b", inspect.Change{Priority: new(5)}, func() {})
 			f.ReadAll(limits)
 			require.Equal(f, want, f.browsed(inspect.Scope{State: inspect.StateHeld}), key)
 			f.act(inspect.StateHeld, inspect.Purge(), anyItem)
@@ -92,13 +85,53 @@ func TestANewPriorityMovesAJobUnlessItsKeyIsOrdered(t *testing.T) {
 func TestAnEditDoesNotMakeAnUnreadJobTheLastOfItsDebounceName(t *testing.T) {
 	queuetest.Everywhere(t, func(f fixture) {
 		f.LPush(`{"id":"old","debounce":"d"}`, `{"id":"new","debounce":"d"}`)
-		require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: inspect.StateWaiting}, func(item inspect.Item) bool {
-			_, ok, err := inspect.Edit(f.Context(), f.Q, item, inspect.Change{Priority: new(5), RunAt: f.Q.Now().Add(time.Hour)})
-			require.True(f, ok, err)
-			return false
-		}))
+		f.editByID(inspect.StateWaiting, "old", inspect.Change{Priority: new(5), RunAt: f.Q.Now().Add(time.Hour)}, func() {})
 		f.ReadAll(nil)
 		require.Equal(f, inspect.Stats{Waiting: 1}, f.Stats())
 		require.Equal(f, []string{"new"}, f.browsed(inspect.Scope{State: inspect.StateWaiting}))
+	})
+}
+
+// editByID changes a job. It calls before between seeing the job and changing it.
+func (f fixture) editByID(state inspect.State, id string, change inspect.Change, before func()) {
+	require.NoError(f, inspect.Browse(f.Context(), f.Q, inspect.Scope{State: state}, func(item inspect.Item) bool {
+		if item.Describe().Job.ID != id {
+			return true
+		}
+		before()
+		_, ok, err := inspect.Edit(f.Context(), f.Q, item, change)
+		require.True(f, ok, err)
+		return false
+	}))
+}
+
+func TestAnEditedPriorityTakesEffectEvenIfTheJobIsReadMeanwhile(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPush(`{"id":"a"}`, `{"id":"b"}`, `{"id":"c"}`)
+		f.editByID(inspect.StateWaiting, "b", inspect.Change{Priority: new(1)}, func() { f.ReadAll(nil) })
+		f.ReadAll(nil)
+		require.Equal(f, []string{"b", "a", "c"}, f.browsed(inspect.Scope{State: inspect.StateWaiting}))
+	})
+}
+
+func TestAnOrderedKeyFollowsThePriorityOfItsFirstJobThroughEditsAndCancels(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.LPush(`{"id":"a","key":"k"}`, `{"id":"b","key":"k"}`)
+		f.editByID(inspect.StateWaiting, "a", inspect.Change{Priority: new(3)}, func() {})
+		f.ReadAll(&limit.PerKey{KeyRule: limit.KeyRule{Ordered: true}})
+		require.Equal(f, []string{"a", "b"}, f.browsed(inspect.Scope{State: inspect.StateHeld}))
+		f.editByID(inspect.StateHeld, "a", inspect.Change{Priority: new(5)}, func() {})
+		f.editByID(inspect.StateHeld, "b", inspect.Change{Priority: new(7)}, func() {})
+		require.Equal(f, []string{"5"}, f.Members("priorities"))
+		f.act(inspect.StateHeld, inspect.Cancel(), func(item inspect.Item) bool { return item.Describe().Job.ID == "a" })
+		require.Equal(f, []string{"7"}, f.Members("priorities"))
+	})
+}
+
+func TestMovingAProducersScheduledEntryDoesNotStartItsExpiry(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		f.ZAdd(f.Q.Companion("scheduled"), 4e9, `{"id":"z","expires_in":"1h"}`)
+		f.editByID(inspect.StateScheduled, "z", inspect.Change{RunAt: f.Q.Now().Add(48 * time.Hour).Truncate(time.Second)}, func() {})
+		require.Contains(f, f.Members("scheduled")[0], `"expires_in":"1h"`)
 	})
 }

@@ -37,6 +37,7 @@ type takeJob struct {
 	To          destination `msgpack:"to,omitempty"`
 	Replacement string      `msgpack:"replacement,omitempty"`
 	Score       string      `msgpack:"score,omitempty"`
+	Unread      bool        `msgpack:"unread,omitempty"`
 	OldRef      string      `msgpack:"old_ref,omitempty"`
 	Ref         string      `msgpack:"ref,omitempty"`
 	IDHash      string      `msgpack:"id_hash,omitempty"`
@@ -44,6 +45,7 @@ type takeJob struct {
 
 func (a *takeArgs) addJob(item Item, m move) {
 	j := takeJob{Entry: script.Text(item.Entry), Index: item.index, To: m.to, Replacement: script.Text(m.replacement), Score: m.score}
+	j.Unread = m.to == samePlace && item.unread()
 	if item.State == StateScheduled || m.to == scheduledSet {
 		was := m.ended
 		if was == nil {

@@ -87,6 +87,7 @@ type jobDetail struct {
 	Body, Entry excerpt
 	FullError   string
 	Edit        *editForm
+	Why         []string
 }
 
 func (d *dashboard) jobPage(r *http.Request) (*view, error) {
@@ -118,7 +119,7 @@ func (d *dashboard) jobPage(r *http.Request) (*view, error) {
 	for _, j := range story.Jobs {
 		v.ID = cmp.Or(j.Job.Name(), v.ID)
 		v.Jobs = append(v.Jobs, jobDetail{
-			newRow(q.Name(), j), j.Job, j.Item, excerptOf(bodyOf(j), shownBytes), excerptOf(j.Entry, shownBytes), clip(shownBytes, j.Job.LastError), newEditForm(j),
+			newRow(q.Name(), j), j.Job, j.Item, excerptOf(bodyOf(j), shownBytes), excerptOf(j.Entry, shownBytes), clip(shownBytes, j.Job.LastError), newEditForm(j), j.Why,
 		})
 	}
 	return &view{Title: clip(200, v.ID), Data: v}, nil

@@ -9,6 +9,7 @@
 --        replacement  new bytes, if it changes
 --        score        for 'scheduled', and for 'same' in a sorted set
 --        ref, id_hash for 'scheduled', which is scheduled:jobs for an entry that is there now
+--        unread       for 'same' in the queue itself: it was unread when it was seen, and must be read as it is now
 --        old_ref      its name in the index, if it is scheduled now
 --      effects, by kind, and conditions, which has the number of each effect's job in the same shape
 --      tally (a field under which tally.lua finds the count), tally_ttl
@@ -72,6 +73,8 @@ local function deliver(job, index, entry)
     return origin == scheduled_set and later.member
   elseif to == 'same' then
     call(args.sorted and 'ZADD' or 'LSET', origin, args.sorted and job.score or index, entry)
+    if origin == queue and not args.sorted then note_rewritten(-index - 1, job.unread) end
+    if lane and not wait_list and index == -1 then set_turn(lane, now_us()) end -- Its priority is the lane's.
     return entry
   elseif to then
     call(to == 'front' and 'RPUSH' or 'LPUSH', queue, entry)
@@ -110,7 +113,6 @@ if left_list > 0 then call('LREM', origin, -left_list, GONE) end
 if left_list > 0 and lane then left_lane(lane, left_list, lost_first) end
 note_removed(left_queue)
 note_returned(returned)
-if origin == queue and not args.sorted and left_list < #taken then note_rewritten() end
 if args.tally then
   call('HINCRBY', key('tally'), args.tally, #taken)
   call('PEXPIRE', key('tally'), args.tally_ttl)

@@ -27,7 +27,10 @@ define_effect('announce', {notify = announce})
 
 define_effect('store_record', {
   apply = function(records)
-    for _, record in ipairs(records) do call('SET', key(record.name), record.value, 'PX', record.ttl) end
+    for _, record in ipairs(records) do
+      local ttl = record.within and min(record.ttl, call('PTTL', key(record.within))) or record.ttl
+      if ttl > 0 then call('SET', key(record.name), record.value, 'PX', whole(ttl)) end
+    end
   end,
   notify = function(records)
     for _, record in ipairs(records) do

@@ -80,8 +80,8 @@ local function count_held(change)
 end
 
 local function priority_of_lane(lane)
-  local name, priority = key_of(lane)
-  return priority or rule_for(name).ordered and priority_of(call('LINDEX', lane_list(lane), -1) or '') or 0
+  local _, priority = key_of(lane)
+  return priority or priority_of(call('LINDEX', lane_list(lane), -1) or '')
 end
 
 -- Takes a lane's turn away, unless it is among those of the priority `except`.

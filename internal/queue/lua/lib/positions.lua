@@ -58,10 +58,14 @@ local function note_removed(indexes)
   shift_positions(indexes, -1)
 end
 
--- Records that entries have been changed where they are.
-local function note_rewritten()
+-- Records that the entry at an index has been changed. If it has fields that have yet to take
+-- effect, it is read again, and with it those behind it.
+local function note_rewritten(index, has_new_fields)
   local p = progress()
-  if p.to > p.from then save_with_fingerprint() end
+  local position = p.front + index
+  if position < p.from or position >= p.to then return end
+  if has_new_fields then p.to = position end
+  save_with_fingerprint()
 end
 
 local function note_inserted(index)

@@ -1,0 +1,52 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+
+	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+)
+
+// explain lists a job's own reasons for not running. The queue's are its Holds.
+func explain(ctx context.Context, q *queue.Queue, item Job) []string {
+	if item.State == inspect.StateProcessing || item.State == inspect.StateDead {
+		return nil
+	}
+	j, obstacles := item.Job, inspect.ReadObstacles(ctx, q, item.Job)
+	switch {
+	case obstacles.Replaced && obstacles.Latest != "":
+		return []string{fmt.Sprintf("job %s has replaced it, so it will end without running", obstacles.Latest)}
+	case obstacles.Replaced:
+		return []string{"a later job has replaced it, so it will end without running"}
+	case j.Expired(q.Now()):
+		return []string{"it has expired, so it will end without running"}
+	case item.State == inspect.StateHeld:
+		return explainHeld(item, obstacles)
+	case item.State == inspect.StateScheduled && j.Attempts > 0:
+		return []string{"it backs off after a failed attempt"}
+	}
+	return nil
+}
+
+func explainHeld(item Job, obstacles inspect.Obstacles) (why []string) {
+	j, waitsForKey := item.Job, item.Due.IsZero() && !item.Parked
+	if waitsForKey && obstacles.Retry != "" {
+		why = append(why, fmt.Sprintf("the ordered key %q waits for the retry of job %s", j.Key, obstacles.Retry))
+	} else if waitsForKey && j.Key != "" {
+		why = append(why, fmt.Sprintf("it waits for the turn or the limit of key %q", j.Key))
+	}
+	if obstacles.Running != "" {
+		why = append(why, fmt.Sprintf("it waits for job %s, which is running under the debounce name %q", obstacles.Running, j.Debounce))
+	}
+	if j.Lock != "" {
+		why = append(why, fmt.Sprintf("it needs the lock %q", j.Lock))
+	}
+	if j.Cache != "" && !waitsForKey {
+		why = append(why, fmt.Sprintf("it may share the result of a running job with cache %q", j.Cache))
+	}
+	if item.Parked && j.Revived && j.Unique != "" && len(why) == 0 {
+		why = append(why, fmt.Sprintf("it was retried, and waits for another job with unique %q to end", j.Unique))
+	}
+	return why
+}
