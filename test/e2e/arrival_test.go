@@ -56,7 +56,7 @@ func TestBarePushesToARateLimitedQueueGrowOlder(t *testing.T) {
 	w.push(strings.Fields(strings.Repeat("{} ", 500))...)
 	w.until("the backlog to be two seconds old", func() bool { return in.metric(`jobd_queue_oldest_seconds{queue="q"}`) > 2 })
 	assert.Greater(t, gjson.Get(w.jobd("stats", "--json"), "queues.0.oldest_seconds").Num, 2.0)
-	listed := gjson.Get(w.jobd("jobs", "list", "q", "--state", "waiting", "--json", "--limit", "1"), "enqueued_at").Num
+	listed := gjson.Get(w.jobd("jobs", "list", "q", "--state", "waiting", "--json", "--limit", "1"), "0.enqueued_at").Num
 	assert.Less(t, listed, float64(time.Now().UnixMilli())/1000-2)
 	assert.Positive(t, listed)
 }
@@ -203,7 +203,7 @@ func TestACancelDuringARequeueEndsTheJob(t *testing.T) {
 	requeue := w.command("jobs", "requeue", "q", "j", "--redis", w.url)
 	require.NoError(t, requeue.Start())
 	w.until("the job to be asked to stop", exists("stopping"))
-	w.jobd("jobs", "cancel", "q", "j")
+	w.jobd("jobs", "cancel", "q", "j", "--yes")
 	assert.NoError(t, requeue.Wait())
 	assert.Equal(t, "cancelled", w.endings("q")["j"])
 }

@@ -119,7 +119,7 @@ func (e *Edited) route(j *job.Job, now time.Time) move {
 		return move{to: scheduledSet, score: scoreOf(j.RunAt)}
 	case scheduled && !retimed:
 		return move{to: scheduledSet, score: e.score}
-	case scheduled || e.changed("priority") && !(j.Ordered && e.State == StateHeld):
+	case scheduled || e.changed("priority") && (!j.Ordered || e.State != StateHeld):
 		// Every job enters through the queue, from which it is sent on by its priority.
 		j.Place, e.State, e.Due, e.Parked = 0, StateWaiting, time.Time{}, false
 		return move{to: queueBack}

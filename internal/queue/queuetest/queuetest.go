@@ -117,6 +117,12 @@ func (f Fixture) ReadAll(limits *limit.PerKey) (ended []*queue.Report) {
 	return ended
 }
 
+// Read is ReadAll for a queue without a prefix, as an instance that serves it would do.
+func Read(t *testing.T, url, name string) {
+	db := Open(t, url, "")
+	Fixture{t, db, queue.New(db, name)}.ReadAll(nil)
+}
+
 // SkipReading counts the waiting entries as read, as another program's LREM can have it.
 // Their fields then meet the checks of the claim.
 func SkipReading(t *testing.T, q *queue.Queue) {

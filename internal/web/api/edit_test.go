@@ -4,11 +4,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"jobd/internal/queue/queuetest"
 )
 
 func TestAJobIsEditedByItsID(t *testing.T) {
 	s := newSite(t)
 	ref := s.do(201, "POST /queues/q/jobs", `{"id":"a/b","payload":12345678901234567890.10,"delay":"1h","debounce":"d"}`).Get("ref").Str
+	queuetest.Read(t, s.redis.URL, "q")
 
 	edited := s.do(200, "PATCH /queues/q/jobs/a%2Fb", `{"run_at":4000000000.25,"priority":"-3"}`)
 	require.JSONEq(t, `["run_at","priority"]`, edited.Get("changed").Raw)

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"jobd/internal/queue/queuetest"
 )
 
 // editFormOf returns what a browser would send of a page's edit form, with these names and values typed in.
@@ -30,6 +32,7 @@ func TestTheEditFormChangesOnlyWhatWasTouched(t *testing.T) {
 	s := newSite(t)
 	const payload = `{"a": "</textarea>\ud800", "n":1.0}`
 	s.push("queue:q", `{"id":"j","debounce":"<d>","payload":`+payload+`}`)
+	queuetest.Read(t, s.redis.URL, "q")
 	page := s.follow(s.get("queue?name=q"), `job\?`)
 	require.Contains(t, s.post("edit", s.editFormOf(page)), "Nothing was changed")
 
