@@ -9,7 +9,7 @@ local batch = call_on('list', 'LINDEX', outbox, args.index)
 if not batch then return reply() end
 if not args.shared or not oversized(batch) then return reply({}, {batch}) end
 
-local at = (string.find(batch, '\n', 1, true) or #batch) + 1
+local at = (find(batch, '\n', 1, true) or #batch) + 1
 local parts, too_large = {sub(batch, 1, at - 1)}, {}
 while at <= #batch do
   local size, first = match(batch, '^(%d+)\n()', at)

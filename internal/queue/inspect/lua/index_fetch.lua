@@ -42,7 +42,7 @@ local function read_through(low, high, ref)
   local most_bytes = bytes + 4 * MAX_BYTES
   for rank = low, min(high, low + 2 * CROWD) - 1 do
     local entry = entry_at(rank)
-    if string.find(entry, ref, -400, true) and ref_of(entry) == ref then return entry end
+    if find(entry, ref, -400, true) and ref_of(entry) == ref then return entry end
     if bytes > most_bytes then return nil end
   end
 end

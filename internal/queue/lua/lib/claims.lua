@@ -44,8 +44,8 @@ end
 -- the list. That takes a closer look where it could let an older debounced job replace a newer one.
 local function count_read(p, entries)
   local read = p.to - p.front
-  if read == 0 or read > call('LLEN', queue) then return 0 end
-  local find = string.find
+  local length = read > 0 and call('LLEN', queue) or 0
+  if read >= length then return read == length and read or 0 end
   for i = 1, #entries do
     if find(entries[i], 'bounce"', 1, true) and needs_reading(entries[i]) then
       return (p.last == '-' or fingerprint(call('LINDEX', queue, -read)) == p.last) and read or 0

@@ -17,7 +17,7 @@ end
 -- An entry's size is unknown until it has been read, so the reads start short and stay short
 -- beside large entries. Each has to walk to its place, so they grow longer deep inside a list.
 local function read_run(list, index, count, direction)
-  local entries, total, bytes, step, longest = {}, 0, 0, 1, max(16, floor(index / 2500))
+  local entries, total, bytes, step, longest = {}, 0, 0, 1, max(16, floor(index / 1000))
   while total < count do
     local size = min(step, count - total)
     local near = direction == -1 and index - total - size + 1 or index + total

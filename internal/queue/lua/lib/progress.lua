@@ -78,24 +78,22 @@ local function priority_of(entry)
   return tonumber(match(head, '^{"priority":(%-?%d+)')) or 0
 end
 
--- Whether a text may have a field that takes effect on arrival. A payload can look like that too.
+-- Whether an entry may have a field that takes effect on arrival. A payload can look like that too.
 local function mentions_field(text)
-  local find = string.find
   return find(text, 'priority"', 1, true) or find(text, 'bounce"', 1, true) or find(text, 'unique"', 1, true)
     or find(text, 'delay"', 1, true) or find(text, 'un_at"', 1, true) or find(text, 'pires_in"', 1, true)
 end
 
 local function needs_reading(entry)
-  if oversized(entry) then return false end
+  if #entry >= MAX_BYTES and oversized(entry) or not mentions_field(entry) then return false end
   if priority_of(entry) ~= 0 then return true end -- It belongs in a lane.
   -- Only the entry's own last member counts, and not one that its payload quotes.
-  local at = string.find(entry, '"jobd":{"read":true', -400, true)
-  return not (at and match(entry, '^"jobd":{[^{}]*}}$', at)) and mentions_field(entry) ~= nil
+  local at = find(entry, '"jobd":{"read":true', -400, true)
+  return not (at and match(entry, '^"jobd":{[^{}]*}}$', at))
 end
 
 -- The number of the first entry from one number to another that jobd has to look at, or nil.
 local function first_to_read(entries, from, to)
-  if from > to or from < to and #entries[to] < MAX_BYTES and not mentions_field(table.concat(entries, '', from, to)) then return nil end
   for i = from, to do
     if needs_reading(entries[i]) then return i end
   end

@@ -28,7 +28,7 @@ end
 
 -- The ref in an entry's bookkeeping, which jobd writes last.
 local function ref_of(entry)
-  local from = string.find(entry, '"jobd":{', -400, true) -- This spares a producer's entry the pattern.
+  local from = find(entry, '"jobd":{', -400, true) -- This spares a producer's entry the pattern.
   return from and match(entry, '^.*"jobd":{[^{}]-"ref":"([%w_.-]+)"', from)
 end
 

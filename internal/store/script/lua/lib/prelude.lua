@@ -3,7 +3,7 @@
 -- Redis does not roll a failed script back. So a script checks the type of each key
 -- before its first write, and writes a job's destination before it removes the job from
 -- its source. It never decodes a job, because cjson would change it.
-local call, byte, format, match, sub = redis.call, string.byte, string.format, string.match, string.sub
+local call, byte, find, format, match, sub = redis.call, string.byte, string.find, string.format, string.match, string.sub
 local floor, max, min = math.floor, math.max, math.min
 
 local args = cmsgpack.unpack(ARGV[1]) or {}
