@@ -91,6 +91,9 @@ type exchangeArgs struct {
 	Probe         *int               `msgpack:"probe"`
 }
 
+// PackedSize is for script.Pack.
+func (a *exchangeArgs) PackedSize() int { return 512 + a.Effects.size*9/8 + len(a.Rules) }
+
 type exchangeReply struct {
 	replyStatus `msgpack:",inline"`
 	Waiting     int     `msgpack:"waiting"`

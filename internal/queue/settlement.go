@@ -82,17 +82,22 @@ type effectGroup struct {
 	encoder *msgpack.Encoder
 }
 
+func (l *effectList) group(kind string) *effectGroup {
+	group := l.groups[kind]
+	if group == nil {
+		group = &effectGroup{}
+		group.encoder = script.NewEncoder(&group.packed)
+		if l.groups == nil {
+			l.groups = map[string]*effectGroup{}
+		}
+		l.groups[kind] = group
+	}
+	return group
+}
+
 func (l *effectList) add(effects ...Effect) {
 	for _, effect := range effects {
-		group := l.groups[effect.kind()]
-		if group == nil {
-			group = &effectGroup{}
-			group.encoder = script.NewEncoder(&group.packed)
-			if l.groups == nil {
-				l.groups = map[string]*effectGroup{}
-			}
-			l.groups[effect.kind()] = group
-		}
+		group := l.group(effect.kind())
 		before := group.packed.Len()
 		if err := group.encoder.Encode(effect); err != nil {
 			panic(err) // An effect is plain data, and a buffer takes anything.
@@ -123,20 +128,24 @@ func (l *effectList) addReport(r *Report, now time.Time) {
 
 // EncodeMsgpack implements msgpack.CustomEncoder.
 func (l *effectList) EncodeMsgpack(e *msgpack.Encoder) error {
-	for _, run := range l.events {
-		l.add(run)
+	if len(l.events) > 0 {
+		l.group(eventRun{}.kind())
 	}
-	l.events = nil
-	if err := e.EncodeMapLen(len(l.groups)); err != nil {
-		return err
-	}
+	err := e.EncodeMapLen(len(l.groups))
 	for kind, group := range l.groups {
-		err := errors.Join(e.EncodeString(kind), e.EncodeArrayLen(group.count), e.Encode(msgpack.RawMessage(group.packed.Bytes())))
-		if err != nil {
-			return err
+		var runs []eventRun // These are most of a plain call, so they are not copied into their group first.
+		if kind == (eventRun{}).kind() {
+			runs = l.events
+		}
+		err = errors.Join(err, e.EncodeString(kind), e.EncodeArrayLen(group.count+len(runs)))
+		if group.count > 0 {
+			err = errors.Join(err, e.Encode(msgpack.RawMessage(group.packed.Bytes())))
+		}
+		for i := range runs {
+			err = errors.Join(err, e.Encode(&runs[i]))
 		}
 	}
-	return nil
+	return err
 }
 
 // ConditionalEffects is a script's effects, each of which depends on something that only

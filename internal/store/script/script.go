@@ -12,7 +12,6 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 	"unsafe"
 
@@ -22,8 +21,6 @@ import (
 
 //go:embed lua
 var builtin embed.FS
-
-var includeLine = regexp.MustCompile(`^ *-- include: (.+)`)
 
 // Script is a script with all that it includes.
 type Script struct {
@@ -64,8 +61,8 @@ func (l *loader) add(path string) {
 		}
 		for line := range strings.Lines(string(source)) {
 			l.text.WriteString(line)
-			if include := includeLine.FindStringSubmatch(line); include != nil {
-				for name := range strings.SplitSeq(include[1], ", ") {
+			if names, ok := strings.CutPrefix(strings.TrimSpace(line), "-- include: "); ok {
+				for name := range strings.SplitSeq(names, ", ") {
 					l.add("lua/lib/" + name + ".lua")
 				}
 			}
@@ -148,8 +145,12 @@ func (c *Call) read(command *redis.Cmd) error {
 
 // Pack encodes arguments. A part that many calls share can be packed once, and be passed
 // as a msgpack.RawMessage. A value that cannot be encoded is a mistake in the program.
+// Arguments with a method PackedSize, which may estimate, are packed without the buffer having to grow.
 func Pack(args any) []byte {
 	var packed bytes.Buffer
+	if sized, ok := args.(interface{ PackedSize() int }); ok {
+		packed.Grow(sized.PackedSize())
+	}
 	if err := NewEncoder(&packed).Encode(args); err != nil {
 		panic(err)
 	}

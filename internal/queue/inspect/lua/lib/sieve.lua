@@ -1,5 +1,5 @@
 -- A search by name spares Redis from sending the entries that cannot match.
-local needles, find = args.needles, string.find
+local needles = args.needles
 
 -- Whether an entry has one of args.needles, if any are given. With an escape, it may spell one in another way.
 local function may_match(entry)
