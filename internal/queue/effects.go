@@ -106,18 +106,6 @@ type (
 		Result string `msgpack:"result,omitempty"`
 		TTL    int64  `msgpack:"ttl"`
 	}
-	holdKey struct {
-		Key      string `msgpack:"key"`
-		Ref      string `msgpack:"ref"`
-		Debounce string `msgpack:"debounce,omitempty"`
-		Due      int64  `msgpack:"due_ms"`
-		TTL      int64  `msgpack:"ttl"`
-		Begin    bool   `msgpack:"begin,omitempty"`
-	}
-	releaseKey struct {
-		Key string `msgpack:"key"`
-		Ref string `msgpack:"ref"`
-	}
 	freeSlot struct {
 		Ticket string `msgpack:"ticket"`
 		Refund bool   `msgpack:"refund,omitempty"`
@@ -138,8 +126,6 @@ func (storeRecord) kind() string   { return "store_record" }
 func (dropRecord) kind() string    { return "drop_record" }
 func (releaseUnique) kind() string { return "release_unique" }
 func (releaseCache) kind() string  { return "release_cache" }
-func (holdKey) kind() string       { return "hold_key" }
-func (releaseKey) kind() string    { return "release_key" }
 func (freeSlot) kind() string      { return "free_slot" }
 
 // RequeueJob is the Requeue of a job as it now stands.

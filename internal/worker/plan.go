@@ -133,7 +133,7 @@ func (p *planner) next(s situation) step {
 		return step{call: callRate}
 	case p.waiters && due(pollAt, s.now): // No exchange can do its work, so it must not wait for a lull.
 		return step{call: callPoll}
-	case due(readAt, s.now) && !p.justRead:
+	case due(readAt, s.now) && !p.justRead: // Reads and exchanges alternate while both are due.
 		return step{call: callRead}
 	case s.unsent, due(p.exchangeAt, s.now), due(claimAt, s.now):
 		return step{call: callExchange}
@@ -154,7 +154,8 @@ func (p *planner) exchangeBy(at time.Time) { p.exchangeAt = earlier(p.exchangeAt
 // arrived takes the news that the queue may have a job. Even with no room there has to be
 // an exchange, to give back what BLMOVE took.
 func (p *planner) arrived() {
-	if p.exchangeAt = (time.Time{}); p.keyed {
+	p.exchangeAt = time.Time{}
+	if p.keyed {
 		p.readAt = time.Time{}
 	}
 }

@@ -31,15 +31,18 @@ local run, entries = read_run(queue, index, count, direction), {}
 for i, job in ipairs(jobs) do entries[i] = run[job.number] or '' end
 if digest(entries) ~= page.digest then return finish({}) end
 
-local checked = {}
+local checked, any_later = {}, false
 for _, job in ipairs(jobs) do
   if not job.later and not job.drop and (args.rules or job.priority) then job.lane = lane_for(job.key or '', job.priority) end
-  if job.lane and not checked[job.lane] then check_lane(job.lane, job.priority) end
-  if job.later and not checked[true] then check_scheduled() end
-  checked[job.lane or job.later ~= nil] = true
+  if job.lane and not checked[job.lane] then
+    check_lane(job.lane, job.priority)
+    checked[job.lane] = true
+  end
+  any_later = any_later or job.later
   if job.unique then read_unique(job.unique.value) end
   if job.debounce then check_replace(job.debounce) end
 end
+if any_later then check_scheduled() end
 run_effects('check')
 ignore_maxmemory()
 

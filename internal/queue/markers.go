@@ -7,7 +7,8 @@ import (
 	"jobd/internal/store/script"
 )
 
-// The effects on a debounce name's marker. lua/lib/debounce.lua describes it.
+// The effects on the markers that follow a job: that of its debounce name (lua/lib/debounce.lua),
+// and that of an ordered key which waits for it (lua/lib/holders.lua).
 type (
 	moveDebounced struct {
 		Name    string `msgpack:"name"`
@@ -20,8 +21,22 @@ type (
 		Name string `msgpack:"name"`
 		Ref  string `msgpack:"ref"`
 	}
+	holdKey struct {
+		Key      string `msgpack:"key"`
+		Ref      string `msgpack:"ref"`
+		Debounce string `msgpack:"debounce,omitempty"`
+		Due      int64  `msgpack:"due_ms"`
+		TTL      int64  `msgpack:"ttl"`
+		Begin    bool   `msgpack:"begin,omitempty"`
+	}
+	releaseKey struct {
+		Key string `msgpack:"key"`
+		Ref string `msgpack:"ref"`
+	}
 )
 
+func (holdKey) kind() string       { return "hold_key" }
+func (releaseKey) kind() string    { return "release_key" }
 func (moveDebounced) kind() string { return "move_debounced" }
 func (endDebounced) kind() string  { return "end_debounced" }
 
