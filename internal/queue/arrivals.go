@@ -141,6 +141,7 @@ func (p *arrivals) admit(i int, replacements *replacements) {
 	}
 	if first && !j.Revived && j.Debounce != "" {
 		replacements.add(i)
+		defer replacements.takePlace(i)
 	}
 	if at := j.NotBefore(); at.After(p.now) && !j.Expired(p.now) {
 		if m.Later = new(ScheduleJob(j, at)); p.due.IsZero() || at.Before(p.due) {

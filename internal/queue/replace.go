@@ -15,12 +15,14 @@ var debouncedScript = loadScript("debounced")
 // debounce and oldJob are described in replace.lua.
 type (
 	debounce struct {
-		Name    string  `msgpack:"name"`
-		Ref     string  `msgpack:"ref"`
-		Since   int64   `msgpack:"since"`
-		TTL     int64   `msgpack:"ttl"`
-		Overdue bool    `msgpack:"overdue,omitempty"`
-		Old     *oldJob `msgpack:"old,omitempty"`
+		Name    string `msgpack:"name"`
+		Ref     string `msgpack:"ref"`
+		Since   int64  `msgpack:"since"`
+		TTL     int64  `msgpack:"ttl"`
+		Overdue bool   `msgpack:"overdue,omitempty"`
+		// NewPlace keeps the job from taking the place of Old.
+		NewPlace bool    `msgpack:"new_place,omitempty"`
+		Old      *oldJob `msgpack:"old,omitempty"`
 	}
 	oldJob struct {
 		Job       Schedule   `msgpack:"job"`
@@ -81,8 +83,8 @@ func (q *Queue) pendingDebounced(ctx context.Context, names []string) (map[strin
 type replacements struct {
 	*arrivals
 	pending map[string]pendingJob
-	// latest has the index of each name's last job in the page.
-	latest map[string]int
+	// latest has the index of each name's last job in the page, and places that of the move which has it.
+	latest, places map[string]int
 	// old has each name's pending job.
 	old map[string]*job.Job
 	// freed has the unique values that are free once the page has taken effect.
@@ -90,7 +92,7 @@ type replacements struct {
 }
 
 func newReplacements(p *arrivals, pending map[string]pendingJob) *replacements {
-	return &replacements{p, pending, map[string]int{}, map[string]*job.Job{}, map[string]bool{}}
+	return &replacements{p, pending, map[string]int{}, map[string]int{}, map[string]*job.Job{}, map[string]bool{}}
 }
 
 // hasToWait reports whether an entry is left for the next page, because only Redis can
@@ -108,8 +110,8 @@ func (r *replacements) add(i int) {
 	j := r.read[i].job
 	since := r.pending[j.Debounce].since
 	if before, ok := r.latest[j.Debounce]; ok {
-		since = time.UnixMilli(r.moves[before].Debounce.Since)
-		r.drop(before)
+		since = time.UnixMilli(r.moves[r.places[j.Debounce]].Debounce.Since)
+		r.end(always, r.read[before].job, job.Replaced)
 	} else if old, err := job.Parse(r.pending[j.Debounce].entry); err == nil {
 		if r.old[j.Debounce] = old; old.Unique != "" {
 			r.freed[old.Unique] = true
@@ -129,9 +131,21 @@ func (r *replacements) add(i int) {
 	d.TTL, r.moves[i].Debounce = markerLife(j, r.now), d
 }
 
-func (r *replacements) drop(i int) {
-	r.moves[i] = arrival{Drop: true}
-	r.end(always, r.read[i].job, job.Replaced)
+// takePlace follows add, once the job's move is decided. It does with a job earlier in the page
+// what replace.lua does with a pending one, so that the order does not depend on where a page ends.
+func (r *replacements) takePlace(i int) {
+	j := r.read[i].job
+	at, follows := r.places[j.Debounce]
+	if r.places[j.Debounce] = i; !follows {
+		return
+	}
+	old, m := r.moves[at], r.moves[i]
+	if old.Later != nil || m.Later != nil || old.Key != m.Key || old.Priority != m.Priority || j.Ordered {
+		m.Debounce.NewPlace, r.moves[at] = true, arrival{Drop: true}
+		return
+	}
+	m.Debounce.NewPlace, m.Debounce.Overdue = old.Debounce.NewPlace, old.Debounce.Overdue
+	r.moves[at], r.moves[i], r.places[j.Debounce] = m, arrival{Drop: true}, at
 }
 
 // finish has the last job of each name remove the job that was pending.
@@ -146,10 +160,11 @@ func (r *replacements) finish() {
 		}
 	}
 	for name, old := range r.old {
-		i := r.latest[name]
+		i := r.places[name]
 		if at, ok := inPage[old.Ref]; ok {
 			if at != i && !r.moves[at].Drop && r.moves[i].Unique == nil && !r.read[at].lost {
-				r.drop(at)
+				r.moves[at] = arrival{Drop: true}
+				r.end(always, r.read[at].job, job.Replaced)
 			}
 			continue
 		}
@@ -162,7 +177,11 @@ func (r *replacements) finish() {
 		}
 		stored := ScheduleJob(old, old.NotBefore())
 		stored.Entry = string(r.pending[name].entry)
-		r.moves[i].Debounce.Old = &oldJob{stored, old.Key, old.Priority, lists, max(MaxBatch, maxSearched/len(r.old))}
+		key := old.Key
+		if old.Expired(old.EnqueuedAt) {
+			key = "" // A job that had expired when it was read is in a lane without limits.
+		}
+		r.moves[i].Debounce.Old = &oldJob{stored, key, old.Priority, lists, max(MaxBatch, maxSearched/len(r.old))}
 		r.end(-i-1, old, job.Replaced)
 	}
 }

@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 	"jobd/internal/queue/queuetest"
+	"jobd/internal/redistest"
 )
 
 // debounce pushes a job with the debounce name "d" and these further members, reads it, and lists what that has ended.
@@ -34,7 +36,7 @@ func (f fixture) requireNoMarker() {
 }
 
 func TestAJobReplacesTheOneBeforeItWhereverThatWaits(t *testing.T) {
-	places := []string{``, `,"delay":"1h"`, `,"priority":3`, `,"key":"k"`, `,"key":"other","priority":-3`}
+	places := []string{``, `,"delay":"1h"`, `,"priority":3`, `,"key":"k"`, `,"key":"other","priority":-3`, `,"key":"k","expires_at":1e9`}
 	for name, limits := range map[string]*limit.PerKey{"plain": nil, "keyed": oneAtATime, "ordered": inOrder} {
 		t.Run(name, func(t *testing.T) {
 			queuetest.Everywhere(t, func(f fixture) {
@@ -211,4 +213,26 @@ func TestAPayloadThatQuotesAnEntryDoesNotPassForRead(t *testing.T) {
 		f.debounce(nil, "old", `,"payload":{"jobd":{"read":true,"ref":"r"}}`)
 		require.Equal(f, []string{"old replaced"}, f.debounce(nil, "new", ""))
 	})
+}
+
+func TestTheOrderDoesNotDependOnWhenJobsAreRead(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "--appendonly", "no")
+	choices := []string{``, `,"debounce":"d"`, `,"debounce":"d"`, `,"debounce":"e"`, `,"debounce":"d","delay":"1h"`, `,"debounce":"e","priority":1`, `,"priority":1`}
+	for seed := range uint64(40) {
+		var orders [2][]string
+		for side := range orders {
+			f, jobs, reads := fixture{queuetest.Connect(t, server.URL)}, rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
+			for id := range 12 {
+				if f.LPush(fmt.Sprintf(`{"id":"%d"%s}`, id, choices[jobs.IntN(len(choices))])); side == 0 || reads.IntN(5) == 0 {
+					f.ReadAll(nil)
+				}
+			}
+			f.ReadAll(nil)
+			for _, c := range f.Exchange(f.Join("a"), 99).Claimed {
+				orders[side] = append(orders[side], f.Read(c).ID)
+			}
+		}
+		require.Equal(t, orders[0], orders[1], "seed %d", seed)
+	}
 }

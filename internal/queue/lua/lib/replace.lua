@@ -2,6 +2,7 @@
 --
 --   name, ref, since, ttl  for the marker
 --   overdue                true if debounce_max has passed
+--   new_place              true if it is not to take the old job's place
 --   old                    the job to remove, if there is one: what remove_scheduled takes, with its
 --                          key and priority, the wait_lists that it may be in, and how deep to search
 --
@@ -53,14 +54,14 @@ local function replace(job, entry, leaving)
 
   local lane = lane_of(old)
   local index = search(lane_list(lane), old)
-  if index and lane == job.lane and not rule_for(key_of(lane)).ordered then
+  if index and not debounce.new_place and lane == job.lane and not rule_for(key_of(lane)).ordered then
     call('LSET', lane_list(lane), whole(-index - 1), entry)
     return true, true
   end
   if remove_from_lane(lane, old, index) then return true end
 
   index = search(queue, old)
-  if index and not job.lane and not job.later then
+  if index and not debounce.new_place and not job.lane and not job.later then
     call('LSET', queue, whole(-index - 1), entry)
     return true, true
   end
