@@ -45,8 +45,51 @@ type Task struct {
 	Job *job.Job
 	// Deadline is when the attempt times out, by this host's clock.
 	Deadline time.Time
+	// Reporter takes what the handler says about the job while it runs.
+	Reporter Reporter
 	Result   Result
 }
+
+// Reporter hears from the handler of one task, until that is finished. Calls come one at a time,
+// in the order of the handler's lines. It keeps none of the bytes that it is given.
+//
+// An error is the reason for which the run has failed. The handler makes no further call, and
+// finishes the task as Failed with that reason, whatever its answer.
+type Reporter interface {
+	// Progress takes the share of the work that is done, from 0 to 1, and a note. Nil leaves either as it is.
+	Progress(share *float64, note *string)
+	Log(text string)
+	// Checkpoint takes a state as JSON. Unless it is nil, saved is called once Redis has this
+	// state and no later one has come. That is on another goroutine, which it must not block.
+	Checkpoint(state []byte, saved func()) error
+	// Spawn takes a JSON list of children. It waits while Redis is behind with storing
+	// them, so the handler must hold no lock. Stopping the task ends the wait.
+	Spawn(children []byte) error
+}
+
+// Wait is a handler's answer that the job is to run again later.
+type Wait struct {
+	// For is how long the job waits, or waits at most. It is nil only beside Signal or Children.
+	For *time.Duration
+	// Hold is for a wait with neither Signal nor Children.
+	Hold   Hold
+	Signal string
+	// Children says that the job waits for those that the run has spawned. It excludes Signal.
+	Children bool
+	// OnChildFailure, if it is set, takes the place of the job's.
+	OnChildFailure job.FailurePolicy
+}
+
+// Hold is what may start no job during a wait.
+type Hold string
+
+// What a wait can hold, for up to MaxHold.
+const (
+	HoldQueue Hold = "queue"
+	HoldKey   Hold = "key"
+
+	MaxHold = 24 * time.Hour
+)
 
 // Status is how an attempt ended.
 type Status uint8
@@ -75,6 +118,8 @@ const (
 	// Crashed means that a worker process with room for several jobs died before it
 	// answered this one. Only if Sharers is 1 is that known to be the job's doing.
 	Crashed
+	// Waiting means that the handler has answered with a Wait. It costs no attempt.
+	Waiting
 )
 
 // Result is what came of a task.
@@ -84,6 +129,12 @@ type Result struct {
 	Output []byte
 	// Cut says that Output is only the start of the result.
 	Cut bool
+	// Then, if it is set, is the JSON of the stages that take the place of the job's own after a success.
+	Then []byte
+	// Wait is set if the status is Waiting.
+	Wait *Wait
+	// State, if it is set, is the JSON of a state to store in the same step as a wait or a failure.
+	State []byte
 	// Error is valid UTF-8 of at most MaxError bytes.
 	Error string
 	// RetryAfter, if positive, replaces the backoff of a failed attempt.

@@ -62,7 +62,8 @@ func (b *Bookkeeping) ClearSuspicion() {
 }
 
 var bookkeepingFields = schema{
-	// A script looks for this member right after the opening brace.
+	// A script looks for "read" right after the opening brace. So this member has an entry read again.
+	{"unlaunched", func(*Job, []byte) error { return nil }, func(dst []byte, j *Job) []byte { return appendFlag(dst, j.Read && j.Children != nil) }},
 	bind("read", readFlag, appendFlag, func(j *Job) *bool { return &j.Read }),
 	bind("ref", readRef, appendText, func(j *Job) *string { return &j.Ref }),
 	bind("turn", readName, appendText, func(j *Job) *string { return &j.LastTicket }),

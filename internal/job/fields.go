@@ -21,7 +21,7 @@ type schema []field
 
 var jobFields = schema{
 	// The priority comes first, where a script can read it without decoding the job.
-	{"priority", readPriority, func(dst []byte, j *Job) []byte { return appendNumber(dst, int64(j.Priority)) }},
+	{"priority", readPriority, appendPriority},
 	bind("id", readName, appendText, func(j *Job) *string { return &j.ID }),
 	bind("type", readName, appendText, func(j *Job) *string { return &j.Type }),
 	bind("queue", readQueue, appendText, func(j *Job) *string { return &j.Queue }),
@@ -43,12 +43,17 @@ var jobFields = schema{
 	bind("debounce", readName, appendText, func(j *Job) *string { return &j.Debounce }),
 	bind("debounce_max", readDuration, appendDuration, func(j *Job) *time.Duration { return &j.DebounceMax }),
 	{"then", nil, func(dst []byte, j *Job) []byte { return append(dst, j.Then...) }},
+	{"children", readChildren, func(dst []byte, j *Job) []byte { return append(dst, j.Children...) }},
+	bind("on_child_failure", readFailurePolicy, appendFailurePolicy, func(j *Job) *FailurePolicy { return &j.OnChildFailure }),
+	bind("signal", readName, appendText, func(j *Job) *string { return &j.Signal }),
 	bind("enqueued_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.EnqueuedAt }),
 	bind("attempts", readCount, appendCount, func(j *Job) *int { return &j.Attempts }),
 	bind("retry_after", readTime, appendSetTime, func(j *Job) *time.Time { return &j.RetryAfter }),
 	bind("last_error", readMessage, appendMessage, func(j *Job) *string { return &j.LastError }),
 	bind("last_error_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.LastErrorAt }),
 	bind("dead_lettered_at", readTime, appendSetTime, func(j *Job) *time.Time { return &j.DeadLetteredAt }),
+	{"workflow", readWorkflow, appendWorkflow},
+	bind("signalled", readSignalled, appendSignalled, func(j *Job) *[]byte { return &j.Signalled }),
 	{"jobd", readBookkeeping, appendBookkeeping}, // last, so that it is never taken for a stamp
 }
 

@@ -38,6 +38,12 @@ type Job struct {
 	// Then is the next stage as it was written: a job, or a list of jobs.
 	Then []byte
 
+	// Children is the list of children as it was written, until they are launched.
+	Children       []byte
+	OnChildFailure FailurePolicy
+	// Signal makes the entry a signal for the jobs that ID names, and no job.
+	Signal string
+
 	EnqueuedAt     time.Time
 	Attempts       int // failed attempts so far
 	RetryAfter     time.Time
@@ -45,6 +51,7 @@ type Job struct {
 	LastErrorAt    time.Time
 	DeadLetteredAt time.Time
 
+	Workflow
 	Bookkeeping
 
 	// DuplicateOf is the ref of the job for which an enqueue dropped this one. It is never stored.
@@ -52,7 +59,7 @@ type Job struct {
 
 	ownPriority bool // The entry gives a priority, if only 0, so it inherits none.
 
-	stage int    // how many stages are around this one while it is parsed
+	stage int    // how many stages and children are around this one while it is parsed
 	next  []*Job // the stages in Then, until checkStages has seen them
 }
 
@@ -89,8 +96,11 @@ func (j *Job) NotBefore() time.Time { return later(j.RunAt, j.RetryAfter) }
 
 // Expired reports whether an anchored job has missed its time to start.
 func (j *Job) Expired(now time.Time) bool {
-	return !j.Started && !j.ExpiresAt.IsZero() && now.After(j.ExpiresAt)
+	return j.CanExpire() && now.After(j.ExpiresAt)
 }
+
+// CanExpire reports whether the job has a time by which to start, and has yet to start.
+func (j *Job) CanExpire() bool { return !j.ExpiresAt.IsZero() && !j.Started && j.Wait == nil }
 
 // Repeat reports whether a handler may have had the job before, in this attempt or an earlier one.
 func (j *Job) Repeat() bool { return j.Started || j.LastError != "" }
@@ -98,8 +108,13 @@ func (j *Job) Repeat() bool { return j.Started || j.LastError != "" }
 // HasFailed reports whether a run of the job has failed or has been refused, so that it may be in backoff.
 func (j *Job) HasFailed() bool { return !j.LastErrorAt.IsZero() || j.Refused }
 
+// MayHoldKey reports whether an ordered key may be waiting for the job to come back.
+func (j *Job) MayHoldKey() bool { return j.Key != "" && (j.HasFailed() || j.Wait != nil) }
+
 // WantsResult reports whether anything will read the job's result.
-func (j *Job) WantsResult() bool { return j.Keep > 0 || j.Reply || j.Cache != "" || j.Then != nil }
+func (j *Job) WantsResult() bool {
+	return j.Keep > 0 || j.Reply || j.Cache != "" || j.Then != nil || j.Parent != nil
+}
 
 // Revive gives a dead job fresh attempts. It keeps its ref and its last error.
 func (j *Job) Revive() {

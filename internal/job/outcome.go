@@ -12,11 +12,12 @@ const DefaultQueue = "default"
 // Outcome is something that happened to a job.
 type Outcome string
 
-// The outcomes. A job that Failed or was Recovered runs again; the others end it.
+// The outcomes. A job that Failed, was Recovered or is Suspended runs again; the others end it.
 const (
 	Succeeded Outcome = "succeeded"
 	Failed    Outcome = "failed"
 	Recovered Outcome = "recovered"
+	Suspended Outcome = "suspended"
 	Dead      Outcome = "dead"
 	Expired   Outcome = "expired"
 	Duplicate Outcome = "duplicate"
@@ -25,10 +26,10 @@ const (
 )
 
 // Ends reports whether the outcome is the job's last.
-func (o Outcome) Ends() bool { return o != "" && o != Failed && o != Recovered }
+func (o Outcome) Ends() bool { return o != "" && o != Failed && o != Recovered && o != Suspended }
 
-// Outcomes lists every outcome.
-var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate, Cancelled, Replaced}
+// Outcomes lists every outcome. Redis stores counts in this order, so a new one goes last.
+var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate, Cancelled, Replaced, Suspended}
 
 var refEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
 

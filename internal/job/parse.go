@@ -74,11 +74,16 @@ func (src source) plainJob() (*Job, error) {
 	if j.DebounceMax > 0 && j.Debounce == "" {
 		return nil, errors.New(`"debounce_max" needs "debounce": add the name under which jobs replace each other`)
 	}
+	if j.Signal != "" {
+		if err := j.CheckSignal(); err != nil {
+			return nil, err
+		}
+	}
 	if size > MaxSize && j.Ref == "" {
 		return nil, tooLarge(size)
 	}
 	if src.stage == 0 {
-		if err := j.checkStages(); err != nil {
+		if err := j.checkDescendants(); err != nil {
 			return nil, err
 		}
 	}

@@ -29,3 +29,11 @@ func readPriority(j *Job, value []byte) (err error) {
 	j.ownPriority = true
 	return err
 }
+
+// appendPriority writes a 0 only for a job that has yet to inherit, and must not.
+func appendPriority(dst []byte, j *Job) []byte {
+	if j.Priority == 0 && j.ownPriority && j.stage > 0 {
+		return append(dst, '0')
+	}
+	return appendNumber(dst, int64(j.Priority))
+}

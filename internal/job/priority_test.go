@@ -30,6 +30,6 @@ func TestStagesInheritAPriorityUnlessTheyGiveOne(t *testing.T) {
 	entries, err := j.Next("q", []byte("1"), false, time.Now())
 	require.NoError(t, err)
 	for i, want := range []int{-5, 0, 7} {
-		require.Equal(t, want, Describe(entries[i]).Job.Priority)
+		require.Equal(t, want, Describe(entries[i].Entry).Job.Priority)
 	}
 }

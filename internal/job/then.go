@@ -54,6 +54,16 @@ func parseStage(value []byte, stage int) (jobs []*Job, err error) {
 	return jobs, err
 }
 
+// checkDescendants refuses a job whose stages or children could not be enqueued.
+func (j *Job) checkDescendants() error {
+	if j.Children != nil {
+		if err := j.checkChildren(); err != nil {
+			return fmt.Errorf(`field "children": %w`, err)
+		}
+	}
+	return j.checkStages()
+}
+
 // checkStages refuses a pipeline in which a stage would break a limit by what it inherits,
 // so that no stage runs before one that cannot. It uses up the stages that readThen kept.
 func (j *Job) checkStages() error {
@@ -61,49 +71,109 @@ func (j *Job) checkStages() error {
 	j.next = nil
 	for _, next := range stages {
 		next.inherit(j)
+		next.Parent = j.Parent
 		if metaSize(next.Meta) > maxMeta {
 			return fmt.Errorf(`field "then": a stage's "meta" passes %d KiB with what it inherits from the stages before it: put large data under "payload"`, maxMeta>>10)
 		}
 		if size += len(next.Encode()) + stageRoom; size > MaxSize+slack {
 			return fmt.Errorf(`field "then": with the "meta" and "key" that they inherit, the jobs of one stage are over %d MiB together: use fewer or smaller ones`, MaxSize>>20)
 		}
-		if err := next.checkStages(); err != nil {
+		if err := next.checkDescendants(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Next makes the entries that follow the job's success on the named queue.
+// ReplaceThen gives the job the stages that its handler has named. An empty list leaves it with none.
+func (j *Job) ReplaceThen(value []byte) error {
+	changed := *j
+	changed.Then = nil
+	value, err := checkValue(value)
+	if err == nil {
+		err = readThen(&changed, value)
+	}
+	if err == nil {
+		err = changed.checkStages()
+	}
+	if err != nil {
+		return fmt.Errorf(`the handler's "then" is refused: %w`, err)
+	}
+	j.Then = changed.Then
+	return nil
+}
+
+// Stage is a job that follows another's success, and its entry.
+type Stage struct {
+	*Job
+	Entry []byte
+}
+
+// Next makes the stages that follow the job's success on the named queue.
 // result is its result as JSON, and cut says that this is only the start of it.
-func (j *Job) Next(queue string, result []byte, cut bool, now time.Time) ([][]byte, error) {
+func (j *Job) Next(queue string, result []byte, cut bool, now time.Time) ([]Stage, error) {
 	jobs, err := parseStage(j.Then, 1)
 	if err != nil {
 		return nil, err
 	}
-	if cut && slices.ContainsFunc(jobs, func(next *Job) bool { return next.Payload == nil }) {
-		return nil, errors.New(`the handler succeeded, but its result is over 1 MiB and "then" needs it whole: store it elsewhere and return its address`)
-	}
-	entries, size := make([][]byte, len(jobs)), 0
-	for i, next := range jobs {
-		next.follow(j, queue, result, now)
-		entries[i] = next.Encode()
-		if size += len(entries[i]); size > MaxSize+slack {
-			return nil, fmt.Errorf(`the handler succeeded, but with its result the jobs in "then" are over %d MiB together: pass on an address instead`, MaxSize>>20)
+	if slices.ContainsFunc(jobs, func(next *Job) bool { return next.Payload == nil }) {
+		if cut {
+			return nil, errors.New(`the handler succeeded, but its result is over 1 MiB and "then" needs it whole: store it elsewhere and return its address`)
+		}
+		if _, err := checkValue(result); err != nil {
+			return nil, fmt.Errorf(`the handler succeeded, but its result cannot be the payload of "then": %w`, err)
 		}
 	}
-	return entries, nil
+	stages, size := make([]Stage, len(jobs)), 0
+	for i, next := range jobs {
+		next.follow(j, queue, result, now)
+		stages[i] = Stage{next, next.Encode()}
+		if size += len(stages[i].Entry); size > MaxSize+slack {
+			return nil, fmt.Errorf(`the handler succeeded, but with its result the jobs in "then" are over %d MiB together: pass on an address instead`, MaxSize>>20)
+		}
+		// A stage that turned out to be malformed in its queue would never be known to have ended.
+		if next.Children != nil || next.Signal != "" {
+			if _, err := Parse(stages[i].Entry); err != nil {
+				return nil, fmt.Errorf(`the handler succeeded, but with its result a job in "then" is refused: %w`, err)
+			}
+		}
+	}
+	return stages, nil
 }
 
 func (j *Job) follow(before *Job, queue string, result []byte, now time.Time) {
-	j.Ref, j.EnqueuedAt = NewRef(), now
+	j.Ref, j.EnqueuedAt, j.Workflow = NewRef(), now, Workflow{}
 	if j.Queue == "" {
 		j.Queue = queue
 	}
-	if j.Payload == nil {
-		j.Payload = result
+	j.receive(result)
+	if j.stage = 0; j.Signal == "" {
+		j.Parent = before.Parent
+		j.inherit(before)
 	}
-	j.inherit(before)
+}
+
+// receive gives a result to a job without a payload. One with children passes it on to
+// them, since it gets their results itself.
+func (j *Job) receive(result []byte) {
+	switch {
+	case j.Payload != nil:
+	case j.Children == nil:
+		j.Payload = result
+	default:
+		list := []byte("[")
+		_ = eachChild(j.Children, j.stage+1, func(child *Job, _ []byte) error { // They have been checked.
+			if len(list) > 1 {
+				list = append(list, ',')
+			}
+			child.receive(result)
+			if list = append(list, child.Encode()...); len(list) > MaxSize+slack {
+				return tooLarge(len(list)) // The caller finds the entry too large.
+			}
+			return nil
+		})
+		j.Children = append(list, ']')
+	}
 }
 
 func (j *Job) inherit(before *Job) {

@@ -18,7 +18,7 @@ func TestTheNextStageInheritsAndGetsTheResult(t *testing.T) {
 	entries, err := j.Next("q", []byte(`"\ud800"`), false, time.Unix(5, 0))
 	require.NoError(t, err)
 
-	first, second := Describe(entries[0]).Job, Describe(entries[1]).Job
+	first, second := Describe(entries[0].Entry).Job, Describe(entries[1].Entry).Job
 	require.Equal(t, []any{"q", "k", `"\ud800"`, j.Meta}, []any{first.Queue, first.Key, string(first.Payload), first.Meta})
 	require.Equal(t, []any{"other", "own", `[]`, map[string]string{"a": "1", "b": "2"}}, []any{second.Queue, second.Key, string(second.Payload), second.Meta})
 	require.NotEqual(t, first.Ref, second.Ref)
@@ -65,7 +65,7 @@ func TestALimitThatAStageBreaksByInheritingIsFoundBeforeTheFirstRuns(t *testing.
 		require.NoError(t, err, "a value that is replaced, or a sibling's, does not count")
 		next, err := j.Next("q", []byte("1"), false, time.Unix(5, 0))
 		require.NoError(t, err)
-		_, err = Parse(next[0])
+		_, err = Parse(next[0].Entry)
 		require.NoError(t, err)
 	}
 }

@@ -124,8 +124,8 @@ func (p *Policy) succeed(j *job.Job, result handler.Result, now time.Time) queue
 		if err != nil {
 			return bury(j, err.Error(), now)
 		}
-		for _, entry := range next {
-			s.Add(queue.Forward{Entry: script.Text(entry)})
+		for _, stage := range next {
+			s.Add(queue.Forward{Entry: script.Text(stage.Entry)})
 		}
 	}
 	return s
