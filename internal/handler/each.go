@@ -43,7 +43,7 @@ func (e *Each) Start(tasks []*Task) {
 }
 
 // Stop implements Handler.
-func (e *Each) Stop(task *Task) {
+func (e *Each) Stop(task *Task, _ Urgency) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if cancel, ok := e.running[task]; ok {

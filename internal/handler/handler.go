@@ -23,12 +23,23 @@ type Handler interface {
 	// Start begins the tasks. Each is given to Listener.Finished exactly once,
 	// when its work has really ended. The slice is the caller's again on return.
 	Start(tasks []*Task)
-	// Stop ends a task's work early. It does nothing to a task that has finished.
-	Stop(task *Task)
+	// Stop ends a task's work early. It does nothing to a task that has finished, and
+	// nothing more to one that it has been called for, unless the urgency has risen.
+	Stop(task *Task, urgency Urgency)
 	// Close waits until the handler's processes and goroutines have ended.
 	// The caller has no unfinished task.
 	Close()
 }
+
+// Urgency is how soon a stop must take effect. It matters only to a worker that can be asked to stop a job.
+type Urgency uint8
+
+const (
+	// Patient gives the worker some seconds to answer, so that its other jobs can go on.
+	Patient Urgency = iota
+	// Urgent ends the work within one and a half times the handler's KillGrace, on which locks and leases rely.
+	Urgent
+)
 
 // Listener hears from a handler, on any goroutine. Its methods never block and
 // never call the handler.

@@ -123,16 +123,19 @@ func (e *executor) collect(reused []*attempt) []*attempt {
 	return finished
 }
 
-// stop ends an attempt early. The first cause stands.
+// stop ends an attempt early. The first cause stands, but a withdrawal hurries an earlier stop.
 func (e *executor) stop(a *attempt, why cause) {
 	e.mu.Lock()
-	first := e.active[&a.Task] != nil && a.stopped == notStopped
-	if first {
+	active, earlier := e.active[&a.Task] != nil, a.stopped
+	if active && earlier == notStopped {
 		a.stopped = why
 	}
 	e.mu.Unlock()
-	if first {
-		a.handler.Stop(&a.Task)
+	switch {
+	case active && why == withdrawn && earlier != withdrawn:
+		a.handler.Stop(&a.Task, handler.Urgent)
+	case active && earlier == notStopped:
+		a.handler.Stop(&a.Task, handler.Patient)
 	}
 }
 

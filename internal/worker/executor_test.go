@@ -16,8 +16,8 @@ type callRecorder struct {
 	calls []string
 }
 
-func (h *callRecorder) Start([]*handler.Task) { h.calls = append(h.calls, "start") }
-func (h *callRecorder) Stop(*handler.Task)    { h.calls = append(h.calls, "stop") }
+func (h *callRecorder) Start([]*handler.Task)               { h.calls = append(h.calls, "start") }
+func (h *callRecorder) Stop(*handler.Task, handler.Urgency) { h.calls = append(h.calls, "stop") }
 
 // A handler ignores the stop of a task that it does not have yet.
 func TestAnAttemptThatIsWithdrawnBeforeItsStartIsStoppedOnceAfterIt(t *testing.T) {

@@ -129,7 +129,7 @@ func TestNoDescendantIsLeft(t *testing.T) {
 	h, l := open(t, dir, "sh", "-c", `trap "exit 0" TERM; (trap "" TERM; exec sleep 100) & echo $! > pid; wait`)
 	task := l.Begin(t, h, handlertest.Job("1"))
 	pid := handlertest.AwaitLine(t, dir, "pid")
-	h.Stop(task)
+	h.Stop(task, handler.Patient)
 	assert.Equal(t, handler.Stopped, l.Next(t).Result.Status)
 	assert.False(t, handlertest.Alive(t, pid))
 }

@@ -114,7 +114,7 @@ func (h *Handler) Start(tasks []*handler.Task) {
 }
 
 // Stop implements handler.Handler. The only way to stop a job is to end its process.
-func (h *Handler) Stop(task *handler.Task) {
+func (h *Handler) Stop(task *handler.Task, _ handler.Urgency) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if a, ok := h.running[task]; ok {

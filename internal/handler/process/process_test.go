@@ -136,7 +136,7 @@ func TestStopFreesTheOthersAndKeepsTheirSuccess(t *testing.T) {
 		`trap 'ok; exit' TERM; ready; next && next && next || exit; (trap "" TERM; exec sleep 100) & echo $! > pid; wait`)
 	tasks := r.start(t, 3)
 	pid := handlertest.AwaitLine(t, r.dir, "pid")
-	r.h.Stop(tasks[0])
+	r.h.Stop(tasks[0], handler.Patient)
 	r.Next(t)
 	assert.False(t, handlertest.Alive(t, pid))
 	for i, want := range []handler.Status{handler.Stopped, handler.Interrupted, handler.Succeeded} {

@@ -70,7 +70,7 @@ func TestStopBeforeThereIsAConnection(t *testing.T) {
 			h, l := open(t, Options{URL: server.URL, TLS: client})
 			task := &handler.Task{Job: handlertest.Job("1"), Deadline: time.Now().Add(c.timeout)}
 			h.Start([]*handler.Task{task})
-			h.Stop(task)
+			h.Stop(task, handler.Patient)
 			if c.answers {
 				close(g.open)
 			} else {
@@ -96,7 +96,7 @@ func TestShortTimeoutOnAHostThatIsSlowToConnect(t *testing.T) {
 	for range 50 {
 		task := &handler.Task{Job: handlertest.Job("1"), Deadline: time.Now()}
 		h.Start([]*handler.Task{task})
-		h.Stop(task)
+		h.Stop(task, handler.Patient)
 		if l.Next(t).Result.Status == handler.Stopped {
 			return
 		}

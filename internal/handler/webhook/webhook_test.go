@@ -156,7 +156,7 @@ func TestStopHangsUp(t *testing.T) {
 	})})
 	task := l.Begin(t, h, handlertest.Job("1"))
 	<-events
-	h.Stop(task)
+	h.Stop(task, handler.Patient)
 	assert.Equal(t, handler.Result{Status: handler.Stopped, Abandoned: true}, l.Next(t).Result)
 	assert.Equal(t, "hung up", <-events)
 }
