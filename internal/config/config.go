@@ -71,6 +71,8 @@ type Queue struct {
 	Env     map[string]string
 	Secrets []string
 	TLS     tlsfiles.Settings // for URL, with absolute paths
+	// Envelope has a command or a URL speak the lines that a process does.
+	Envelope bool
 
 	Concurrency  int
 	Processes    int // at most Concurrency; zero means one for each slot, started as needed

@@ -16,6 +16,7 @@ var (
 	anyHandler  = []string{"command", "url", "process"}
 	forPrograms = []string{"command", "process"}
 	forProcess  = []string{"process"}
+	forOneJob   = []string{"command", "url"}
 	forURL      = []string{"url"}
 )
 
@@ -38,6 +39,8 @@ var queueSettings = section[Queue]{
 	"secret":  {read: readSecrets, secret: true, handlers: forURL},
 	"tls":     {read: readQueueTLS, handlers: forURL},
 	"env":     {read: readEnv, handlers: forPrograms},
+
+	"envelope": {read: func(q *Queue, v value) error { return v.boolean(&q.Envelope) }, handlers: forOneJob},
 
 	"concurrency":   {read: func(q *Queue, v value) error { return v.integer(&q.Concurrency, 1, maxConcurrency) }},
 	"processes":     {read: func(q *Queue, v value) error { return v.integer(&q.Processes, 1, maxConcurrency) }, handlers: forProcess},

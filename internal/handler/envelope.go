@@ -71,7 +71,7 @@ func Variables() []string {
 	return names
 }
 
-// AppendLine appends the job line: one JSON object and a newline.
+// AppendLine appends the job line: one JSON object and a newline. Only it has the job's state and why it has resumed.
 func (e Envelope) AppendLine(dst []byte, seq uint64) []byte {
 	dst = strconv.AppendUint(append(dst, `{"seq":`...), seq, 10)
 	for i := range Fields {
@@ -84,6 +84,12 @@ func (e Envelope) AppendLine(dst []byte, seq uint64) []byte {
 			dst = job.AppendString(append(dst, f.member...), text)
 		}
 	}
+	if state := e.Job.State; state != nil {
+		dst = append(append(dst, `,"state":`...), state...)
+	}
+	if e.Job.Wait != nil {
+		dst = append(append(dst, `,"resumed":`...), e.Job.Resumed()...)
+	}
 	dst = append(append(dst, `,"payload":`...), e.Payload()...)
 	return append(dst, "}\n"...)
 }
@@ -92,10 +98,10 @@ var null = []byte("null")
 
 // Payload is the JSON that a handler gets for the job. It is read-only.
 func (e Envelope) Payload() []byte {
-	if len(e.Job.Payload) == 0 {
-		return null
+	if input := e.Job.Input(); len(input) > 0 {
+		return input
 	}
-	return e.Job.Payload
+	return null
 }
 
 // metaObject is meta as a JSON object, in the order of its names.

@@ -1,5 +1,5 @@
 // Package handler defines how a worker hands jobs to the code that does them.
-// Its subpackages are the three kinds: command, webhook and process.
+// Its subpackages are the three kinds (command, webhook and process), and the protocol that they share.
 package handler
 
 import (
@@ -150,7 +150,7 @@ type Result struct {
 	Error string
 	// RetryAfter, if positive, replaces the backoff of a failed attempt.
 	RetryAfter time.Duration
-	// Abandoned says that Stop only closed the connection, so that the work may go on
+	// Abandoned says that jobd only closed the connection, so that the work may go on
 	// until the task's Deadline.
 	Abandoned bool
 	// Sharers is how many unanswered jobs a crashed worker had read, this one included.

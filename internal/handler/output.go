@@ -41,7 +41,7 @@ func Failure(status Status, summary, detail string) Result {
 	if summary != "" && detail != "" {
 		summary += ": "
 	}
-	return Result{Status: status, Error: summary + lastText(detail, MaxError-len(summary))}
+	return Result{Status: status, Error: summary + strings.Clone(lastText(detail, MaxError-len(summary)))}
 }
 
 // lastText is the end of s as valid UTF-8 of at most limit bytes.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/handler"
+	"jobd/internal/handler/protocol"
 )
 
 const (
@@ -36,6 +38,8 @@ type Options struct {
 	Dir  string
 	// Env is the whole environment but for the job's variables.
 	Env []string
+	// Envelope gives the command the whole job line, and reads its stdout as the lines of the protocol.
+	Envelope bool
 	// KillGrace is the time between TERM and KILL.
 	KillGrace  time.Duration
 	Supervisor *child.Supervisor
@@ -76,13 +80,16 @@ func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
 	defer context.AfterFunc(ctx, func() { process.Stop(h.opts.KillGrace) })()
 
 	var streams sync.WaitGroup
-	var stdout []byte
+	var stdout protocol.Stream
 	var stderr string
-	streams.Go(func() { stdout, _ = handler.ReadResult(pipes.Stdout) })
+	streams.Go(func() { stdout = h.readStdout(ctx, task, process, pipes.Stdout) })
 	streams.Go(func() { stderr = handler.ReadError(pipes.Stderr) })
-	if payload := envelope.Payload(); len(payload) < pipeRoom {
+	switch payload := envelope.Payload(); {
+	case h.opts.Envelope:
+		streams.Go(func() { feed(pipes, envelope.AppendLine(nil, protocol.OnlySeq)) })
+	case len(payload) < pipeRoom:
 		feed(pipes, slices.Concat(payload, newline))
-	} else {
+	default:
 		streams.Go(func() { feed(pipes, payload, newline) })
 	}
 	exit := process.Wait()
@@ -90,10 +97,12 @@ func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
 	streams.Wait()
 
 	switch {
-	case exit.Stopped:
+	case stdout.Verdict.Status != 0:
+		return stdout.Verdict
+	case exit.Stopped, stdout.Late:
 		return handler.Failure(handler.Stopped, "", stderr)
 	case exit.Code == 0:
-		return handler.Success(stdout)
+		return stdout.Success()
 	case exit.Code == exitPermanent:
 		return handler.Failure(handler.Rejected, exit.String(), stderr)
 	case exit.Code == exitUnavailable:
@@ -103,6 +112,20 @@ func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
 		return handler.Failure(handler.Unreachable, err.Error(), "")
 	}
 	return handler.Failure(handler.Failed, exit.String(), stderr)
+}
+
+// readStdout ends the command at a bad line. One that has answered is left to exit.
+func (h *Handler) readStdout(ctx context.Context, task *handler.Task, process *child.Process, r io.Reader) (stdout protocol.Stream) {
+	if !h.opts.Envelope {
+		stdout.Output, _ = handler.ReadResult(r)
+		return stdout
+	}
+	stdout, _ = protocol.ReadStream(ctx, r, task.Reporter, func(faulty bool) {
+		if faulty {
+			process.Stop(h.opts.KillGrace)
+		}
+	})
+	return stdout
 }
 
 var newline = []byte("\n")

@@ -14,14 +14,19 @@ import (
 func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound bool, err error) {
 	h := w.pool
 	h.mu.Lock()
-	h.workers[w.index] = nil
+	if !w.retiring {
+		h.workers[w.index] = nil
+	}
 	var tasks, crashed []*handler.Task
 	behind, shared := false, false
 	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {
 		a := w.pending[seq]
+		a.disarm()
 		switch {
 		case a.verdict != nil:
 			a.task.Result = *a.verdict
+		case a.stopped:
+			a.task.Result = handler.Result{Status: handler.Stopped}
 		case a.offset >= taken:
 			a.task.Result = handler.Failure(handler.Unsent, "the worker ended before it read the job", "")
 		case w.killed && exit.Stopped:
@@ -31,10 +36,11 @@ func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound 
 			crashed, shared = append(crashed, a.task), shared || seq <= w.sharedThrough
 		}
 		a.task.Result.Behind = behind
-		behind = behind || a.task.Result.Status != handler.Succeeded
+		behind = behind || !stands(a.task.Result.Status)
 		delete(h.running, a.task)
 		tasks = append(tasks, a.task)
 	}
+	clear(w.pending)
 	sharers := len(crashed)
 	if shared {
 		sharers = max(sharers, 2) // A job that has been answered may be what ended the process.
@@ -48,7 +54,7 @@ func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound 
 	switch {
 	case w.readyAt.IsZero():
 		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, exit)
-	case w.killed || w.recycled():
+	case w.killed || w.isSpent:
 		sound = true
 	default:
 		// Finding the culprit among several jobs takes a few restarts, which should not wait.

@@ -28,12 +28,14 @@ type Options struct {
 	// Env is the whole environment.
 	Env         []string
 	Concurrency int
-	// Processes share the concurrency. 0 means one for each slot, started as needed.
+	// Processes share the concurrency. With 0 they start as needed, and each has one slot, or as many as it asks for.
 	Processes int
 	// RecycleAfter, if positive, is how many jobs a process gets before it is replaced.
 	RecycleAfter int
 	// KillGrace is the time from the end of stdin to TERM, and from TERM to KILL.
 	KillGrace time.Duration
+	// CancelPatience is how long a worker has to answer the cancel line of a patient stop. It is 10 s by default.
+	CancelPatience time.Duration
 	// ReadyTimeout is a minute by default.
 	ReadyTimeout time.Duration
 	Supervisor   *child.Supervisor
@@ -66,6 +68,7 @@ type assignment struct {
 func New(opts Options, l handler.Listener) *Handler {
 	opts.Concurrency = max(opts.Concurrency, 1)
 	opts.ReadyTimeout = cmp.Or(opts.ReadyTimeout, time.Minute)
+	opts.CancelPatience = cmp.Or(opts.CancelPatience, 10*time.Second)
 	opts.Env = child.Environ(opts.Env)
 	opts.Log = cmp.Or(opts.Log, zap.NewNop())
 	h := &Handler{
@@ -88,7 +91,7 @@ func (h *Handler) Room() int {
 	for _, w := range h.workers {
 		room += w.room()
 	}
-	return room
+	return min(room, max(h.opts.Concurrency-len(h.running), 0))
 }
 
 // Start implements handler.Handler.
@@ -113,12 +116,12 @@ func (h *Handler) Start(tasks []*handler.Task) {
 	}
 }
 
-// Stop implements handler.Handler. The only way to stop a job is to end its process.
-func (h *Handler) Stop(task *handler.Task, _ handler.Urgency) {
+// Stop implements handler.Handler.
+func (h *Handler) Stop(task *handler.Task, urgency handler.Urgency) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if a, ok := h.running[task]; ok {
-		a.worker.stopFor(a.seq)
+		a.worker.stopFor(a.seq, urgency)
 	}
 }
 
@@ -146,18 +149,20 @@ func (h *Handler) roomiest() *worker {
 	return best
 }
 
-// growIfFull doubles the workers if all are busy. It waits for any worker that is
-// starting, so that one that cannot start is not multiplied.
+// growIfFull doubles the workers if all are busy, as far as the concurrency needs. It waits for any
+// worker that is starting, so that one that cannot start is not multiplied.
 func (h *Handler) growIfFull() {
 	if len(h.workers) == h.maxWorkers || h.closing.Err() != nil {
 		return
 	}
+	lacking, each := h.opts.Concurrency, 1
 	for _, w := range h.workers {
 		if w == nil || len(w.pending) < w.slots {
 			return
 		}
+		lacking, each = lacking-w.slots, w.slots
 	}
-	h.addWorkers(len(h.workers))
+	h.addWorkers(min(len(h.workers), (lacking+each-1)/each))
 }
 
 func (h *Handler) addWorkers(n int) {
@@ -175,14 +180,16 @@ func (h *Handler) keepRunning(index int) {
 	}
 	delays := sleep.Backoff(minRestartDelay, maxRestartDelay)
 	for h.closing.Err() == nil {
-		sound, err := h.runWorker(index, slots)
+		vacated := make(chan vacancy, 1)
+		h.wg.Go(func() { h.runWorker(index, slots, vacated) })
+		v := <-vacated
 		delay := delays.NextBackOff()
-		if sound {
+		if v.sound {
 			delay = 0
 			delays.Reset()
 		}
-		if err != nil && h.closing.Err() == nil {
-			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(err))
+		if v.err != nil && h.closing.Err() == nil {
+			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(v.err))
 		}
 		sleep.For(h.closing, delay)
 	}

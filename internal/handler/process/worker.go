@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -18,51 +19,55 @@ const keptBuffer = 256 << 10
 type worker struct {
 	pool    *Handler
 	index   int
-	slots   int
+	vacate  func(vacancy)
 	process *child.Process
 	pipes   *child.Pipes
 	log     *zap.Logger
 
 	ready   chan struct{} // closed on the ready line
-	spent   chan struct{} // closed when the last job before recycling is answered
+	spent   chan struct{} // closed when a worker that is recycled or retiring has answered its last job
 	wake    chan struct{} // tells the writer of new lines
 	stopped chan struct{} // closed once the process's group is gone
 
 	// The pool's mutex guards the rest.
 	readyAt time.Time
-	pending map[uint64]attempt
-	lastSeq uint64
+	slots   int
+	// controlled says that it speaks protocol 2.
+	controlled bool
+	pending    map[uint64]attempt
+	lastSeq    uint64
 	// sharedThrough is the seq up to which the pending jobs have had company in the process.
 	sharedThrough uint64
 	outbox        []byte
 	queued        int64 // bytes ever put in the outbox
 	answered      bool
 	leaving       bool // it gets no more jobs
+	retiring      bool // by its own word
+	isSpent       bool
 	killed        bool // by Stop
 }
 
-// attempt is a task that a worker has been given.
-type attempt struct {
-	task *handler.Task
-	// offset is where its line starts in the worker's input.
-	offset int64
-	// verdict is set if the result is known while the process is being killed.
-	verdict *handler.Result
+// vacancy says that a process needs a successor: whether it showed itself able to work, and what went wrong, if anything.
+type vacancy struct {
+	sound bool
+	err   error
 }
 
-// runWorker lasts as long as one process. It reports whether that showed itself
-// able to work, and what went wrong, if anything.
-func (h *Handler) runWorker(index, slots int) (sound bool, err error) {
+var errRetiredAtOnce = errors.New(`it printed {"retiring":true} before it had any job`)
+
+// runWorker lasts as long as one process. It sends one vacancy, when the process ends or retires.
+func (h *Handler) runWorker(index, slots int, vacated chan<- vacancy) {
 	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{Argv: h.opts.Argv, Dir: h.opts.Dir, Env: h.opts.Env})
 	if err != nil {
-		return false, err
+		vacated <- vacancy{err: err}
+		return
 	}
 	defer pipes.Close()
 	w := &worker{
 		pool: h, index: index, slots: slots, process: process, pipes: pipes,
 		log:   h.opts.Log.With(zap.Int("pid", process.Pid())),
 		ready: make(chan struct{}), spent: make(chan struct{}), wake: make(chan struct{}, 1), stopped: make(chan struct{}),
-		pending: map[uint64]attempt{},
+		pending: map[uint64]attempt{}, vacate: func(v vacancy) { vacated <- v },
 	}
 	var (
 		streams sync.WaitGroup
@@ -81,11 +86,16 @@ func (h *Handler) runWorker(index, slots int) (sound bool, err error) {
 	pipes.Finish()
 	streams.Wait()
 
-	sound, err = w.settleRest(exit, stderr, written-pipes.Unread())
-	if late {
-		return false, fmt.Errorf(`it did not print {"ready":true} within %s: print that line, and flush stdout after every line`, h.opts.ReadyTimeout)
+	sound, err := w.settleRest(exit, stderr, written-pipes.Unread())
+	switch {
+	case w.retiring && err != nil:
+		w.log.Warn("a retiring worker has ended early", zap.Error(err))
+	case w.retiring:
+	case late:
+		w.vacate(vacancy{err: fmt.Errorf(`it did not print {"ready":true} within %s: print that line, and flush stdout after every line`, h.opts.ReadyTimeout)})
+	default:
+		w.vacate(vacancy{sound, err})
 	}
-	return sound, err
 }
 
 // watch ends a process that is of no more use, and reports whether that was for not getting ready.
@@ -142,26 +152,20 @@ func (w *worker) assign(task *handler.Task) (seq uint64) {
 		w.sharedThrough = w.lastSeq
 	}
 	w.pending[w.lastSeq] = attempt{task: task, offset: w.queued}
-	before := len(w.outbox)
-	w.outbox = appendJob(w.outbox, w.lastSeq, w.pool.opts.Queue, task.Job)
-	w.queued += int64(len(w.outbox) - before)
-	if before == 0 {
+	w.send(handler.Envelope{Queue: w.pool.opts.Queue, Job: task.Job}.AppendLine(w.outbox, w.lastSeq))
+	return w.lastSeq
+}
+
+// send takes the outbox with a line appended. It needs the pool's mutex.
+func (w *worker) send(outbox []byte) {
+	if len(w.outbox) == 0 {
 		select {
 		case w.wake <- struct{}{}:
 		default:
 		}
 	}
-	return w.lastSeq
-}
-
-// stopFor needs the pool's mutex.
-func (w *worker) stopFor(seq uint64) {
-	if a := w.pending[seq]; a.verdict == nil {
-		a.verdict = &handler.Result{Status: handler.Stopped}
-		w.pending[seq] = a
-	}
-	w.leaving, w.killed = true, true
-	w.process.Stop(w.pool.opts.KillGrace)
+	w.queued += int64(len(outbox) - len(w.outbox))
+	w.outbox = outbox
 }
 
 // write sends the outbox until the process ends, and returns how many bytes went into the pipe.
@@ -187,8 +191,11 @@ func (w *worker) write() (written int64) {
 	}
 }
 
-// recycled reports whether the worker has answered all the jobs it may have. It needs the pool's mutex.
-func (w *worker) recycled() bool {
+// closeIfSpent ends a worker that has answered all the jobs it may have. It needs the pool's mutex.
+func (w *worker) closeIfSpent() {
 	limit := w.pool.opts.RecycleAfter
-	return limit > 0 && int(w.lastSeq) == limit && len(w.pending) == 0
+	if len(w.pending) == 0 && (w.retiring || limit > 0 && int(w.lastSeq) == limit) && !w.isSpent {
+		w.isSpent = true
+		close(w.spent)
+	}
 }

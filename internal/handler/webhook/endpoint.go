@@ -16,6 +16,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"jobd/internal/handler"
+	"jobd/internal/handler/protocol"
 )
 
 // minSecret is the length below which a value is too common to hide: "v=1" would take every 1 with it.
@@ -31,6 +32,8 @@ const (
 type endpoint struct {
 	template *http.Request
 	signers  []*standardwebhooks.Webhook
+	// wholeLine says that the body is the job line, and not only the payload.
+	wholeLine bool
 	// origin is all of the URL that errors show, since a path may be a secret too.
 	origin string
 	// secrets hides what a server might quote from the request.
@@ -63,9 +66,10 @@ func newEndpoint(opts Options) (*endpoint, error) {
 		}
 	}
 	e := &endpoint{
-		template: template,
-		origin:   template.URL.Scheme + "://" + template.URL.Host,
-		secrets:  hideSecrets(template.URL, append(slices.Collect(maps.Values(opts.Headers)), template.Header.Get("Authorization"))),
+		template:  template,
+		wholeLine: opts.Envelope,
+		origin:    template.URL.Scheme + "://" + template.URL.Host,
+		secrets:   hideSecrets(template.URL, append(slices.Collect(maps.Values(opts.Headers)), template.Header.Get("Authorization"))),
 	}
 	for _, secret := range opts.Secrets {
 		signer, err := newSigner(secret)
@@ -118,16 +122,19 @@ func (e *endpoint) request(ctx context.Context, envelope handler.Envelope, deadl
 	if !deadline.IsZero() {
 		set(headerDeadline, deadline.UTC().Format(deadlineLayout))
 	}
-	payload := envelope.Payload()
+	body := envelope.Payload()
+	if e.wholeLine {
+		body = envelope.AppendLine(nil, protocol.OnlySeq)
+	}
 	if len(e.signers) > 0 {
-		if err := sign(header, e.signers, envelope.Job.Ref, payload); err != nil {
+		if err := sign(header, e.signers, envelope.Job.Ref, body); err != nil {
 			return nil, err
 		}
 	}
 	request := e.template.WithContext(ctx)
 	request.Header = header
-	request.ContentLength = int64(len(payload))
-	request.Body = io.NopCloser(bytes.NewReader(payload))
+	request.ContentLength = int64(len(body))
+	request.Body = io.NopCloser(bytes.NewReader(body))
 	return request, nil
 }
 

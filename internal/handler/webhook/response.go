@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,37 +11,66 @@ import (
 	"time"
 
 	"jobd/internal/handler"
+	"jobd/internal/handler/protocol"
 )
 
-const maxRetryAfter = 24 * time.Hour
+const (
+	maxRetryAfter = 24 * time.Hour
+	// endGrace is how long a response has to end once a line has decided its job. One that does keeps its connection.
+	endGrace = time.Second
+)
 
 // read returns the result that a response stands for.
 func (h *Handler) read(ctx context.Context, response *http.Response) handler.Result {
 	if response.StatusCode/100 != 2 {
-		return h.refusal(response)
+		return h.refusal(response, response.Body)
 	}
 	if response.Body == http.NoBody {
 		return handler.Success(nil)
 	}
 	body, err := handler.ReadResult(response.Body)
-	switch {
-	case err == nil:
-		return handler.Success(body)
-	case ctx.Err() != nil:
+	if err != nil {
+		return h.brokeOff(ctx, err)
+	}
+	return handler.Success(body)
+}
+
+// readLines is read for a queue with an envelope. hangUp ends the request.
+func (h *Handler) readLines(ctx context.Context, response *http.Response, to handler.Reporter, hangUp func()) handler.Result {
+	var grace *time.Timer
+	stream, err := protocol.ReadStream(ctx, response.Body, to, func(bool) { grace = time.AfterFunc(endGrace, hangUp) })
+	switch result := stream.Verdict; {
+	case result.Status != 0:
+		grace.Stop()
+		result.Error = handler.Failure(result.Status, "", h.endpoint.secrets.Replace(result.Error)).Error
+		result.Abandoned = stream.Faulty && err != nil
+		return result
+	case stream.Late:
+		return handler.Result{Status: handler.Stopped, Abandoned: err != nil}
+	case response.StatusCode/100 != 2:
+		return h.refusal(response, bytes.NewReader(stream.Output))
+	case err != nil:
+		return h.brokeOff(ctx, err)
+	}
+	return stream.Success()
+}
+
+func (h *Handler) brokeOff(ctx context.Context, err error) handler.Result {
+	if ctx.Err() != nil {
 		return abandoned
 	}
 	return h.failure(handler.Failed, "the response broke off: "+err.Error())
 }
 
 // refusal is the result of a response other than 2xx.
-func (h *Handler) refusal(response *http.Response) handler.Result {
+func (h *Handler) refusal(response *http.Response, body io.Reader) handler.Result {
 	var detail string
 	switch response.StatusCode / 100 {
 	case 1: // the body of a protocol switch is the connection, which Stop would not end
 	case 3:
 		detail = "redirects are not followed: set url to the final address"
 	default:
-		detail = h.endpoint.secrets.Replace(handler.ReadError(io.LimitReader(response.Body, handler.MaxResult)))
+		detail = h.endpoint.secrets.Replace(handler.ReadError(io.LimitReader(body, handler.MaxResult)))
 	}
 	summary := strings.TrimSpace("HTTP " + strconv.Itoa(response.StatusCode) + " " + http.StatusText(response.StatusCode))
 	if strings.EqualFold(response.Header.Get("Jobd-Permanent"), "true") {

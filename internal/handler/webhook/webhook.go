@@ -31,7 +31,9 @@ type Options struct {
 	// Secrets each sign every request. One is whsec_ and base64, or else the key itself.
 	Secrets []string
 	TLS     tlsfiles.Settings
-	Log     *zap.Logger
+	// Envelope makes the whole job line the body, and reads the response as the lines of the protocol.
+	Envelope bool
+	Log      *zap.Logger
 }
 
 // Handler is the handler.Handler for a queue's URL. It has no http.Client, which would
@@ -149,7 +151,12 @@ type request struct{ reused, resent bool }
 // an error, in place of a result, only if the connection ended before any response to the request.
 func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler.Task, r request) (handler.Result, error) {
 	var answered atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
+	lifetime, hangUp := ctx, context.CancelFunc(func() {})
+	if h.endpoint.wholeLine {
+		lifetime, hangUp = context.WithCancel(ctx)
+	}
+	defer hangUp()
+	traced := httptrace.WithClientTrace(lifetime, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
 	message, err := h.endpoint.request(traced, handler.Envelope{Queue: h.queue, Job: task.Job, Resent: r.resent}, task.Deadline)
 	if err != nil {
 		_ = conn.Close()
@@ -172,6 +179,9 @@ func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler
 	}()
 	if r.reused && response.StatusCode == http.StatusRequestTimeout && response.Close {
 		return handler.Result{}, errIdleOver // some servers say this as they close an idle connection
+	}
+	if h.endpoint.wholeLine && response.StatusCode/100 != 1 {
+		return h.readLines(ctx, response, task.Reporter, hangUp), nil
 	}
 	return h.read(ctx, response), nil
 }

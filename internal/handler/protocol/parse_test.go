@@ -1,4 +1,4 @@
-package process
+package protocol
 
 import (
 	"strings"
@@ -11,9 +11,9 @@ import (
 	"jobd/internal/handler"
 )
 
-func parse(text string) (replies []reply) {
-	readLines(strings.NewReader(text), maxLine, func(head, tail []byte) { replies, _ = parseLine(replies, head, tail) }, func() {})
-	return replies
+func parse(text string) (messages []Message) {
+	_ = ReadLines(strings.NewReader(text), MaxLine, func(line Line) { messages = Parse(messages, line) }, func() {})
+	return messages
 }
 
 func TestReplies(t *testing.T) {
@@ -31,7 +31,7 @@ func TestReplies(t *testing.T) {
 		`{"seq":7,"ok":false,"error":"no","unavailable":true,"permanent":true}`: {Status: handler.Rejected, Error: "no"},
 		`{"seq":7,"ok":true,"result":1,"unavailable":true}`:                     {Status: handler.Succeeded, Output: []byte(`1`)},
 	} {
-		assert.Equal(t, []reply{{7, want}}, parse(line), line)
+		assert.Equal(t, []Message{{Seq: 7, Answer: want}}, parse(line), line)
 	}
 }
 
@@ -47,8 +47,8 @@ func TestGarbledReplyFailsItsJob(t *testing.T) {
 	} {
 		name := line[:min(len(line), 60)]
 		if got := parse(line); assert.Len(t, got, 1, name) {
-			assert.Equal(t, uint64(7), got[0].seq, name)
-			assert.Equal(t, handler.Failed, got[0].result.Status, name)
+			assert.Equal(t, uint64(7), got[0].Seq, name)
+			assert.Equal(t, handler.Failed, got[0].Answer.Status, name)
 		}
 	}
 	assert.Len(t, parse(`{"seq":1,"ok":true}{"seq":2,"ok":true}`), 2)
@@ -57,14 +57,14 @@ func TestGarbledReplyFailsItsJob(t *testing.T) {
 func TestOtherLinesSettleNothing(t *testing.T) {
 	t.Parallel()
 	echo := `{"seq":7,"attempt":1,"payload":{"seq":8,"ok":true}}`
-	for _, line := range []string{"hello", "{", `{"`, "[1]", `{"ok":true}`, `{"seq":7,"msg":"starting"}`, echo, "got " + echo, strings.Repeat(`{"`, 1<<20)} {
+	for _, line := range []string{"hello", "{", `{"`, "[1]", `{"error":"x"}`, `{"seq":7,"msg":"starting"}`, echo, "got " + echo, strings.Repeat(`{"`, 1<<20)} {
 		assert.Empty(t, parse(line), line[:min(len(line), 60)])
 	}
 }
 
 func TestOverlongReplyStillSettles(t *testing.T) {
 	t.Parallel()
-	for _, size := range []int{handler.MaxResult, maxLine - 20, 3 << 20} {
+	for _, size := range []int{handler.MaxResult, 3 << 20, MaxLine - 20, MaxLine + 1<<20} {
 		long := `"` + strings.Repeat("x", size) + `end"`
 		for _, line := range []string{
 			`{"seq":7,"ok":true,"result":` + long + `}`,
@@ -73,13 +73,13 @@ func TestOverlongReplyStillSettles(t *testing.T) {
 		} {
 			got := parse(line + "\n" + `{"seq":8,"ok":true}`)
 			require.Len(t, got, 2)
-			assert.Equal(t, uint64(7), got[0].seq)
-			assert.True(t, got[0].result.Cut, "%d %s", size, line[:30])
-			assert.Equal(t, handler.MaxResult, len(got[0].result.Output))
+			assert.Equal(t, uint64(7), got[0].Seq)
+			assert.True(t, got[0].Answer.Cut, "%d %s", size, line[:30])
+			assert.Equal(t, handler.MaxResult, len(got[0].Answer.Output))
 		}
 		got := parse(`{"error":` + long + `,"ok":false,"permanent":true,"seq":7}`)
 		require.Len(t, got, 1)
-		assert.Equal(t, handler.Rejected, got[0].result.Status)
-		assert.True(t, strings.HasSuffix(got[0].result.Error, "xend"))
+		assert.Equal(t, handler.Rejected, got[0].Answer.Status)
+		assert.True(t, strings.HasSuffix(got[0].Answer.Error, "xend"))
 	}
 }

@@ -1,10 +1,11 @@
-package process
+package handler_test
 
 import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"jobd/internal/handler"
 	"jobd/internal/handler/handlertest"
 )
 
@@ -12,10 +13,10 @@ func TestJobLineSaysRepeat(t *testing.T) {
 	t.Parallel()
 	j := handlertest.Job("[1]")
 	assert.Equal(t, `{"seq":7,"id":"ref1","ref":"ref1","queue":"q","type":"","key":"","attempt":1,"meta":{},"payload":[1]}`+"\n",
-		string(appendJob(nil, 7, "q", j)))
+		string(handler.Envelope{Queue: "q", Job: j}.AppendLine(nil, 7)))
 	j.ID, j.Type, j.Key, j.Meta, j.Started = `a"`, "t", "k", map[string]string{"b": "2", "a": "1"}, true
 	assert.Equal(t, `{"seq":7,"id":"a\"","ref":"ref1","queue":"q","type":"t","key":"k","attempt":1,"repeat":true,"meta":{"a":"1","b":"2"},"payload":[1]}`+"\n",
-		string(appendJob(nil, 7, "q", j)))
+		string(handler.Envelope{Queue: "q", Job: j}.AppendLine(nil, 7)))
 }
 
 func BenchmarkJobLine(b *testing.B) {
@@ -27,7 +28,7 @@ func BenchmarkJobLine(b *testing.B) {
 			j.Meta = meta
 			var line []byte
 			for b.Loop() {
-				line = appendJob(line[:0], 1234, "thumbs", j)
+				line = handler.Envelope{Queue: "thumbs", Job: j}.AppendLine(line[:0], 1234)
 			}
 		})
 	}

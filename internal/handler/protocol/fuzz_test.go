@@ -1,4 +1,4 @@
-package process
+package protocol
 
 import (
 	"bytes"
@@ -21,22 +21,21 @@ func FuzzReply(f *testing.F) {
 		f.Add([]byte(line), uint8(20))
 	}
 	f.Fuzz(func(t *testing.T, output []byte, limit uint8) {
-		readLines(bytes.NewReader(output), int(limit)+1, func(head, tail []byte) {
-			replies, ready := parseLine(nil, head, tail)
-			require.False(t, ready && len(replies) > 0)
-			for _, r := range replies {
-				require.Contains(t, []handler.Status{handler.Succeeded, handler.Failed, handler.Rejected}, r.result.Status)
-				require.True(t, utf8.ValidString(r.result.Error))
-				require.LessOrEqual(t, len(r.result.Error), handler.MaxError)
-				require.GreaterOrEqual(t, int64(r.result.RetryAfter), int64(0))
-				if r.result.Status != handler.Succeeded || tail != nil {
+		_ = ReadLines(bytes.NewReader(output), int(limit)+1, func(line Line) {
+			for _, r := range Parse(nil, line) {
+				require.True(t, r.AboutJob() || r.Worker != nil)
+				require.Equal(t, r.Answer.Status == handler.Waiting, r.Answer.Wait != nil)
+				require.True(t, utf8.ValidString(r.Answer.Error))
+				require.LessOrEqual(t, len(r.Answer.Error), handler.MaxError)
+				require.GreaterOrEqual(t, int64(r.Answer.RetryAfter), int64(0))
+				if r.Answer.Status != handler.Succeeded || line.Tail != nil {
 					continue
 				}
 				// A whole line means success only if another parser reads it so too.
 				var members map[string]json.RawMessage
-				require.NoError(t, json.Unmarshal(bytes.TrimSpace(bytes.TrimPrefix(head, []byte("\uFEFF"))), &members))
+				require.NoError(t, json.Unmarshal(trim(line.Head), &members))
 				require.Equal(t, "true", string(members["ok"]))
-				require.Equal(t, string(members["result"]), string(r.result.Output))
+				require.Equal(t, string(members["result"]), string(r.Answer.Output))
 			}
 		}, func() {})
 	})

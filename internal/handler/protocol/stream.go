@@ -1,0 +1,165 @@
+package protocol
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+
+	"jobd/internal/handler"
+)
+
+// OnlySeq is the seq in the job line of a command or a request, which has one job.
+const OnlySeq = 1
+
+// Stream is what a command's stdout or a response has said about its one job.
+type Stream struct {
+	// Verdict has a Status if a line has decided the run, whatever the exit code or the HTTP status.
+	Verdict handler.Result
+	// Faulty says that the verdict is a bad line's, and so the handler may not have finished.
+	Faulty bool
+	// Late says that the job was stopped before a line that would have decided the run.
+	Late bool
+	// Output is the start of the other lines: enough for handler.Success to tell that it is cut.
+	Output []byte
+
+	// doubt is the fault of a line that may have been the answer.
+	doubt string
+}
+
+// Success is the result if there is no verdict, and the exit code or the status means success.
+func (s *Stream) Success() handler.Result {
+	if s.doubt != "" {
+		return handler.Failure(handler.Failed, "", s.doubt)
+	}
+	return handler.Success(s.Output)
+}
+
+// ReadStream reads r to its end, and hands reports to the reporter as they come. It calls decided
+// as soon as there is a verdict. An answer counts only if it comes before ctx ends.
+func ReadStream(ctx context.Context, r io.Reader, to handler.Reporter, decided func(faulty bool)) (Stream, error) {
+	s := streamReader{stopped: ctx.Err, reporter: to, decided: decided, joined: lineBuffer{limit: MaxLine}}
+	err := ReadLines(r, MaxLine, s.read, func() {})
+	if err == nil {
+		s.endValue(true)
+	}
+	return s.Stream, err
+}
+
+var (
+	// valueStart matches a line with which a JSON value of several lines may begin.
+	valueStart = regexp.MustCompile(`^(?:\[\s*$|\[?\s*\{\s*")`)
+	// valuePart matches a line with which it may go on.
+	valuePart = regexp.MustCompile(`^(?:$|["{}\[\],:\d-]|true|false|null|NaN|Infinity)`)
+)
+
+type streamReader struct {
+	Stream
+	stopped  func() error
+	reporter handler.Reporter
+	decided  func(faulty bool)
+
+	// joined is the lines so far of a JSON value that is printed over several.
+	joined   lineBuffer
+	nesting  nesting
+	lastByte byte
+	// ordinary is the length of Output before the present line or value.
+	ordinary int
+}
+
+func (s *streamReader) read(line Line) {
+	text := trim(line.Head)
+	if !s.joined.empty() && !s.continuesValue(text) {
+		s.endValue(false)
+	}
+	if s.joined.empty() {
+		s.ordinary = len(s.Output)
+	}
+	if s.keep(line.Head); !line.Unfinished {
+		s.keep([]byte("\n"))
+	}
+	switch {
+	case !s.joined.empty() && line.Tail != nil:
+		s.doubt = fmt.Sprintf("the handler's JSON has several lines, and one is over the limit of %d MiB: print each object on one line", MaxLine>>20)
+		s.endValue(false)
+	case !s.joined.empty():
+		if !s.staysOpen(text) {
+			s.joined.add(text)
+			s.endValue(line.Unfinished)
+		}
+	case line.Tail == nil && (bytes.HasSuffix(text, []byte("{")) || valueStart.Match(text)) && s.staysOpen(text):
+	default:
+		s.take(line)
+	}
+}
+
+// continuesValue keeps a stray bracket from swallowing the lines of the protocol that follow it.
+func (s *streamReader) continuesValue(text []byte) bool {
+	if bytes.HasPrefix(text, []byte("{")) {
+		return s.lastByte == '[' || s.lastByte == ',' || s.lastByte == ':'
+	}
+	return valuePart.Match(text)
+}
+
+// staysOpen adds a line to the value if that needs more lines after it.
+func (s *streamReader) staysOpen(text []byte) bool {
+	for _, c := range text {
+		s.nesting.step(c)
+	}
+	if s.nesting.depth == 0 || s.nesting.inString {
+		s.nesting = nesting{}
+		return false
+	}
+	if len(text) > 0 {
+		s.joined.add(text)
+		s.joined.add([]byte(" "))
+		s.lastByte = text[len(text)-1]
+	}
+	return true
+}
+
+// endValue takes the lines that have been joined as one line.
+func (s *streamReader) endValue(unfinished bool) {
+	if s.nesting = (nesting{}); !s.joined.empty() {
+		line := s.joined.take()
+		line.Unfinished = unfinished
+		s.take(line)
+	}
+}
+
+func (s *streamReader) keep(output []byte) {
+	s.Output = append(s.Output, output[:min(len(output), handler.MaxResult+1-len(s.Output))]...)
+}
+
+// take acts on a line, and removes it from the output if it is the protocol's.
+func (s *streamReader) take(line Line) {
+	for _, m := range Parse(nil, line) {
+		switch {
+		case !m.AboutJob(), m.hint == unlikely, s.Faulty:
+		case s.Verdict.Status != 0:
+			if m.Vital() {
+				s.reporter.Log("jobd ignored a line that came after the answer: " + show(string(trim(line.Head))))
+			}
+		case m.hint == likely, m.Fault != "" && line.Unfinished:
+			// If the handler has died in the middle of a line, its death is the better reason.
+			s.doubt = m.Fault
+		default:
+			s.Output = s.Output[:s.ordinary]
+			s.hear(&m)
+		}
+	}
+}
+
+func (s *streamReader) hear(m *Message) {
+	switch m.Deliver(s.reporter, nil); {
+	case s.stopped() != nil:
+		s.Late = s.Late || m.Fault != "" || m.Answers()
+	case m.Fault != "":
+		s.Verdict, s.Faulty = handler.Failure(handler.Failed, "", m.Fault), true
+		s.decided(true)
+	case m.Answers():
+		s.Verdict = m.Answer
+		s.decided(false)
+	}
+}
