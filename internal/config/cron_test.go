@@ -137,3 +137,10 @@ func TestScheduleMistakes(t *testing.T) {
 	_, err := ParseSchedule("a b", []byte(daily+`"job":{}}`))
 	assert.ErrorContains(t, err, "is not a cron entry's name")
 }
+
+func TestACronEntrysOwnHandlerCanHaveAnEnvelope(t *testing.T) {
+	t.Parallel()
+	c := load(t, "cron:\n  a: {schedule: '@daily', command: x, envelope: true}\n  b: {schedule: '@daily', url: 'http://h', envelope: true}")
+	assert.True(t, c.Queues["a"].Envelope)
+	assert.True(t, c.Queues["b"].Envelope)
+}

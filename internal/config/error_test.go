@@ -52,6 +52,7 @@ func TestMistakes(t *testing.T) {
 		{queue + "    url: ftp://u:hunter@h", 3, "not an HTTP URL"},
 		{command + "    url: http://h", 4, "already has a command"},
 		{command + "    headers: {A: hunter}", 4, "does not apply to a command"},
+		{"queues:\n  q:\n    process: x\n    envelope: true", 4, "it is for command and url handlers"},
 		{command + "    processes: 1", 4, "does not apply"},
 		{command + "    concurency: 1", 4, `queues.q.concurency: unknown setting: did you mean "concurrency"?`},
 		{command + "    concurrency: 0", 4, `"0" is not allowed: use a whole number from 1 to 10000`},

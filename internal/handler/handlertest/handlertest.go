@@ -75,8 +75,14 @@ func (l *Listener) AwaitRoom(t testing.TB, h handler.Handler, n int) {
 // Begin starts a job as soon as there is room.
 func (l *Listener) Begin(t testing.TB, h handler.Handler, j *job.Job) *handler.Task {
 	t.Helper()
+	return l.BeginWith(t, h, j, &Reporter{})
+}
+
+// BeginWith is Begin with a reporter of the caller's.
+func (l *Listener) BeginWith(t testing.TB, h handler.Handler, j *job.Job, r *Reporter) *handler.Task {
+	t.Helper()
 	l.AwaitRoom(t, h, 1)
-	task := &handler.Task{Job: j}
+	task := &handler.Task{Job: j, Reporter: r}
 	h.Start([]*handler.Task{task})
 	return task
 }

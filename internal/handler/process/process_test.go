@@ -77,7 +77,7 @@ func (r rig) start(t *testing.T, n int) []*handler.Task {
 	r.AwaitRoom(t, r.h, n)
 	tasks := make([]*handler.Task, n)
 	for i := range tasks {
-		tasks[i] = &handler.Task{Job: handlertest.Job("1")}
+		tasks[i] = &handler.Task{Job: handlertest.Job("1"), Reporter: &handlertest.Reporter{}}
 	}
 	r.h.Start(tasks)
 	return tasks

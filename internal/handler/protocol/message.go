@@ -29,8 +29,8 @@ type Message struct {
 	// Worker is set if a worker says something about itself.
 	Worker *WorkerNews
 
-	// hint is set if the fault was found in text that may never have been meant as a line of the protocol.
-	hint hint
+	// garble is set if the fault is that the line is not JSON.
+	garble garble
 }
 
 // Answers reports whether the message is a job's answer.

@@ -5,34 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"jobd/internal/handler"
 	"jobd/internal/job"
 )
 
-// maxSearches bounds the objects that are tried in a garbled line, to keep the time linear.
-const maxSearches = 64
-
 var (
 	// lastMembers matches the plain members that close an object, as those after a long error.
 	lastMembers = regexp.MustCompile(`"?(?:,\s*"\w+"\s*:\s*(?:[\w.+-]+|"[^"\\]*")\s*)*}\s*$`)
-	// bareWord matches a value such as NaN or undefined, over which gjson would skip into the next member.
-	bareWord = regexp.MustCompile(`":\s*[A-Za-z]\w*`)
 	// resultName matches up to the value of a result that the line's cut left open.
 	resultName = regexp.MustCompile(`^[\s,{]*"result"\s*:\s*`)
-	// listStart matches the start of a JSON list, as opposed to a tag such as [INFO].
-	listStart = regexp.MustCompile(`^\[\s*(?:[{\["]|$)`)
-)
-
-// hint is how little a garbled object without a seq looks like a line of the protocol.
-type hint uint8
-
-const (
-	// likely may be an answer that went wrong, or may be something that the program has quoted.
-	likely hint = iota + 1
-	// unlikely is best taken as ordinary output.
-	unlikely
 )
 
 // Parse appends what a line says. That is nothing for ordinary output, and several messages only if it is garbled.
@@ -127,43 +109,4 @@ func (m *members) faulty(reason string) (message Message) {
 	message.Seq, _ = wholeNumber(m.seq)
 	message.fail(reason, m.ok != "" || m.wait != "" || m.then != "")
 	return message
-}
-
-// parseGarbled fails the jobs whose answers, states or children show in a line that is
-// not JSON. Nothing in such a line is trusted to mean success.
-func parseGarbled(messages []Message, text string) []Message {
-	quoted, list := !strings.HasPrefix(text, "{"), listStart.MatchString(text)
-	text = bareWord.ReplaceAllStringFunc(text, func(match string) string {
-		if word := strings.TrimSpace(match[len(`":`):]); word == "null" || word == "true" {
-			return match
-		}
-		return `":0`
-	})
-	for range maxSearches {
-		start := strings.Index(text, `{`)
-		if start < 0 {
-			break
-		}
-		text = text[start:]
-		if !strings.HasPrefix(strings.TrimLeft(text[1:], " \t"), `"`) {
-			text = text[1:]
-			continue
-		}
-		var m members
-		end := m.read(text)
-		if member := m.vital(); member != "" || m.ok != "" {
-			message := m.faulty(notJSON(member))
-			switch {
-			case m.seq != "":
-			case list, quoted && (m.foreign || member == "" && m.ok == "true"):
-				message.hint = unlikely
-			case member == "":
-				message.hint = likely
-			}
-			messages = append(messages, message)
-		}
-		// What is nested in the object is data, however much it looks like an answer.
-		text = text[max(end, 1):]
-	}
-	return messages
 }

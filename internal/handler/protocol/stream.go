@@ -52,6 +52,8 @@ var (
 	valueStart = regexp.MustCompile(`^(?:\[\s*$|\[?\s*\{\s*")`)
 	// valuePart matches a line with which it may go on.
 	valuePart = regexp.MustCompile(`^(?:$|["{}\[\],:\d-]|true|false|null|NaN|Infinity)`)
+	// strayMember matches a line of such a value that was too garbled to be followed.
+	strayMember = regexp.MustCompile(`^"(wait|spawn|then)"\s*:`)
 )
 
 type streamReader struct {
@@ -81,7 +83,7 @@ func (s *streamReader) read(line Line) {
 	}
 	switch {
 	case !s.joined.empty() && line.Tail != nil:
-		s.doubt = fmt.Sprintf("the handler's JSON has several lines, and one is over the limit of %d MiB: print each object on one line", MaxLine>>20)
+		s.hear(&Message{Fault: fmt.Sprintf("the handler's JSON has several lines, and one is over the limit of %d MiB: print each object on one line", MaxLine>>20)})
 		s.endValue(false)
 	case !s.joined.empty():
 		if !s.staysOpen(text) {
@@ -89,6 +91,8 @@ func (s *streamReader) read(line Line) {
 			s.endValue(line.Unfinished)
 		}
 	case line.Tail == nil && (bytes.HasSuffix(text, []byte("{")) || valueStart.Match(text)) && s.staysOpen(text):
+	case strayMember.Match(text):
+		s.hear(&Message{Fault: notJSON(string(strayMember.FindSubmatch(text)[1]))})
 	default:
 		s.take(line)
 	}
@@ -136,12 +140,12 @@ func (s *streamReader) keep(output []byte) {
 func (s *streamReader) take(line Line) {
 	for _, m := range Parse(nil, line) {
 		switch {
-		case !m.AboutJob(), m.hint == unlikely, s.Faulty:
+		case !m.AboutJob(), m.garble == unlikely, s.Faulty:
 		case s.Verdict.Status != 0:
 			if m.Vital() {
 				s.reporter.Log("jobd ignored a line that came after the answer: " + show(string(trim(line.Head))))
 			}
-		case m.hint == likely, m.Fault != "" && line.Unfinished:
+		case m.garble == likely, m.garble == certain && line.Unfinished:
 			// If the handler has died in the middle of a line, its death is the better reason.
 			s.doubt = m.Fault
 		default:
@@ -153,6 +157,7 @@ func (s *streamReader) take(line Line) {
 
 func (s *streamReader) hear(m *Message) {
 	switch m.Deliver(s.reporter, nil); {
+	case s.Verdict.Status != 0:
 	case s.stopped() != nil:
 		s.Late = s.Late || m.Fault != "" || m.Answers()
 	case m.Fault != "":
