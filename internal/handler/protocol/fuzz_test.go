@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/handler"
+	"jobd/internal/handler/handlertest"
 )
 
 // FuzzReply also cuts lines at a small limit, to reach the code for overlong ones.
@@ -16,6 +17,7 @@ func FuzzReply(f *testing.F) {
 	for _, line := range []string{
 		`{"ready":true}`, `{"seq":7,"ok":true,"result":{"seq":1,"ok":false}}`, `50%{"result":NaN,"seq":7,"ok":true}`,
 		`{"error":"\ud800","ok":false,"permanent":true,"seq":"7"}`, "\uFEFF" + `{"seq":7.0,"ok":false,"retry_after":"1m"}` + "\r\n{",
+		`{"seq":7,"wait":{"for":1,"children":[{}]},"state":"\"}"}`, "{\n\"spawn\": [\n{}\n]\n}", `{'seq': 7, 'state': None}`,
 	} {
 		f.Add([]byte(line), uint8(255))
 		f.Add([]byte(line), uint8(20))
@@ -38,5 +40,8 @@ func FuzzReply(f *testing.F) {
 				require.Equal(t, string(members["result"]), string(r.Answer.Output))
 			}
 		}, func() {})
+		s, err := ReadStream(t.Context(), bytes.NewReader(output), &handlertest.Reporter{}, func(bool) {})
+		require.NoError(t, err)
+		require.LessOrEqual(t, len(s.Output), len(output))
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// maxSearches bounds the objects that are tried in a garbled line, to keep the time linear.
-const maxSearches = 64
+// maxUnclosed bounds the unclosed objects that are tried in a garbled line, to keep the time linear.
+const maxUnclosed = 64
 
 var (
 	// bareWord matches a value such as NaN or undefined, over which gjson would skip into the next member.
@@ -38,7 +38,7 @@ func parseGarbled(messages []Message, text string) []Message {
 	}
 	quoted, list := !strings.HasPrefix(text, "{"), listStart.MatchString(text)
 	text = withoutBareWords(text)
-	for range maxSearches {
+	for unclosed := 0; unclosed < maxUnclosed; {
 		start := strings.Index(text, `{`)
 		if start < 0 {
 			break
@@ -51,6 +51,9 @@ func parseGarbled(messages []Message, text string) []Message {
 		var m members
 		// What is nested in the object is data, however much it looks like an answer.
 		text = text[max(m.read(text), 1):]
+		if !strings.HasPrefix(strings.TrimLeft(text, " \t"), "}") {
+			unclosed++
+		}
 		member := m.vital()
 		if member == "" && m.ok == "" {
 			continue

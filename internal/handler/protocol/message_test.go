@@ -118,6 +118,7 @@ func TestALostStateOrSpawnIsAFault(t *testing.T) {
 		{`{"seq":7,"spawn":{},"state":1}`, "not a list", false},
 		{`{"state":NaN,"seq":7}`, "valid JSON", false},
 		{`50%{"seq":7,"spawn":[]}`, "valid JSON", false},
+		{strings.Repeat(`{x}{"seq":7,"progress":0}`, 1000) + `{"seq":7,"spawn":[]}`, "valid JSON", false},
 		{`{"seq":7,"spawn":[{"payload":"cut`, "valid JSON", false},
 		{`{'seq': 7, 'state': {'a': None}}`, "valid JSON", false},
 		{`{ seq: 7, spawn: [ { payload: 'a' } ] }`, "valid JSON", false},
@@ -158,7 +159,7 @@ func TestLinesThatHarmNoJob(t *testing.T) {
 	j.State, j.Wait = []byte(`{"step":2}`), &job.Wait{}
 	echo := string(handler.Envelope{Job: j}.AppendLine(nil, 7))
 	for _, line := range []string{
-		echo, "got " + echo, echo[:strings.Index(echo, `"resumed"`)], strings.ReplaceAll(echo, `"`, "'"),
+		echo, "got " + echo, strings.Split(echo, `"resumed"`)[0], strings.ReplaceAll(echo, `"`, "'"),
 		`{"seq":7,"progress":NaN,"state":null}`, `50%{"seq":7,"log":"a"}`, `{'seq': 7, 'ok': True}`, `{ seq: 7, state: 'busy', pid: 1 }`,
 		`{"cancel":7}`, `{"saved":7}`,
 	} {
