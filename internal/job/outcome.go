@@ -28,7 +28,7 @@ const (
 // Ends reports whether the outcome is the job's last.
 func (o Outcome) Ends() bool { return o != "" && o != Failed && o != Recovered && o != Suspended }
 
-// Outcomes lists every outcome. Redis stores counts in this order, so a new one goes last.
+// Outcomes lists every outcome.
 var Outcomes = []Outcome{Succeeded, Failed, Recovered, Dead, Expired, Duplicate, Cancelled, Replaced, Suspended}
 
 var refEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567")
@@ -44,3 +44,6 @@ func NewRef() string {
 
 // ReadyAt is when an anchored job became ready to run.
 func (j *Job) ReadyAt() time.Time { return later(j.EnqueuedAt, j.NotBefore()) }
+
+// IsRef reports whether a name has the form of a ref.
+func IsRef(name string) bool { return isWord(name, maxTicket) }

@@ -104,3 +104,8 @@ func (src source) cutStamp() (ticket []byte, lost bool, inner source) {
 	}
 	return ticket, lost, source{data: slices.Clip(rest)}
 }
+
+// Stamp returns an encoded job as the claim with this ticket.
+func Stamp(entry []byte, ticket string) []byte {
+	return slices.Concat([]byte("{"+claimStamp+ticket+`"},`), entry[1:])
+}

@@ -60,7 +60,7 @@ type uniqueValue struct {
 // uniqueOf describes a job's unique value. A revived job has been accepted before, so
 // it is a duplicate only of a job that has not ended.
 func uniqueOf(j *job.Job, now time.Time) *uniqueValue {
-	ttl := uniqueTTL + j.UniqueFor + max(0, j.NotBefore().Sub(now))
+	ttl := uniqueTTL + j.UniqueFor + awayFor(j, now)
 	u := &uniqueValue{Value: j.Unique, Ref: j.Ref, TTL: max(ttl, uniqueTTL).Milliseconds()}
 	if !j.Revived {
 		u.Window = j.UniqueFor.Milliseconds()

@@ -2,6 +2,8 @@ package queue
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,6 +21,8 @@ type arrival struct {
 	Key      string       `msgpack:"key,omitempty"`
 	Priority int          `msgpack:"priority,omitempty"`
 	Ref      string       `msgpack:"ref,omitempty"`
+	Resumed  bool         `msgpack:"resumed,omitempty"`
+	Suspends bool         `msgpack:"suspends,omitempty"`
 	Unique   *uniqueValue `msgpack:"unique,omitempty"`
 	Debounce *debounce    `msgpack:"debounce,omitempty"`
 }
@@ -26,8 +30,12 @@ type arrival struct {
 // always is the condition of an effect that depends on nothing.
 const always = 0
 
+// accepted, plus a job's number, is the condition that the job is no duplicate.
+const accepted = 1_000_000
+
 // arrivals decides what becomes of a page of entries. It does no I/O.
 type arrivals struct {
+	queue   string
 	entries [][]byte
 	read    []readEntry
 	keyed   bool
@@ -40,6 +48,8 @@ type arrivals struct {
 	effects ConditionalEffects
 	reports map[int][]*Report // by their condition
 	due     time.Time
+	// signals says that some entries were signals.
+	signals bool
 }
 
 type readEntry struct {
@@ -51,7 +61,7 @@ type readEntry struct {
 
 func (o *Owner) newArrivals(entries [][]byte, now time.Time) *arrivals {
 	p := &arrivals{
-		entries: entries, read: make([]readEntry, len(entries)), keyed: o.rules != nil, order: o.order, now: now, refs: job.NewRef() + "_",
+		queue: o.queue.name, entries: entries, read: make([]readEntry, len(entries)), keyed: o.rules != nil, order: o.order, now: now, refs: job.NewRef() + "_",
 		moves: make([]arrival, 0, len(entries)), reports: map[int][]*Report{},
 	}
 	for i, entry := range entries {
@@ -74,6 +84,8 @@ func (p *arrivals) decide(pending map[string]pendingJob) {
 			p.leave(i)
 		case e.err != nil:
 			p.bury(i)
+		case e.job.Signal != "":
+			p.signal(i)
 		default:
 			p.admit(i, replacements)
 		}
@@ -99,11 +111,12 @@ func (p *arrivals) leave(i int) {
 		return
 	}
 	if m.Priority = e.job.Priority; p.keyed && !e.lost && !e.job.Expired(p.now) {
-		m.Key = e.job.Key
+		m.Key = e.job.LaneKey()
 	}
-	if m.Key != "" && e.job.HasFailed() {
+	if m.Key != "" && e.job.MayHoldKey() {
 		m.Ref = e.job.Ref
 	}
+	m.Resumed = e.job.Wait != nil && !e.job.HasFailed() && !e.job.Ordered
 }
 
 func (p *arrivals) bury(i int) {
@@ -143,15 +156,60 @@ func (p *arrivals) admit(i int, replacements *replacements) {
 		replacements.add(i)
 		defer replacements.takePlace(i)
 	}
-	if at := j.NotBefore(); at.After(p.now) && !j.Expired(p.now) {
-		if m.Later = new(ScheduleJob(j, at)); p.due.IsZero() || at.Before(p.due) {
-			p.due = at
-		}
+	if p.schedule(i) || j.Children != nil && p.launch(i) {
 		return
 	}
 	if p.leave(i); changed {
 		m.Entry = script.Text(j.Encode())
 	}
+}
+
+// schedule sets a job aside if it is not due yet, and reports whether it has.
+func (p *arrivals) schedule(i int) bool {
+	j := p.read[i].job
+	at := j.NotBefore()
+	if !at.After(p.now) || j.Expired(p.now) {
+		return false
+	}
+	if p.moves[i].Later = new(ScheduleJob(j, at)); p.due.IsZero() || at.Before(p.due) {
+		p.due = at
+	}
+	return true
+}
+
+// launch suspends a job for the children that it declares, and reports whether it has. One that
+// other jobs can hold up or make needless is left for its claim, and so is one that has to go dead.
+func (p *arrivals) launch(i int) bool {
+	j, m := p.read[i].job, &p.moves[i]
+	if j.Expired(p.now) || j.Debounce != "" || j.Cache != "" || j.Ordered || j.Revived && j.Unique != "" {
+		return false
+	}
+	effects, err := WaitForDeclared(j, p.queue, p.now)
+	if err != nil {
+		return false
+	}
+	if m.Suspends = true; m.Unique != nil {
+		m.Unique = uniqueOf(j, p.now)
+	}
+	r, condition := &Report{Job: j, Outcome: job.Suspended}, accepted+i+1
+	p.reports[condition] = append(p.reports[condition], r)
+	p.effects.AddIf(condition, slices.Concat(effects, keptWhileSuspended(j, p.now), []Effect{r.Event()})...)
+	return true
+}
+
+// signal delivers an entry that is a signal, once it is due.
+func (p *arrivals) signal(i int) {
+	j := p.read[i].job
+	j.Ref, j.Read = cmp.Or(j.Ref, p.newRef(i)), false
+	if j.Anchor(p.now); p.schedule(i) {
+		return
+	}
+	r := Report{Job: j, Outcome: job.Expired}
+	if p.moves[i].Drop = true; !j.Expired(p.now) {
+		p.effects.AddIf(always, signalOf(j))
+		p.signals, r.Outcome = true, job.Succeeded
+	}
+	p.effects.AddIf(always, r.EndEffects(p.now)...) // Its sender may be waiting for that.
 }
 
 // takesEffectOnArrival reports whether a job has one of the fields that progress.lua looks for.
@@ -169,7 +227,7 @@ func (p *arrivals) end(condition int, j *job.Job, outcome job.Outcome) {
 	p.effects.AddIf(condition, append(r.EndEffects(p.now), r.Event())...)
 }
 
-// ended lists the jobs that have ended, given the conditions that were met.
+// ended lists the jobs that have ended or been suspended, given the conditions that were met.
 func (p *arrivals) ended(met []int) []*Report {
 	reports := p.reports[always]
 	for _, condition := range met {

@@ -130,18 +130,18 @@ func (freeSlot) kind() string      { return "free_slot" }
 
 // RequeueJob is the Requeue of a job as it now stands.
 func RequeueJob(j *job.Job) Requeue {
-	return Requeue{Entry: script.Text(j.Encode()), Key: j.Key, Priority: j.Priority}
+	return Requeue{Entry: script.Text(j.Encode()), Key: j.LaneKey(), Priority: j.Priority}
 }
 
 // PostponeJob is the Postpone of a job as it now stands.
 func PostponeJob(j *job.Job, until time.Time) Postpone {
-	return Postpone{Entry: script.Text(j.Encode()), Key: j.Key, Priority: j.Priority, Until: until.UnixMilli()}
+	return Postpone{Entry: script.Text(j.Encode()), Key: j.LaneKey(), Priority: j.Priority, Until: until.UnixMilli()}
 }
 
 // ParkJob is the Park of a job that has been given its Place.
 func ParkJob(j *job.Job, list WaitList, wasWoken bool) Park {
-	p := Park{List: list, Place: j.Place, Entry: script.Text(j.Encode()), Key: j.Key, Priority: j.Priority, WasWoken: wasWoken}
-	if !j.Started && !j.ExpiresAt.IsZero() {
+	p := Park{List: list, Place: j.Place, Entry: script.Text(j.Encode()), Key: j.LaneKey(), Priority: j.Priority, WasWoken: wasWoken}
+	if j.CanExpire() {
 		p.Expires = j.ExpiresAt.UnixMilli() + 1
 	}
 	return p

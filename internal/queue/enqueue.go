@@ -34,7 +34,7 @@ type EnqueueItem struct {
 func JobItem(j *job.Job, now time.Time) EnqueueItem {
 	var item EnqueueItem
 	// A debounced job takes effect when it is read, behind any that were pushed before it.
-	j.Read = j.Debounce == "" && takesEffectOnArrival(j)
+	j.Read = j.Debounce == "" && j.Signal == "" && takesEffectOnArrival(j)
 	if j.NotBefore().After(now) && j.Debounce == "" {
 		item.Later = new(ScheduleJob(j, j.NotBefore()))
 	} else {

@@ -24,7 +24,7 @@ func appendEventData(b []byte, s *Report) []byte {
 	}
 	b = strconv.AppendInt(append(b, `,"attempt":`...), int64(j.Attempts), 10)
 	b = strconv.AppendFloat(append(b, `,"duration":`...), float64(s.Took.Microseconds())/1e6, 'f', -1, 64)
-	if s.Outcome == job.Dead || !s.Outcome.Ends() {
+	if s.Outcome == job.Dead || !s.Outcome.Ends() && s.Outcome != job.Suspended {
 		text := j.LastError[max(0, len(j.LastError)-maxEventError):]
 		b = job.AppendString(append(b, `,"error":`...), strings.ToValidUTF8(text, ""))
 	}

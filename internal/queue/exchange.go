@@ -47,6 +47,8 @@ type Exchange struct {
 
 	// Settled claims have left the list.
 	Settled []*Claim
+	// Written are running, and all that was given to Write for them is in Redis.
+	Written []*Claim
 	// Claimed are new, oldest first.
 	Claimed []*Claim
 	// Found are in the list without the owner having known: their reply was lost,
@@ -68,6 +70,8 @@ type Exchange struct {
 	MayTake bool
 	// Paused means that the queue is paused, and Full that the fleet runs max_running jobs.
 	Paused, Full bool
+	// Hold is when a wait's hold on the queue ends. It is zero if there is none.
+	Hold time.Time
 	// Turn is when a lane may next yield a job. It is zero if no lane has any.
 	Turn time.Time
 	// Waiters means that jobs are parked, and MoreWoken that some of them can be claimed now.
@@ -112,6 +116,7 @@ type exchangeReply struct {
 	Waiters     bool    `msgpack:"waiters"`
 	MoreWoken   bool    `msgpack:"more_woken"`
 	Expiry      int64   `msgpack:"expiry_ms"`
+	Hold        int64   `msgpack:"hold_ms"`
 }
 
 // Exchange carries out a batch of settlements and claims new jobs, in one step. After an
@@ -127,6 +132,7 @@ func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
 		Ticket: job.NewRef(), MaxRunning: o.maxRunning, Rules: o.rules, Probe: r.Probe,
 	}
 	settled := o.packSettlements(&args)
+	written := o.packWrites(args.Effects)
 	args.Want = max(0, r.Want-(o.settled-len(settled)))
 
 	var out exchangeReply
@@ -146,7 +152,10 @@ func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
 		c.gone = true
 	}
 	x := out.read(call.Entries)
-	x.Now, x.Settled = now, settled
+	x.Now, x.Settled, x.Written = now, settled, written
+	if o.writing > 0 {
+		o.forgetWrites(slices.Concat(settled, written)...)
+	}
 	o.claims = append(slices.DeleteFunc(o.claims, func(c *Claim) bool { return c.gone }), x.Claimed...)
 	o.confirmed, o.settled, o.effects = o.sent, o.settled-len(settled), nil
 	return x, nil
@@ -201,6 +210,9 @@ func (r *exchangeReply) read(entries [][]byte) Exchange {
 	}
 	if r.Expiry != 0 {
 		x.Expiry = time.UnixMilli(r.Expiry)
+	}
+	if r.Hold != 0 {
+		x.Hold = time.UnixMilli(r.Hold)
 	}
 	if r.Fault != "" {
 		x.Fault = errors.New(r.Fault)

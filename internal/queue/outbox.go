@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,21 +21,63 @@ const UnackedMarkerTTL = 30 * 24 * time.Hour
 // Outbox holds entries on their way to queues in other Cluster slots, which no
 // one script can reach. It is a list of batches: a token on a line, then for
 // each entry its length on a line and its bytes. A batch leaves only after each
-// destination has it, and a destination takes a token once.
+// destination has it, and a destination takes a token once. messages.go has what it carries beside jobs.
 type Outbox struct{ group *store.KeyGroup }
 
 // SharedOutbox is where entries from scheduled:jobs pass.
 func SharedOutbox(db *store.Store) Outbox { return Outbox{db.Shared()} }
 
-// Outbox is where the next stages of the queue's jobs pass.
+// Outbox is where the next stages of the queue's jobs pass, and their children, and the ends of those that are children.
 func (q *Queue) Outbox() Outbox { return Outbox{q.KeyGroup} }
 
-// Relay delivers the batches that are in the outbox. Any number of instances may
-// do so at once. A batch that a queue refuses goes to the back, and holds up no other.
+// relayTime is how long Relay goes on while more keeps coming.
+const relayTime = 2 * time.Second
+
+var sealScript = loadScript("seal")
+
+func (o Outbox) isShared() bool { return o.group == o.group.Store().Shared() }
+
+// Relay makes passes until the outbox is empty, or for about relayTime.
 func (o Outbox) Relay(ctx context.Context) error {
-	n, err := o.group.Client().LLen(ctx, o.group.Companion("outbox")).Result()
-	for ; n > 0; n-- {
-		more, failure := o.relayFirst(ctx)
+	for began := time.Now(); ; {
+		if more, err := o.Pass(ctx); err != nil || !more || time.Since(began) > relayTime {
+			return err
+		}
+	}
+}
+
+// Pass delivers the batches that are in the outbox, and reports whether there is more for another.
+// Any number of instances may do so at once. A batch that a queue refuses goes to the back, and holds up no other.
+func (o Outbox) Pass(ctx context.Context) (more bool, err error) {
+	launching := map[string]bool{}
+	more, err = o.pass(ctx, launching)
+	// The stages that follow a member's end leave from its parent's queue. What this leaves there is found by a poll.
+	for name := range launching {
+		if q := New(o.group.Store(), name); q.Key() == o.group.Key() {
+			more = true
+		} else {
+			err = errors.Join(err, q.Outbox().launch(ctx))
+		}
+	}
+	return more, err
+}
+
+// launch makes a few passes that lead to no other queue's outbox.
+func (o Outbox) launch(ctx context.Context) (err error) {
+	for more, left := true, 8; more && left > 0 && err == nil; left-- {
+		more, err = o.pass(ctx, map[string]bool{})
+	}
+	return err
+}
+
+func (o Outbox) pass(ctx context.Context, launching map[string]bool) (bool, error) {
+	var sealed struct {
+		Batches int  `msgpack:"batches"`
+		More    bool `msgpack:"more"`
+	}
+	_, err := o.group.Run(ctx, sealScript, map[string]any{"token": job.NewRef()}, &sealed)
+	for range sealed.Batches {
+		more, failure := o.relayFirst(ctx, launching)
 		if failure != nil {
 			err = failure
 		}
@@ -44,10 +85,11 @@ func (o Outbox) Relay(ctx context.Context) error {
 			break
 		}
 	}
-	return err
+	return sealed.More, err
 }
 
-func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
+// relayFirst notes in launching the queues that it has given stages to launch.
+func (o Outbox) relayFirst(ctx context.Context, launching map[string]bool) (more bool, err error) {
 	db, read := o.group.Store(), time.Now()
 	batch, err := o.batch(ctx, 0)
 	if errors.Is(err, redis.Nil) {
@@ -59,7 +101,7 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 	header, body, _ := bytes.Cut(batch, []byte("\n"))
 	token := string(header)
 
-	byQueue, refused := sortBatch(body, o.group.Now())
+	byQueue, refused := o.sortBatch(body)
 	var markers []string
 	for name, p := range byQueue {
 		q := New(db, name)
@@ -76,6 +118,8 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 		}
 		if err != nil {
 			refused = fmt.Errorf("deliver to queue %s: %w", name, err)
+		} else if p.ends.launches {
+			launching[name] = true
 		}
 	}
 	removed, err := o.ack(ctx, token, refused == nil, markers)
@@ -90,20 +134,23 @@ func (o Outbox) relayFirst(ctx context.Context) (more bool, err error) {
 	return true, nil
 }
 
-// sortBatch groups a batch's entries by the queue that each names.
-func sortBatch(body []byte, now time.Time) (map[string]*push, error) {
-	byQueue := map[string]*push{}
-	for len(body) > 0 {
-		entry, rest, ok := cutBatch(body)
-		if !ok {
-			return nil, errors.New("a batch in the outbox is damaged")
-		}
-		body = rest
-		name, item := addressed(entry, now)
+// sortBatch groups what a batch holds by the queue that it is for.
+func (o Outbox) sortBatch(body []byte) (map[string]*push, error) {
+	byQueue, now := map[string]*push{}, o.group.Now()
+	to := func(name string) *push {
 		if byQueue[name] == nil {
 			byQueue[name] = &push{}
 		}
-		byQueue[name].items = append(byQueue[name].items, item)
+		return byQueue[name]
+	}
+	add := func(name string, item EnqueueItem) { to(name).items = append(to(name).items, item) }
+	err := batchVisitor{
+		entry: func(entry []byte) { add(addressed(entry, now)) },
+		child: func(j *job.Job) { add(j.Queue, entryItem(j.Encode())) },
+		end:   func(end memberEnd) { to(end.Queue).ends.add(end) },
+	}.visit(body, !o.isShared())
+	if err != nil {
+		return nil, err
 	}
 	return byQueue, nil
 }
@@ -148,31 +195,24 @@ func (o Outbox) eachInBatch(ctx context.Context, q *Queue, index int64, visit fu
 	if delivered, err := q.Client().Exists(ctx, q.Companion("sent:"+string(token))).Result(); err != nil || delivered == 1 {
 		return err
 	}
-	for entry, rest, ok := cutBatch(body); ok; entry, rest, ok = cutBatch(rest) {
-		if NameFromEntry(entry) == q.name {
-			if err := visit(entry); err != nil {
-				return err
-			}
+	show := func(name string, entry []byte) {
+		if name == q.name && err == nil {
+			err = visit(entry)
 		}
 	}
-	return nil
+	// A damaged batch is the relay's to report.
+	_ = batchVisitor{
+		entry: func(entry []byte) { show(NameFromEntry(entry), entry) },
+		child: func(j *job.Job) { show(j.Queue, j.Encode()) },
+	}.visit(body, !o.isShared())
+	return err
 }
 
 // batch reads the batch at an index. The error is redis.Nil if there is none.
 func (o Outbox) batch(ctx context.Context, index int64) ([]byte, error) {
-	entries, err := o.group.Run(ctx, batchScript, map[string]any{"index": index, "shared": o.group == o.group.Store().Shared()}, nil)
+	entries, err := o.group.Run(ctx, batchScript, map[string]any{"index": index, "shared": o.isShared()}, nil)
 	if err != nil || len(entries) == 0 {
 		return nil, cmp.Or(err, error(redis.Nil))
 	}
 	return entries[0], nil
-}
-
-// cutBatch takes the first entry off a batch's body.
-func cutBatch(body []byte) (entry, rest []byte, ok bool) {
-	line, rest, _ := bytes.Cut(body, []byte("\n"))
-	size, err := strconv.Atoi(string(line))
-	if err != nil || size < 0 || size > len(rest) {
-		return nil, nil, false
-	}
-	return rest[:size], rest[size:], true
 }

@@ -32,6 +32,7 @@ type Claim struct {
 	Data any
 
 	settlement *Settlement
+	writes     *Writes
 	gone       bool
 	fromLane   bool // It may hold a key's slot.
 	marked     bool // It may hold a cache key, or be the one that runs under a debounce name.
@@ -51,6 +52,7 @@ type Owner struct {
 
 	claims  []*Claim // in the list's order, oldest first
 	settled int      // how many of them have a settlement
+	writing int      // and how many have writes
 	effects []Effect // those that belong to no claim
 
 	sent      int // the number of the last call that was sent
@@ -78,7 +80,9 @@ func (o *Owner) Limit(maxRunning int, perKey *limit.PerKey) {
 func (o *Owner) Claims() int { return len(o.claims) }
 
 // Busy reports whether the owner has something to tell or to ask Redis.
-func (o *Owner) Busy() bool { return o.settled > 0 || len(o.effects) > 0 || o.confirmed == 0 }
+func (o *Owner) Busy() bool {
+	return o.settled > 0 || o.writing > 0 || len(o.effects) > 0 || o.confirmed == 0
+}
 
 // Settle notes what is to become of a claim. A later Exchange carries it out.
 func (o *Owner) Settle(c *Claim, s *Settlement) {
@@ -146,6 +150,8 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 			x.Lost = append(x.Lost, c)
 		}
 	}
+	o.forgetWrites(x.Settled...)
+	o.forgetWrites(x.Lost...)
 	o.claims, o.confirmed = claims, o.sent
 	return x, nil
 }

@@ -28,19 +28,21 @@ type push struct {
 	ttl     time.Duration
 	forced  bool
 	items   []EnqueueItem
+	ends    memberEnds
 
 	// duplicateOf is the answer: the ref that each item duplicates, or nil if none was dropped.
 	duplicateOf []string
 }
 
 type pushArgs struct {
-	Token      string        `msgpack:"token"`
-	Number     int64         `msgpack:"number"`
-	DeadlineMS int64         `msgpack:"deadline_ms"`
-	TTLMS      int64         `msgpack:"ttl_ms"`
-	Forced     bool          `msgpack:"forced"`
-	Source     string        `msgpack:"source"`
-	Items      []EnqueueItem `msgpack:"items"`
+	Token      string                   `msgpack:"token"`
+	Number     int64                    `msgpack:"number"`
+	DeadlineMS int64                    `msgpack:"deadline_ms"`
+	TTLMS      int64                    `msgpack:"ttl_ms"`
+	Forced     bool                     `msgpack:"forced"`
+	Source     string                   `msgpack:"source"`
+	Items      []EnqueueItem            `msgpack:"items"`
+	Effects    map[string][]*endMembers `msgpack:"effects,omitempty"`
 }
 
 // push makes one call, which may be repeated.
@@ -52,7 +54,7 @@ func (q *Queue) push(ctx context.Context, p *push) error {
 	}
 	_, err := q.Run(ctx, pushScript, pushArgs{
 		Token: p.Token, Number: p.Number, DeadlineMS: q.PushDeadline(p.decided), TTLMS: p.ttl.Milliseconds(),
-		Forced: p.forced, Source: q.Store().Source(), Items: p.items,
+		Forced: p.forced, Source: q.Store().Source(), Items: p.items, Effects: p.ends.effects(),
 	}, &result)
 	if err != nil {
 		return err

@@ -26,8 +26,10 @@ type Reading struct {
 	Changed bool
 	// Buried is the size of an oversized entry that went to the dead list, or 0.
 	Buried int
-	// Ended has the jobs that were dropped, replaced or malformed.
+	// Ended has the jobs that were dropped, replaced or malformed, and those that now wait for their children.
 	Ended []*Report
+	// Signals says that signals were read. Resume delivers any that there was no room for.
+	Signals bool
 	// Due is when the first of the jobs that were scheduled is due. It is zero if there were none.
 	Due time.Time
 	// Fault is why the page's fields were left for the claim to deal with.
@@ -135,7 +137,7 @@ func (o *Owner) arrive(ctx context.Context, p page, plan *arrivals) (Reading, er
 		return Reading{}, err
 	}
 	r := Reading{More: out.More, Drained: out.Waiting == 0, Changed: true}
-	if r.Due = plan.due; out.Done {
+	if r.Due, r.Signals = plan.due, plan.signals; out.Done {
 		r.Ended = plan.ended(out.Met)
 	}
 	return r, nil

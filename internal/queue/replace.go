@@ -177,7 +177,7 @@ func (r *replacements) finish() {
 		}
 		stored := ScheduleJob(old, old.NotBefore())
 		stored.Entry = string(r.pending[name].entry)
-		key := old.Key
+		key := old.LaneKey()
 		if old.Expired(old.EnqueuedAt) {
 			key = "" // A job that had expired when it was read is in a lane without limits.
 		}

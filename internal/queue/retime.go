@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"jobd/internal/job"
@@ -21,7 +22,7 @@ type retiming struct {
 	New    Schedule `msgpack:"new"`
 }
 
-// Retime is for after Redis's clock has stepped back. Retries and delays that began in what
+// Retime is for after Redis's clock has stepped back. Retries, delays and waits that began in what
 // is now the future begin again at the present time, and blocked jobs are tried at once.
 // It handles one page, and reports whether that was the last. Any number of instances may
 // do this at once. Entries of scheduled:jobs have their producers' times, and stay as they are.
@@ -58,7 +59,7 @@ func (t *ScheduledSet) Retime(ctx context.Context) (moved int, done bool, err er
 	if t.cursor = page.Cursor; t.cursor != "0" {
 		return result.Changed, false, nil
 	}
-	return result.Changed, true, t.unblock(ctx)
+	return result.Changed, true, errors.Join(t.unblock(ctx), t.retimeWaits(ctx))
 }
 
 // unblock promotes as many blocked jobs as there are now. One that still has to wait is blocked anew.

@@ -20,6 +20,8 @@ type Report struct {
 	// Result is a success's result as JSON, if the job has a use for it.
 	Result []byte
 	Cut    bool
+	// Stages follow the success of a family's member. They are launched by that family.
+	Stages []job.Stage
 	// CacheFor is how long other jobs may share the result.
 	CacheFor time.Duration
 	// Ran says that a handler had the job, so that it has used its key's rate.
@@ -50,10 +52,16 @@ func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 		effects = append(effects, releaseUnique{j.Unique, j.Ref, j.UniqueFor.Milliseconds()})
 	}
 	if j.Debounce != "" {
-		effects = append(effects, endDebounced{j.Debounce, j.Ref})
+		effects = append(effects, endDebounced{j.Debounce, j.Ref, j.Wait != nil})
 	}
-	if j.Key != "" && j.HasFailed() { // An ordered key may still be waiting for it.
-		effects = append(effects, releaseKey{j.Key, j.Ref})
+	if j.MayHoldKey() {
+		effects = append(effects, releaseKey{j.LaneKey(), j.Ref})
+	}
+	if j.Parent != nil {
+		effects = append(effects, r.tellParent())
+	}
+	if r.Outcome != job.Dead { // A dead job keeps its family for a retry.
+		effects = append(effects, CloseFamilyOf(j)...)
 	}
 	return effects
 }
@@ -123,6 +131,8 @@ func (l *effectList) addReport(r *Report, now time.Time) {
 	l.size += len(data)
 	if r.Outcome.Ends() {
 		l.add(r.EndEffects(now)...)
+	} else if r.Outcome == job.Suspended {
+		l.add(keptWhileSuspended(r.Job, now)...)
 	}
 }
 

@@ -93,6 +93,8 @@ func (l WaitList) isOver(key *redis.StringCmd, owners func() ([]string, error)) 
 		return strings.HasSuffix(value, " ended"), false
 	case kind == "cache" && strings.HasPrefix(value, "="):
 		return true, true
+	case kind == "debouncing" && strings.HasPrefix(value, "~"):
+		return false, false
 	case kind == "cache", kind == "debouncing":
 		owner, _, _ := strings.Cut(strings.TrimPrefix(value, ">"), " ")
 		alive, err := owners()

@@ -16,9 +16,10 @@ ignore_maxmemory()
 
 -- If this fails halfway, the jobs' settlements release what it has taken.
 local function admit(job)
-  if job.debounce and is_replaced(job.debounce) then return 'replaced' end
+  local suspended = job.debounce and suspended_under(job.debounce.name)
+  if job.debounce and is_replaced(job.debounce) and suspended ~= job.debounce.ref then return 'replaced' end
   if job.unique and accept_unique(job.unique) then return 'duplicate' end
-  if job.running and select(2, read_cache(job.running)) then return 'debouncing' end
+  if job.running and (suspended and suspended ~= job.debounce.ref or select(2, read_cache(job.running))) then return 'debouncing' end
   if job.cache then
     local result, computing = read_cache(job.cache)
     if result then return result end

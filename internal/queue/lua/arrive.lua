@@ -9,12 +9,20 @@
 --        drop           true if it has ended, or if an effect takes it elsewhere
 --        key, priority  which choose its lane. With neither, and without rules, it stays in the queue
 --        ref            if it may be the retry for which an ordered key waits
+--        resumed        true if it comes straight from a wait, and so goes to the front of its lane
+--        suspends       true if effects suspend it, unless it is a duplicate
 --        unique         {value, ref, window, ttl}
 --        debounce       what replace takes
 --      effects, by kind, and conditions in the same shape. A condition is 0, or the number of the
---      job that has to be a duplicate, or the negative number of the job that has to replace another
+--      job that has to be a duplicate, or the negative number of the job that has to replace another,
+--      or ACCEPTED plus the number of the job that suspends
 -- Out: done, waiting, more (entries are still unread), met (the conditions)
--- include: reading, events, unique, replace, fill_lanes
+-- include: reading, events, unique, replace, fill_lanes, post
+local ACCEPTED = 1e6
+if args.effects and has_undefined_effects() then
+  -- include: workflow
+end
+
 local p, page, jobs = reading_progress(), args.page, args.jobs
 local index, direction = next_unread(p)
 
@@ -33,7 +41,7 @@ if digest(entries) ~= page.digest then return finish({}) end
 
 local checked, any_later = {}, false
 for _, job in ipairs(jobs) do
-  if not job.later and not job.drop and (args.rules or job.priority) then job.lane = lane_for(job.key or '', job.priority) end
+  if not job.later and not job.drop and not job.suspends and (args.rules or job.priority) then job.lane = lane_for(job.key or '', job.priority) end
   if job.lane and not checked[job.lane] then
     check_lane(job.lane, job.priority)
     checked[job.lane] = true
@@ -61,6 +69,10 @@ local function place(number, job, entry)
     met[#met + 1] = number
     return true
   end
+  if job.suspends then
+    met[#met + 1] = ACCEPTED + number
+    return true
+  end
   local overdue
   if job.debounce then
     local replaced, in_its_place = replace(job, job.later and job.later.entry or entry, leaving)
@@ -71,7 +83,7 @@ local function place(number, job, entry)
   if job.later then
     scheduled[#scheduled + 1] = job.later
   elseif job.lane then
-    add_to_lane(job, entry, overdue or direction == -1 or job.ref and release_key(job))
+    add_to_lane(job, entry, job.ref and release_key(job) or overdue or job.resumed or direction == -1)
   elseif overdue then
     to_front[#to_front + 1] = entry
   else

@@ -10,18 +10,18 @@
 -- Out: status ('ok', 'fenced' or 'stale'), now_us, waiting, paused, full, fault, buried
 --      unread (entries wait to be read), stopped (the claim has met one), may_take (BLMOVE may take an entry)
 --      woken (the numbers of the claims that come from wait lists), has_slots, probes, dates
---      turn_us, waiters, more_woken, expiry_ms
+--      turn_us, waiters, more_woken, expiry_ms, hold_ms (when a hold on the queue ends)
 --      The entries are the new claims.
--- include: owners, effects, events, claims
+-- include: owners, effects, events, claims, post
 local list = processing_list()
 
-local state = call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted', 'blocker', unpack(PROGRESS_FIELDS))
-local owner_state, paused, held, restricted, blocker = unpack(state, 1, 5)
+local state = call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted', 'blocker', 'hold', unpack(PROGRESS_FIELDS))
+local owner_state, paused, held, restricted, blocker, hold = unpack(state, 1, 6)
 if not owner_state then return reply({status = 'fenced'}) end
 local last_call, claim_count = parse_owner_state(owner_state)
 local length = call_on('list', 'LLEN', list)
 if last_call ~= args.previous or length < claim_count then return reply({status = 'stale'}) end
-local p = load_progress(unpack(state, 6))
+local p = load_progress(unpack(state, 7))
 
 local out, claims = {status = 'ok', paused = paused ~= false}, new_claims(paused and 0 or args.want)
 
@@ -32,10 +32,19 @@ end
 
 -- Plain jobs that succeed need no more than the above, and their calls do not pay for the rest.
 local has_held = (held or '0') ~= '0'
-if has_held or args.rules or args.max_running or args.probe or has_undefined_effects() then
+if has_held or hold or args.rules or args.max_running or args.probe or has_undefined_effects() then
   -- include: moves, unique, cache, debounce, limits
   restricted_until = tonumber(restricted) or 0
-  claim = function() claim_with_limits(claims, claim_count, has_held, out) end
+  local function claim_limited() claim_with_limits(claims, claim_count, has_held, out) end
+  claim = claim_limited
+  if hold or has_undefined_effects() then
+    -- include: workflow, hold
+    claim = function()
+      out.hold_ms = (hold or args.effects.hold) and queue_held_until() or nil
+      if out.hold_ms then claims.want = 0 end
+      claim_limited()
+    end
+  end
 end
 
 local function settle()

@@ -1,4 +1,4 @@
--- Pauses or resumes a queue.
+-- Pauses or resumes a queue. Resuming also lifts a hold.
 --
 -- In:  source, paused
 -- Out: changed
@@ -9,7 +9,7 @@ local changed
 if args.paused then
   changed = call('HSETNX', key('state'), 'paused', whole(now_ms()))
 else
-  changed = call('HDEL', key('state'), 'paused')
+  changed = call('HDEL', key('state'), 'paused', 'hold')
 end
-if changed == 1 then announce({{type = args.paused and 'paused' or 'resumed', data = '{}'}}) end
-return reply({changed = changed == 1})
+if changed > 0 then announce({{type = args.paused and 'paused' or 'resumed', data = '{}'}}) end
+return reply({changed = changed > 0})

@@ -5,6 +5,7 @@
 -- A full Redis refuses new jobs, but not those that are only moving (forced).
 --
 -- In:  token, number, deadline_ms, ttl_ms (the marker's), forced, source, items
+--      effects, by kind, which are the ends of members of the queue's families
 -- Out: late, now_ms, duplicate_of (the ref that each item duplicates, joined by commas,
 --      or '' if none was dropped)
 -- include: enqueue
@@ -19,9 +20,14 @@ if sent then
 end
 if now_ms() > args.deadline_ms then return reply({now_ms = now_ms(), late = true}) end
 
+if args.effects then
+  -- include: ends
+  run_effects('check')
+end
 check_enqueue(items)
 if args.forced then ignore_maxmemory() end
 local events, duplicate_of = enqueue(items)
+run_effects('apply')
 
 local answer = ''
 if next(duplicate_of) then

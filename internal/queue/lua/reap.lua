@@ -5,7 +5,7 @@
 --
 -- In:  owner, lost_ttl
 -- Out: moved, left (entries and slots)
--- include: positions, owners, slots
+-- include: positions, owners, slots, family
 local list, slots = processing_list(), key('slots:' .. args.owner)
 local CLAIM = '{"jobd":{"claim":"'
 
@@ -13,6 +13,8 @@ local owner_state = call_on('hash', 'HGET', key('state'), 'owner:' .. args.owner
 local has_slots = call_on('hash', 'HLEN', slots) > 0
 if has_slots then check_slots() end
 expect(list, 'list')
+local has_families = call_on('zset', 'ZCARD', key('families')) > 0
+if has_families then check_families() end
 expect(queue, 'list')
 
 ignore_maxmemory()
@@ -25,6 +27,8 @@ local returned = 0
 local function hand_back(entry)
   if sub(entry, 1, #CLAIM) ~= CLAIM then return call('RPUSH', queue, entry) end
   local ticket = match(entry, '^[^"]*', #CLAIM + 1)
+  -- The children that a run has spawned are under its ticket, and none starts unless the run waits for them.
+  if has_families and redis.pcall('HGET', key('family:' .. ticket), 'phase') == 'spawning' then drop_family(ticket) end
   local lost = '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1)
   local lane = has_slots and call('HGET', slots, ticket)
   if not lane or type(redis.pcall('RPUSH', lane_list(lane), lost)) ~= 'number' then

@@ -2,9 +2,10 @@
 --
 -- Out: retired
 -- include: lists, scheduled
-local DISPOSABLE = {taken = true, held = true, history = true, restricted = true, returned = true, read = true, blocker = true}
+local DISPOSABLE = {taken = true, held = true, history = true, restricted = true, returned = true, read = true, blocker = true, hold = true}
 
 if call('EXISTS', queue, key('scheduled'), key('dead'), key('outbox'), key('blocked'), key('turns'), key('priorities')) > 0 then return reply() end
+if call('EXISTS', key('suspended'), key('suspended:order'), key('families'), key('signals'), key('outbox:new'), key('launching')) > 0 then return reply() end
 for _, field in ipairs(call_on('hash', 'HKEYS', key('state'))) do
   if not DISPOSABLE[field] then return reply() end
 end

@@ -24,7 +24,7 @@ end
 
 -- If a queue has no unfinished job at all, any that still holds a unique value was deleted by hand.
 local function has_no_jobs()
-  if call('EXISTS', queue, key('scheduled'), key('blocked'), key('turns'), key('priorities')) > 0 then return false end
+  if call('EXISTS', queue, key('scheduled'), key('blocked'), key('turns'), key('priorities'), key('suspended')) > 0 then return false end
   local fields = redis.pcall('HKEYS', key('state'))
   for _, field in ipairs(fields) do
     if sub(field, 1, 6) == 'owner:' and call('EXISTS', key('processing:' .. sub(field, 7))) == 1 then return false end

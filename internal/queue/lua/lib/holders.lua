@@ -1,9 +1,11 @@
--- An ordered key waits for a job that is in backoff. The string holder:KEY has that job's ref,
+-- An ordered key waits for a job that is in backoff or suspended. The string holder:KEY has that job's ref,
 -- and the millisecond at which it is due.
 -- include: lanes, effects, debounce
 
 -- How long after it was due a retry that is nowhere to be seen counts as deleted by hand.
 local HOLDER_GRACE = 10000
+-- A key is given a turn when its suspended job returns or ends. This is only a backstop.
+local SUSPENDED_WAIT = 3600e3
 
 local function read_holder(name)
   local text = redis.pcall('GET', key('holder:' .. name))
@@ -16,6 +18,7 @@ local function held_until(name)
   local ref, due = read_holder(name)
   if not ref then return nil end
   if due + HOLDER_GRACE > now_ms() then return (due + HOLDER_GRACE) * 1000 end
+  if redis.pcall('HEXISTS', key('suspended'), ref) == 1 then return (now_ms() + SUSPENDED_WAIT) * 1000 end
   -- The retry may still be on its way to the lane, as after an outage.
   if call('EXISTS', queue) == 1 or call_on('zset', 'ZCOUNT', key('scheduled'), '-inf', seconds(now_ms())) > 0 then
     return now_us() + HOLDER_GRACE * 1000

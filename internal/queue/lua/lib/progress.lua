@@ -82,6 +82,7 @@ end
 local function mentions_field(text)
   return find(text, 'priority"', 1, true) or find(text, 'bounce"', 1, true) or find(text, 'unique"', 1, true)
     or find(text, 'delay"', 1, true) or find(text, 'un_at"', 1, true) or find(text, 'pires_in"', 1, true)
+    or find(text, 'hildren"', 1, true) or find(text, 'gnal"', 1, true)
 end
 
 local function needs_reading(entry)

@@ -1,7 +1,8 @@
--- Two things restrict a queue or a key for a while, beyond its settings.
+-- Three things restrict a queue or a key for a while, beyond its settings.
 --
 --   breaker:KEY    string      'open', when the next probe is due, and the probes so far;
 --                              or 'ramp' and when the breaker closed
+--   hold:KEY       string      a wait's hold on a key, as hold.lua describes it
 --   abandoned      sorted set  the tickets of abandoned requests, by their deadline
 --   abandoned:KEY  sorted set  those of one key
 --
@@ -12,6 +13,8 @@
 local PROBE_WAIT, MAX_PAUSE, BREAKER_LIFE = 5000, 60000, 600000
 local RAMP_STEP, RAMP_LIFE = 250, 4000
 local PROBE_DEPTH, PROBE_LEAD = 64, 100
+-- The job that asked for a hold is given this long to get back to its lane.
+local HOLD_LEAD = 50
 
 local restricted_until = 0
 
@@ -61,6 +64,10 @@ local function restrict_lane(lane)
   end
   local abandoned = lane.rule.max_running > 0 and count_abandoned(':' .. lane.key) or 0
   if abandoned > 0 then narrow(lane.rule.max_running - lane.running - abandoned, now + 1000) end
+
+  local hold = key('hold:' .. own_key(lane.key))
+  local left = call('PTTL', hold) -- More than the hold's length is left only after Redis's clock has stepped back.
+  if left > 0 and left <= (tonumber(redis.pcall('GET', hold)) or 0) + 1000 then narrow(0, now + left + HOLD_LEAD) end
 
   local state, at, probes = read_breaker(lane.key)
   if state == 'open' and at > now and at <= now + MAX_PAUSE then

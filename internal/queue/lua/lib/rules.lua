@@ -1,10 +1,16 @@
 -- The limits of each key under per_key.
 local NO_LIMITS = {max_running = 0, limit = 0, window = 0}
 
+-- The key of a lane within an ancestor's turn is \253, the family, a colon and the jobs' own key.
+local function own_key(name)
+  return byte(name) == 253 and match(name, ':(.*)$') or name
+end
+
 -- A key's {max_running, limit, window, ordered} by args.rules, where 0 means no limit.
 local function rule_for(name)
   local rules = args.rules
   if not rules or name == '' then return NO_LIMITS end
+  name = own_key(name)
   if rules.exact[name] then return rules.exact[name] end
   for _, p in ipairs(rules.patterns) do
     if #name >= #p.prefix + #p.suffix and sub(name, 1, #p.prefix) == p.prefix

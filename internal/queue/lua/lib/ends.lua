@@ -1,0 +1,82 @@
+-- Recording the ends of a family's members. Each member is recorded under its own name, so an
+-- end that comes twice counts once.
+-- include: family, suspended
+
+-- Counts a child as ended while none of its members is open. `opened` is how many of them take this one's place.
+local function count_open(family, name, child, was_open, opened)
+  local ends, field, is_child = key('ends:' .. family.id), 'stages:' .. child, tonumber(name) == child
+  local change = opened - (was_open and 1 or 0)
+  local before = is_child and (was_open and 1 or 0) or tonumber((call('HGET', ends, field))) or 0
+  if not is_child or opened > 0 then call('HSET', ends, field, before + change) end
+  family.ended = family.ended + (before > 0 and 1 or 0) - (before + change > 0 and 1 or 0)
+end
+
+-- A child has failed while any of its members has.
+local function count_failed(family, name, child, has_failed)
+  local failed = key('failed:' .. family.id)
+  local before = call('ZCOUNT', failed, child, child)
+  local after = before + (has_failed and call('ZADD', failed, child, name) or -call('ZREM', failed, name))
+  family.failed = family.failed + min(after, 1) - min(before, 1)
+end
+
+-- Saves a family whose members have changed, and does what follows once none of them is open.
+local function conclude_family(family, queues)
+  if family.phase == 'cancelling' and family.open == family.unlaunched then return drop_family(family.id) end
+  save_family(family, queues)
+  if family.open > 0 then return end
+  if family.phase == 'waiting' and call('HEXISTS', suspended, family.parent) == 1 then
+    call('ZADD', timers, whole(now_ms()), family.parent)
+  elseif family.phase == 'failed' and family.failed == 0 then
+    add_chore(family)
+  end
+end
+
+local function add_stages(family, stages, queues)
+  if family.launched == family.batches then call('RPUSH', key('launching'), family.id) end
+  add_members(family, stages)
+  for _, ref in ipairs(stages.refs) do call('HSET', key('ends:' .. family.id), ref, '') end
+  for _, name in ipairs(stages.queues) do queues[#queues + 1] = name end
+end
+
+-- A success is final, while a failure gives way to whatever a retry brings.
+local function record_ends(family, group)
+  local ends, written, fields, queues = key('ends:' .. family.id), {}, {}, {}
+  local known, retrying = call('HMGET', ends, unpack(group.names)), call('EXISTS', key('retrying:' .. family.id)) == 1
+  for i, name in ipairs(group.names) do
+    local child, record, old = group.children[i], group.records[i], written[name] or known[i]
+    local was_open, had_failed = old == '' or not old and tonumber(name) == child, old and byte(old) == 33
+    if was_open or had_failed then
+      local stages = group.stages and family.phase ~= 'cancelling' and byte(record) == 62 and group.stages[name]
+      if stages then add_stages(family, stages, queues) end
+      count_open(family, name, child, was_open, stages and stages.count or 0)
+      if had_failed or byte(record) == 33 then count_failed(family, name, child, byte(record) == 33) end
+      if retrying then call('ZREM', key('retrying:' .. family.id), name) end
+      family.open, family.largest = family.open - (was_open and 1 or 0), max(family.largest, #record)
+      written[name], fields[#fields + 1], fields[#fields + 2] = record, name, record
+    end
+  end
+  bulk('HSET', ends, fields)
+  conclude_family(family, queues)
+end
+
+-- A group has a family's id, and for each member its name, its child's index and its record.
+-- `stages` has the batch that follows from a member, by its name.
+define_effect('end_members', {
+  check = function(groups)
+    check_suspended()
+    expect(key('outbox:new'), 'list')
+    for _, group in ipairs(groups) do check_family(group.family) end
+  end,
+  apply = function(groups)
+    for _, group in ipairs(groups) do
+      local family = load_family(group.family)
+      if family.phase and family.phase ~= 'ended' then
+        record_ends(family, group)
+      else
+        -- An operator has retried a dead member that nothing waits for any more. Its stages go on alone.
+        for _, stages in pairs(group.stages or {}) do call('RPUSH', key('outbox:new'), stages.body) end
+      end
+    end
+    resume_due()
+  end,
+})

@@ -1,0 +1,104 @@
+-- The effects that a handler's checkpoints, children and waits have.
+-- include: family, signals, keep_unique
+
+define_effect('checkpoint', {
+  apply = function(claims)
+    for _, claim in ipairs(claims) do call('LSET', key('processing:' .. args.owner), whole(claim.index), claim.entry) end
+  end,
+})
+
+local function check_each_family(effects)
+  local checked = {}
+  for _, effect in ipairs(effects) do
+    if effect.family and not checked[effect.family] then
+      check_family(effect.family)
+      checked[effect.family] = true
+    end
+  end
+end
+
+local function begin_family(family, parent, phase)
+  family.parent, family.phase = parent, phase
+  call('ZADD', key('families'), whole(now_ms()), family.id)
+end
+
+-- A batch that does not follow the family's last one is a repeat, or Redis has lost one before it.
+define_effect('spawn', {
+  check = check_each_family,
+  apply = function(batches)
+    for _, batch in ipairs(batches) do
+      local family = load_family(batch.family)
+      if family.children == batch.first then
+        if not family.phase then begin_family(family, batch.parent, 'spawning') end
+        add_members(family, batch)
+        family.children = family.children + batch.count
+        save_family(family, batch.queues)
+      end
+    end
+  end,
+})
+
+-- Returns whether the job has anything to wait for. If children are missing, it resumes to find no family.
+local function wait_for_family(job)
+  local family = load_family(job.family)
+  if job.children and job.children ~= family.children then return drop_family(family.id) end
+  if job.children then
+    begin_family(family, job.ref, 'waiting')
+    family.tolerant = job.tolerant
+    if family.batches > 0 then call('RPUSH', key('launching'), family.id) end
+  elseif family.phase == 'failed' then
+    family.phase = 'retrying'
+    add_chore(family)
+  end
+  if family.phase then save_family(family) end
+  return family.phase == 'retrying' or family.phase == 'waiting' and family.open > 0
+end
+
+local function store_suspended(job)
+  if call('HSETNX', suspended, job.ref, job.entry) == 0 then -- It takes the place of a copy of itself.
+    forget_suspended({job.ref})
+    call('HSET', suspended, job.ref, job.entry)
+  end
+  call('ZADD', suspended_order, whole(now_ms()), job.ref)
+  if job.until_ms then call('ZADD', timers, whole(job.until_ms), job.ref) end
+  if job.id_hash then call('ZADD', suspended_ids, job.id_hash, job.ref) end
+  if job.by_ref then call('HSET', awaited_signals, job.ref, job.by_ref .. ' ' .. (job.by_id or '')) end
+  if job.by_id then call('ZADD', key('awaiting:' .. job.by_id), whole(now_us()), job.ref) end
+end
+
+define_effect('suspend', {
+  check = function(jobs)
+    check_suspended()
+    check_each_family(jobs)
+    for _, job in ipairs(jobs) do
+      if job.by_id then expect(key('awaiting:' .. job.by_id), 'zset') end
+    end
+  end,
+  apply = function(jobs)
+    local ready = {}
+    for _, job in ipairs(jobs) do
+      local value = job.by_ref and take_early(job)
+      if value or job.family and not wait_for_family(job) then
+        table.insert(ready, 1, value and with_signal(job.entry, value) or job.entry)
+      else
+        store_suspended(job)
+      end
+    end
+    push_front(ready)
+  end,
+})
+
+-- The parent has gone dead. Its last failed child may have succeeded since that was decided.
+define_effect('fail_family', {
+  check = check_each_family,
+  apply = function(failures)
+    for _, failure in ipairs(failures) do
+      local family = load_family(failure.family)
+      if family.phase == 'waiting' then
+        family.phase = 'failed'
+        save_family(family)
+        if family.open + family.failed == 0 then add_chore(family) end
+      end
+    end
+  end,
+})

@@ -1,0 +1,182 @@
+package queue
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"jobd/internal/job"
+	"jobd/internal/store/script"
+)
+
+// A queue's outbox carries jobs, and these messages. No job starts with such a byte.
+const (
+	// childrenMessage is followed by the Data of a job.Batch.
+	childrenMessage = "\x01"
+	// endMessage is followed by a memberEnd as MessagePack.
+	endMessage = "\x02"
+)
+
+// appendFramed appends one of a batch's entries: its length on a line, and then its parts.
+func appendFramed(dst []byte, kind string, data []byte) []byte {
+	dst = append(strconv.AppendInt(dst, int64(len(kind)+len(data)), 10), '\n')
+	return append(append(dst, kind...), data...)
+}
+
+// post is the effect that sends framed messages.
+type post string
+
+func (post) kind() string { return "post" }
+
+// memberEnd tells a family how one of its members has ended.
+type memberEnd struct {
+	Queue, Family, Name string
+	Child               int
+	// Record is described in family.lua.
+	Record string
+	Stages *memberBatch
+}
+
+// memberBatch is some members of a family, as add_members takes them.
+type memberBatch struct {
+	Count  int      `msgpack:"count"`
+	Size   int      `msgpack:"size"`
+	Body   string   `msgpack:"body"`
+	Queues []string `msgpack:"queues"`
+	Refs   []string `msgpack:"refs,omitempty"` // of stages
+}
+
+func stageBatch(stages []job.Stage) *memberBatch {
+	if len(stages) == 0 {
+		return nil
+	}
+	b := &memberBatch{Count: len(stages)}
+	var body []byte
+	for _, stage := range stages {
+		body, b.Refs = appendFramed(body, "", stage.Entry), append(b.Refs, stage.Ref)
+		if !slices.Contains(b.Queues, stage.Queue) {
+			b.Queues = append(b.Queues, stage.Queue)
+		}
+	}
+	b.Size, b.Body = len(body), script.Text(body)
+	return b
+}
+
+// tellParent is the effect that reports the end of a job that has a parent.
+func (r *Report) tellParent() post {
+	p := r.Job.Parent
+	end := memberEnd{p.Queue, p.Family, r.Job.Member(), p.Child, "", stageBatch(r.Stages)}
+	end.Record = r.memberRecord(end.Stages)
+
+	var packed bytes.Buffer
+	packed.Grow(128 + len(end.Record))
+	encoder := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(encoder)
+	encoder.Reset(&packed)
+	if err := encoder.EncodeMulti(end.Queue, end.Family, end.Name, end.Child, end.Record, end.Stages); err != nil {
+		panic(err) // It is plain data, and a buffer takes anything.
+	}
+	return post(script.Text(appendFramed(make([]byte, 0, packed.Len()+12), endMessage, packed.Bytes())))
+}
+
+func readMemberEnd(data []byte) (end memberEnd, err error) {
+	decoder := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(decoder)
+	decoder.Reset(bytes.NewReader(data))
+	if err := decoder.DecodeMulti(&end.Queue, &end.Family, &end.Name, &end.Child, &end.Record, &end.Stages); err != nil {
+		return end, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return end, nil
+}
+
+// endMembers is the effect that records ends in one family. ends.lua describes it.
+type endMembers struct {
+	Family   string                  `msgpack:"family"`
+	Names    []string                `msgpack:"names"`
+	Children []int                   `msgpack:"children"`
+	Records  []string                `msgpack:"records"`
+	Stages   map[string]*memberBatch `msgpack:"stages,omitempty"`
+}
+
+// memberEnds gathers the ends that one push takes to a queue.
+type memberEnds struct {
+	groups []*endMembers
+	latest map[string]*endMembers // by family
+	// launches says that some of them are followed by stages.
+	launches bool
+}
+
+func (m *memberEnds) add(end memberEnd) {
+	group := m.latest[end.Family]
+	// Of two successes of one member, the first stands, and with it its stages.
+	if group == nil || len(group.Names) == MaxBatch || group.Stages[end.Name] != nil {
+		if group = (&endMembers{Family: end.Family}); m.latest == nil {
+			m.latest = map[string]*endMembers{}
+		}
+		m.groups, m.latest[end.Family] = append(m.groups, group), group
+	}
+	group.Names, group.Children, group.Records = append(group.Names, end.Name), append(group.Children, end.Child), append(group.Records, end.Record)
+	if end.Stages != nil {
+		if m.launches = true; group.Stages == nil {
+			group.Stages = map[string]*memberBatch{}
+		}
+		group.Stages[end.Name] = end.Stages
+	}
+}
+
+func (m *memberEnds) effects() map[string][]*endMembers {
+	if len(m.groups) == 0 {
+		return nil
+	}
+	return map[string][]*endMembers{"end_members": m.groups}
+}
+
+var errDamaged = errors.New("a batch in the outbox is damaged")
+
+// batchVisitor is shown what a batch holds. Without the function `end`, ends are skipped.
+type batchVisitor struct {
+	// entry gets an entry that is no message, and child each job of a message with children.
+	entry func(entry []byte)
+	child func(j *job.Job)
+	end   func(end memberEnd)
+}
+
+// visit goes through a batch's body. Only jobd writes to a queue's own outbox, so only that has messages.
+func (v batchVisitor) visit(body []byte, hasMessages bool) error {
+	for len(body) > 0 {
+		entry, rest, ok := cutBatch(body)
+		if !ok {
+			return errDamaged
+		}
+		body = rest
+		switch kind := string(entry[:min(1, len(entry))]); {
+		case hasMessages && kind == childrenMessage:
+			if err := job.Unpack(entry[1:], v.child); err != nil {
+				return err
+			}
+		case hasMessages && kind == endMessage && v.end != nil:
+			end, err := readMemberEnd(entry[1:])
+			if err != nil {
+				return err
+			}
+			v.end(end)
+		case !hasMessages || kind != endMessage:
+			v.entry(entry)
+		}
+	}
+	return nil
+}
+
+// cutBatch takes the first entry off a batch's body.
+func cutBatch(body []byte) (entry, rest []byte, ok bool) {
+	line, rest, _ := bytes.Cut(body, []byte("\n"))
+	size, err := strconv.Atoi(string(line))
+	if err != nil || size < 0 || size > len(rest) {
+		return nil, nil, false
+	}
+	return rest[:size], rest[size:], true
+}

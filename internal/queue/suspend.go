@@ -1,0 +1,141 @@
+package queue
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/store/script"
+)
+
+// Suspend sets a job aside until its wait is over.
+type Suspend struct {
+	Entry  string `msgpack:"entry"`
+	Ref    string `msgpack:"ref"`
+	IDHash string `msgpack:"id_hash,omitempty"`
+	Until  int64  `msgpack:"until_ms,omitempty"`
+	// ByRef and ByID are the digests of the signal that it waits for.
+	ByRef  string `msgpack:"by_ref,omitempty"`
+	ByID   string `msgpack:"by_id,omitempty"`
+	Family string `msgpack:"family,omitempty"`
+	// Children is set for a new family, which has to have so many. With Tolerant, the job runs even if some fail.
+	Children *int `msgpack:"children"`
+	Tolerant bool `msgpack:"tolerant,omitempty"`
+}
+
+// Hold keeps the queue from starting any job until a time, or else one key.
+type Hold struct {
+	Key   *string `msgpack:"key"`
+	Until int64   `msgpack:"until_ms"`
+}
+
+type (
+	// spawn adds children to a family that has yet to be launched.
+	spawn struct {
+		memberBatch `msgpack:",inline"`
+		Family      string `msgpack:"family"`
+		Parent      string `msgpack:"parent"`
+		First       int    `msgpack:"first"`
+	}
+	closeFamily struct {
+		Family string `msgpack:"family"`
+	}
+	failFamily closeFamily
+	signal     struct {
+		Digest string `msgpack:"digest"`
+		Ref    string `msgpack:"ref"`
+		Value  string `msgpack:"value"`
+	}
+)
+
+func (Suspend) kind() string     { return "suspend" }
+func (Hold) kind() string        { return "hold" }
+func (spawn) kind() string       { return "spawn" }
+func (closeFamily) kind() string { return "close_family" }
+func (failFamily) kind() string  { return "fail_family" }
+func (signal) kind() string      { return "signal" }
+
+// SuspendJob is the Suspend of a job that has been given its Wait.
+func SuspendJob(j *job.Job) Suspend {
+	w := j.Wait
+	s := Suspend{Entry: script.Text(j.Encode()), Ref: j.Ref, Family: w.Family}
+	if !w.Until.IsZero() {
+		s.Until = w.Until.Add(time.Millisecond - 1).UnixMilli()
+	}
+	if j.ID != "" {
+		s.IDHash = HashID(j.ID)
+	}
+	if w.Signal != "" {
+		if s.ByRef = signalDigest(w.Signal, j.Ref); j.ID != "" && j.ID != j.Ref {
+			s.ByID = signalDigest(w.Signal, j.ID)
+		}
+	}
+	return s
+}
+
+// SuspendParent is SuspendJob for a wait that begins a family with so many children.
+func SuspendParent(j *job.Job, children int, policy job.FailurePolicy) Suspend {
+	s := SuspendJob(j)
+	s.Children, s.Tolerant = &children, policy == job.ContinueParent
+	return s
+}
+
+// Spawn is the effects that add batches of a job's children to a family.
+func Spawn(parent *job.Job, family string, batches []job.Batch) []Effect {
+	effects := make([]Effect, len(batches))
+	for i, b := range batches {
+		body := script.Text(appendFramed(nil, childrenMessage, b.Data))
+		effects[i] = spawn{memberBatch{Count: b.Count, Size: b.Size, Body: body, Queues: b.Queues}, family, parent.Ref, b.First}
+	}
+	return effects
+}
+
+// WaitForDeclared suspends a job on the named queue for the children that it has declared, and returns the effects.
+// After an error the job is unchanged.
+func WaitForDeclared(j *job.Job, queue string, now time.Time) ([]Effect, error) {
+	if err := j.CheckRoom(j.State); err != nil {
+		return nil, err
+	}
+	family := job.NewRef()
+	spawner := j.Spawner(queue, family)
+	batches, err := spawner.Add(j.Children)
+	if err != nil {
+		return nil, err
+	}
+	effects := Spawn(j, family, append(batches, spawner.Flush()...))
+	j.Suspend(job.Wait{Since: now, Family: family, Declared: true})
+	return append(effects, SuspendParent(j, spawner.Count(), j.OnChildFailure)), nil
+}
+
+// CloseFamily ends a family, and has its unfinished members cancelled.
+func CloseFamily(family string) Effect { return closeFamily{family} }
+
+// CloseFamilyOf is CloseFamily for the family that a job last waited for, if it has one.
+func CloseFamilyOf(j *job.Job) []Effect {
+	if j.Wait == nil || j.Wait.Family == "" {
+		return nil
+	}
+	return []Effect{closeFamily{j.Wait.Family}}
+}
+
+// FailFamily notes that a parent has gone dead for its children's failure.
+func FailFamily(family string) Effect { return failFamily{family} }
+
+func signalDigest(name, target string) string {
+	sum := sha256.Sum256([]byte(strconv.Itoa(len(name)) + ":" + name + target))
+	return hex.EncodeToString(sum[:16])
+}
+
+// signalOf is the effect of an entry that is a signal.
+func signalOf(j *job.Job) signal {
+	s := signal{Digest: signalDigest(j.Signal, j.ID), Ref: "?", Value: "null"}
+	if job.IsRef(j.ID) {
+		s.Ref = j.ID
+	}
+	if j.Payload != nil {
+		s.Value = script.Text(j.Payload)
+	}
+	return s
+}
