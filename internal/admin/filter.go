@@ -35,6 +35,8 @@ type Filter struct {
 
 	// spare, if set, rules out jobs that came within reach only after an action began.
 	spare func(Job) bool
+	// mentions is as in an inspect.Scope. It only saves time.
+	mentions []string
 	// These are for a search by name, and are as in an inspect.Scope.
 	refsOnly, thorough bool
 	enough             func() bool
@@ -49,7 +51,7 @@ func (f *Filter) Empty() bool {
 }
 
 func (f *Filter) scope(state inspect.State) inspect.Scope {
-	return inspect.Scope{State: state, Key: f.Key, Names: f.IDs, RefsOnly: f.refsOnly, Thorough: f.thorough, Enough: f.enough}
+	return inspect.Scope{State: state, Key: f.Key, Names: f.IDs, RefsOnly: f.refsOnly, Thorough: f.thorough, Mentions: f.mentions, Enough: f.enough}
 }
 
 func (f *Filter) seen() {
@@ -86,6 +88,9 @@ func (f *Filter) matcher() func(Job) bool {
 // sieve rules out most entries that cannot match the ids, for much less than it costs to parse them.
 func (f *Filter) sieve() func(entry []byte) bool {
 	const worthwhile = 16
+	if len(f.mentions) > 0 {
+		return func(entry []byte) bool { return bytes.Contains(entry, []byte(`"workflow"`)) }
+	}
 	if len(f.IDs) == 0 || len(f.IDs) > worthwhile {
 		return func([]byte) bool { return true }
 	}

@@ -24,8 +24,8 @@ var (
 	// Unfinished is every state but dead.
 	Unfinished = inspect.States[:len(inspect.States)-1]
 	// Pending is those of them in which a job is not running.
-	Pending   = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled}
-	Editable  = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled, inspect.StateDead}
+	Pending   = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled, inspect.StateSuspended}
+	Editable  = []inspect.State{inspect.StateWaiting, inspect.StateHeld, inspect.StateScheduled, inspect.StateSuspended, inspect.StateDead}
 	Scheduled = []inspect.State{inspect.StateScheduled}
 	Running   = []inspect.State{inspect.StateProcessing}
 	Dead      = []inspect.State{inspect.StateDead}
@@ -112,9 +112,11 @@ func announce(ctx context.Context, q *queue.Queue, err error) error {
 
 // actOnce goes through each of the states once.
 func actOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, action inspect.Action, done func(Job)) (int, error) {
-	// Without a limit the order is free, and a job that falls due meanwhile should land ahead of the walk.
-	if i := slices.Index(states, inspect.StateScheduled); i > 0 && f.Limit == 0 {
-		states = slices.Concat(states[i:i+1], states[:i], states[i+1:])
+	// Without a limit the order is free, and a job that falls due or resumes meanwhile should land ahead of the walk.
+	for _, first := range []inspect.State{inspect.StateScheduled, inspect.StateSuspended} {
+		if i := slices.Index(states, first); i > 0 && f.Limit == 0 {
+			states = slices.Concat(states[i:i+1], states[:i], states[i+1:])
+		}
 	}
 	total := 0
 	for _, state := range states {
@@ -210,7 +212,7 @@ func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (
 		return 0, err
 	}
 	n, err := inspect.Act(ctx, q, inspect.Scope{State: inspect.StateDead}, inspect.Purge(), choose, nil)
-	return n, announce(ctx, q, err)
+	return n, announce(ctx, q, followDescendants(ctx, q, n, err))
 }
 
 // Purge deletes the jobs that List would list, but for running ones. It follows those
@@ -218,13 +220,18 @@ func PurgeDead(ctx context.Context, q *queue.Queue, f Filter, shown time.Time) (
 func Purge(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (int, error) {
 	pass := func(f Filter) (int, error) { return search(states, f, acting(ctx, q, inspect.Purge()), done) }
 	n, err := removal{q, states, f, pass, followPatience}.run(ctx)
-	return n, announce(ctx, q, err)
+	return n, announce(ctx, q, followDescendants(ctx, q, n, err))
 }
 
 // Cancel removes the jobs that List would list, and stops those that are running on
 // whichever instance has them. A job that finishes first is not counted. Like Purge, it follows
-// jobs that move meanwhile.
-func Cancel(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (total int, err error) {
+// jobs that move meanwhile. Both go on to cancel the jobs' descendants, which they do not count.
+func Cancel(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (int, error) {
+	n, err := cancelSelected(ctx, q, states, f, done)
+	return n, followDescendants(ctx, q, n, err)
+}
+
+func cancelSelected(ctx context.Context, q *queue.Queue, states []inspect.State, f Filter, done func(Job)) (total int, err error) {
 	if len(f.IDs) == 0 {
 		pass := func(f Filter) (int, error) { return cancelOnce(ctx, q, states, f, done) }
 		return removal{q, states, f, pass, followPatience}.run(ctx)
@@ -287,6 +294,6 @@ func cancelOnce(ctx context.Context, q *queue.Queue, states []inspect.State, f F
 	for ref := range refs {
 		moved.IDs = append(moved.IDs, ref)
 	}
-	n, err := Cancel(waiting, q, Unfinished, moved, done)
+	n, err := cancelSelected(waiting, q, Unfinished, moved, done)
 	return total + n, err
 }

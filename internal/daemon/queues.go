@@ -74,7 +74,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 	mover, rankings := d.scheduler.Add(q, log), ranking.NewRecorder(q, log)
 	w, err := worker.New(worker.Options{
 		Shared: d.queues.shared, Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
-		Scheduled: mover.Expect, Forward: mover.Forward, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
+		Scheduled: mover.Expect, Agenda: mover.ExpectAgenda, Forward: mover.Forward, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
 	})
 	if err != nil {
 		mover.Close()

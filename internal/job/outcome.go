@@ -42,8 +42,17 @@ func NewRef() string {
 	return refEncoding.EncodeToString(random[:])[:20]
 }
 
-// ReadyAt is when an anchored job became ready to run.
-func (j *Job) ReadyAt() time.Time { return later(j.EnqueuedAt, j.NotBefore()) }
+// ReadyAt is when an anchored job became ready to run. A job does not record when a signal or its
+// children resumed it, and then this is now.
+func (j *Job) ReadyAt(now time.Time) time.Time {
+	switch w := j.Wait; {
+	case w == nil || j.HasFailed():
+		return later(j.EnqueuedAt, j.NotBefore())
+	case w.Family == "" && j.Signalled == nil && w.Until.Before(now):
+		return w.Until
+	}
+	return now
+}
 
 // IsRef reports whether a name has the form of a ref.
 func IsRef(name string) bool { return isWord(name, maxTicket) }

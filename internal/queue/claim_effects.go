@@ -9,8 +9,8 @@ import (
 // addEffects adds a settlement's own effects, and those that release what its claim holds.
 func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 	s := c.settlement
-	if c.writes != nil {
-		list.add(c.writes.Effects...)
+	if c.spawned {
+		c.settleChildren(list)
 	}
 	list.add(s.Effects...)
 	list.addReport(&s.Report, now)

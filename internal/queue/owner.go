@@ -36,6 +36,7 @@ type Claim struct {
 	gone       bool
 	fromLane   bool // It may hold a key's slot.
 	marked     bool // It may hold a cache key, or be the one that runs under a debounce name.
+	spawned    bool // It may have a family.
 	// turnedAway says that Admit has not let the job run. Another copy of that call may have.
 	turnedAway bool
 }
@@ -136,7 +137,7 @@ func (o *Owner) sync(ctx context.Context) (Exchange, error) {
 	for i, entry := range entries {
 		c := known[job.Ticket(entry)]
 		if c == nil || !c.gone {
-			c = &Claim{Entry: entry, fromLane: true, marked: true}
+			c = &Claim{Entry: entry, fromLane: true, marked: true, spawned: true}
 			x.Found = append(x.Found, c)
 		}
 		claims[i], c.gone = c, false

@@ -26,14 +26,18 @@ func (checkpoint) kind() string { return "checkpoint" }
 type Writes struct {
 	// Checkpoint, unless it is nil, is the job with its latest state.
 	Checkpoint *job.Job
-	// Effects must be safe to repeat.
-	Effects []Effect
+	// Progress, unless it is nil, comes from StoreProgress.
+	Progress Effect
+	// Children come from Spawn, for the family that is named after the claim's ticket. That family
+	// ends with the claim, unless the job is suspended for it.
+	Children []Effect
 }
 
 // Write adds to a claim's writes. An Exchange lists the claim as Written once they are all in Redis.
-func (o *Owner) Write(c *Claim, w Writes) {
+// It reports false if Redis has lost the claim.
+func (o *Owner) Write(c *Claim, w Writes) bool {
 	if c.gone {
-		return
+		return false
 	}
 	if c.writes == nil {
 		c.writes = &Writes{}
@@ -42,11 +46,15 @@ func (o *Owner) Write(c *Claim, w Writes) {
 	if w.Checkpoint != nil {
 		c.writes.Checkpoint = w.Checkpoint
 	}
-	c.writes.Effects = append(c.writes.Effects, w.Effects...)
+	if w.Progress != nil {
+		c.writes.Progress = w.Progress
+	}
+	c.writes.Children, c.spawned = append(c.writes.Children, w.Children...), c.spawned || len(w.Children) > 0
+	return true
 }
 
 // packWrites adds the writes of as many claims as fit in one call, and returns those claims.
-// A claim that is being settled takes its writes along with its settlement.
+// A claim that is being settled is left out, since its settlement has all that still matters.
 func (o *Owner) packWrites(effects *effectList) (written []*Claim) {
 	for position := 0; len(written) < o.writing && position < len(o.claims) && effects.size < maxSettleBytes; position++ {
 		c := o.claims[position]
@@ -56,10 +64,23 @@ func (o *Owner) packWrites(effects *effectList) (written []*Claim) {
 		if j := c.writes.Checkpoint; j != nil {
 			effects.add(checkpoint{-position - 1, script.Text(job.Stamp(j.Encode(), c.Ticket()))})
 		}
-		effects.add(c.writes.Effects...)
+		if c.writes.Progress != nil {
+			effects.add(c.writes.Progress)
+		}
+		effects.add(c.writes.Children...)
 		written = append(written, c)
 	}
 	return written
+}
+
+// settleChildren adds the last children of a claim that is being settled, or else ends their family.
+func (c *Claim) settleChildren(effects *effectList) {
+	switch j := c.settlement.Job; {
+	case j == nil || j.Wait == nil || j.Wait.Family != c.Ticket():
+		effects.add(closeFamily{c.Ticket()})
+	case c.writes != nil:
+		effects.add(c.writes.Children...)
+	}
 }
 
 func (o *Owner) forgetWrites(claims ...*Claim) {

@@ -175,7 +175,7 @@ func (r *Reaper) Sweep(ctx context.Context) error {
 				err = errors.Join(err, r.recover(ctx, q, owner))
 			}
 		}
-		err = errors.Join(err, q.Outbox().Relay(ctx), inspect.AnnounceActions(ctx, q))
+		err = errors.Join(err, q.Outbox().Relay(ctx), inspect.AnnounceActions(ctx, q), r.sweepFamilies(ctx, q))
 		if slices.ContainsFunc(instances, func(in fleet.Instance) bool { return slices.Contains(in.Queues, name) }) {
 			err = errors.Join(err, q.Remember(ctx))
 		} else {

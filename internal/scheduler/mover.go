@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,15 +26,13 @@ type Mover struct {
 	outbox    queue.Outbox
 	log       *zap.Logger
 
-	promoting, relaying task
+	promoting timedTask
+	relaying  task
+	agenda    *agenda // nil for scheduled:jobs
 	// idle says that the scheduled set was empty, and that nothing is left to do for it.
 	idle        atomic.Bool
 	relayFailed atomic.Bool
 	steps       atomic.Int64 // of Redis's clock, as far as they have been dealt with
-
-	mu    sync.Mutex
-	due   time.Time // when an entry is known to be due, by the host's clock; zero if none is
-	timer *time.Timer
 
 	// These belong to the task that promotes.
 	failed  bool
@@ -45,14 +42,17 @@ type Mover struct {
 
 func (s *Scheduler) newMover(set *queue.ScheduledSet, outbox queue.Outbox, log *zap.Logger) *Mover {
 	m := &Mover{scheduler: s, set: set, outbox: outbox, log: log}
-	m.promoting = task{pool: &s.pool, run: func() {
+	m.promoting.task = task{pool: &s.pool, run: func() {
 		err := m.pass(s.ctx)
 		m.complain("cannot move due jobs; will keep trying", err, m.failed)
 		m.failed = err != nil
 		m.idle.Store(err == nil && set.Empty() && len(m.repairs) == 0)
 	}}
 	m.relaying = task{pool: &s.pool, run: func() {
-		err := outbox.Relay(s.ctx)
+		more, err := outbox.Pass(s.ctx)
+		if more && err == nil {
+			m.Forward()
+		}
 		m.complain("cannot pass jobs on to their queue; will keep trying", err, m.relayFailed.Swap(err != nil))
 	}}
 	return m
@@ -69,36 +69,15 @@ func (m *Mover) complain(message string, err error, failedBefore bool) {
 func (m *Mover) Forward() { m.relaying.wake() }
 
 // Expect says that an entry is due after the wait, which may be sooner than a poll would notice.
-func (m *Mover) Expect(wait time.Duration) {
-	at := time.Now().Add(wait)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.due.IsZero() && !at.Before(m.due) {
-		return
-	}
-	m.due = at
-	if m.timer == nil {
-		m.timer = time.AfterFunc(wait, m.promoting.wake)
-	} else {
-		m.timer.Reset(wait)
-	}
-}
+func (m *Mover) Expect(wait time.Duration) { m.promoting.expect(wait) }
 
-// takeDue reports whether the expected entry's time has come, and then forgets it.
-func (m *Mover) takeDue() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.due.IsZero() || time.Now().Before(m.due) {
-		return false
-	}
-	m.due = time.Time{}
-	return true
-}
+// ExpectAgenda is Expect for the queue's workflows.
+func (m *Mover) ExpectAgenda(wait time.Duration) { m.agenda.expect(wait) }
 
 // pass promotes one batch. Unless something is known to be due, it first asks with a plain read.
 func (m *Mover) pass(ctx context.Context) error {
 	// A call that failed may have filled the outbox before its reply was lost.
-	due := m.takeDue() || m.failed
+	due := m.promoting.takeDue() || m.failed
 	if err := m.repair(ctx); err != nil {
 		return err
 	}
@@ -111,10 +90,8 @@ func (m *Mover) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.More && p.Wait > 0 {
-		m.Expect(max(p.Wait, minPause))
-	} else if p.More {
-		m.Expect(0)
+	if p.More {
+		m.promoting.expectBatch(p.Wait)
 	}
 	if m.set.Shared() {
 		m.Forward()
@@ -134,4 +111,8 @@ func (m *Mover) Close() {
 	// A call that Redis leaves unanswered must not hold up a shutdown. It is safe to let it run.
 	m.promoting.stop(ctx)
 	m.relaying.stop(ctx)
+	if m.agenda != nil {
+		m.agenda.stop(ctx)
+		m.agenda.chores.stop(ctx)
+	}
 }

@@ -36,6 +36,7 @@ type Scheduler struct {
 
 	mu     sync.Mutex
 	movers map[*Mover]bool
+	polls  int
 }
 
 // New returns a scheduler that has no queues yet.
@@ -47,7 +48,10 @@ func New(db *store.Store, log *zap.Logger) *Scheduler {
 
 // Add looks after a queue until the mover is closed.
 func (s *Scheduler) Add(q *queue.Queue, log *zap.Logger) *Mover {
-	return s.start(s.newMover(q.ScheduledSet(), q.Outbox(), log))
+	m := s.newMover(q.ScheduledSet(), q.Outbox(), log)
+	m.agenda = newAgenda(m, q)
+	m.agenda.wake()
+	return s.start(m)
 }
 
 func (s *Scheduler) start(m *Mover) *Mover {
@@ -83,7 +87,17 @@ func (s *Scheduler) poll(ctx context.Context) {
 
 	var idle []*Mover
 	var sets []*queue.ScheduledSet
+	var agendas []*agenda
+	var agendaKeys []string
+	s.polls++
 	for _, m := range movers {
+		switch a := m.agenda; {
+		case a == nil || s.polls%agendaPolls != 0:
+		case a.idle.Load():
+			agendas, agendaKeys = append(agendas, a), append(agendaKeys, a.queue.AgendaKeys()...)
+		default:
+			a.wake()
+		}
 		if m.relayFailed.Load() {
 			m.Forward()
 		}
@@ -96,12 +110,15 @@ func (s *Scheduler) poll(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, pollInterval)
 	defer cancel()
 	awaited := s.stored.awaitedKeys()
-	if !queue.AllEmpty(ctx, s.store, sets, awaited...) {
+	if !queue.AllEmpty(ctx, s.store, sets, slices.Concat(awaited, agendaKeys)...) {
 		if len(awaited) > 0 {
 			s.stored.wake()
 		}
 		for _, m := range idle {
 			m.promoting.wake()
+		}
+		for _, a := range agendas {
+			a.wake()
 		}
 	}
 }

@@ -42,6 +42,7 @@ type attempt struct {
 	// onTrial says that Redis may have the mark of a trial for this claim.
 	onTrial   bool
 	admission *queue.Admission
+	gathering *queue.Gathering
 	lock      *lock.Lock
 
 	handler  *handlerInUse
@@ -50,4 +51,8 @@ type attempt struct {
 	timer    *time.Timer
 	stopped  cause // guarded by executor.mu
 	unwanted bool  // guarded by executor.handover
+
+	reports *reports
+	report  *report // nil until the handler reports anything
+	unheard bool    // It has been stopped, so its reports need not be stored. reports.mu guards this.
 }

@@ -54,7 +54,7 @@ func (p *Policy) recover(j *job.Job, stamps job.Stamps, crash queue.Crash, now t
 		s = move(j, queue.RequeueJob(j))
 		s.Outcome = job.Recovered
 	}
-	if onTrial {
+	if s.Add(queue.DropProgress(j.Ref)); onTrial {
 		s.Add(queue.EndTrial(stamps.FirstLost))
 	}
 	return s

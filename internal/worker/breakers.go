@@ -71,15 +71,15 @@ func (b *breakers) refused(a *attempt, now time.Time) (open bool, effect queue.E
 	r := refusal{who: j.Ref, job: j.Ref, again: j.Refused, retryAfter: a.Result.RetryAfter, patience: max(refusalPatience, 4*a.took)}
 	b.queue.threshold = jobsToOpen
 	if r.maxPause = queueProbePause; b.policy.PerKey != nil {
-		key, known := b.keys.Get(j.Key)
+		key, known := b.keys.Get(j.LaneKey())
 		if !known {
 			key = newBreaker(jobsToOpen)
-			b.keys.Add(j.Key, key)
+			b.keys.Add(j.LaneKey(), key)
 		}
 		wasOpen := key.open || probesKey(a)
 		r.probe, r.certain, r.maxPause = probesKey(a), probesKey(a), keyProbePause
 		if open = key.refused(r, now); open {
-			effect = queue.SetBreaker{Key: j.Key, Open: true, Pause: key.probeAt.Sub(now).Milliseconds()}
+			effect = queue.SetBreaker{Key: j.LaneKey(), Open: true, Pause: key.probeAt.Sub(now).Milliseconds()}
 			b.keyLog.Do(func() {
 				b.log.Warn("the handler is unavailable for a key; its jobs wait and spend no attempts", zap.String("key", j.Key), zap.String("error", a.Result.Error))
 			})
@@ -98,24 +98,24 @@ func (b *breakers) refused(a *attempt, now time.Time) (open bool, effect queue.E
 }
 
 func (b *breakers) answered(a *attempt, now time.Time) queue.Effect {
-	cleared := a.Job.Refused && a.Result.Status == handler.Succeeded
+	cleared := a.Job.Refused && (a.Result.Status == handler.Succeeded || a.Result.Status == handler.Waiting)
 	if b.queue.answered(a.probe, cleared, now); b.logged && !b.queue.open {
 		b.logged = false
 		b.log.Info("the handler is back")
 	}
-	if key, known := b.keys.Peek(a.Job.Key); known {
+	if key, known := b.keys.Peek(a.Job.LaneKey()); known {
 		// If a job has started since, another instance's probe has closed the breaker.
 		key.answered(probesKey(a) || a.started.After(key.openedAt), cleared, now)
 	}
 	if probesKey(a) {
-		return queue.SetBreaker{Key: a.Job.Key}
+		return queue.SetBreaker{Key: a.Job.LaneKey()}
 	}
 	return nil
 }
 
 // excuses reports whether a job's last refusal, which was so long ago, belonged to an outage.
 func (b *breakers) excuses(j *job.Job, ago time.Duration, now time.Time) bool {
-	key, known := b.keys.Peek(j.Key)
+	key, known := b.keys.Peek(j.LaneKey())
 	return known && key.excuses(now.Add(-ago)) || b.queue.excuses(now.Add(-ago))
 }
 

@@ -84,8 +84,12 @@ func (l *loop) read() {
 	}
 	l.logBuried(r.Buried)
 	for _, report := range r.Ended {
-		l.Observer.Recorded(report)
-		l.logOutcome(report)
+		if l.recorded(report) {
+			l.Forward()
+		}
+	}
+	if r.Signals {
+		l.Agenda(0)
 	}
 }
 

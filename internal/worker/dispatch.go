@@ -134,7 +134,7 @@ func (l *loop) launch(attempts []*attempt, now time.Time) {
 		return
 	}
 	for _, a := range attempts {
-		l.Observer.Started(now.Sub(a.Job.ReadyAt()))
+		l.Observer.Started(now.Sub(a.Job.ReadyAt(now)))
 	}
 	if attempts[0].probe {
 		l.breakers.queue.probeStarted(time.Now())

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"jobd/internal/handler"
 )
 
@@ -26,6 +28,7 @@ type executor struct {
 	// handover is held while attempts are active but not yet the handler's, which
 	// would ignore the one Stop that each of them gets.
 	handover sync.Mutex
+	reports  reports
 
 	mu       sync.Mutex
 	active   map[*handler.Task]*attempt
@@ -33,8 +36,11 @@ type executor struct {
 	tasks    []*handler.Task // scratch for start
 }
 
-func newExecutor() *executor {
-	return &executor{changed: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
+func newExecutor(queue string, log *zap.Logger) *executor {
+	e := &executor{changed: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
+	e.reports = reports{queue: queue, log: log, wake: e.RoomGrew}
+	e.reports.caughtUp.L = &e.reports.mu
+	return e
 }
 
 func (e *executor) use(build NewHandler) error {
@@ -69,6 +75,7 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	e.mu.Lock()
 	for _, a := range attempts {
 		a.started, a.handler, e.active[&a.Task] = now, e.handler, a
+		a.Reporter, a.reports = a, &e.reports
 		a.Deadline = now.Add(policy.timeout(a.Job))
 		e.tasks = append(e.tasks, &a.Task)
 	}
@@ -117,6 +124,9 @@ func (e *executor) collect(reused []*attempt) []*attempt {
 	e.running -= len(finished)
 	for _, a := range finished {
 		a.timer.Stop()
+		if a.report != nil {
+			e.reports.finish(a)
+		}
 		a.handler.busy--
 		e.closeIfReplaced(a.handler)
 	}
@@ -131,6 +141,9 @@ func (e *executor) stop(a *attempt, why cause) {
 		a.stopped = why
 	}
 	e.mu.Unlock()
+	if active {
+		e.reports.release(a)
+	}
 	switch {
 	case active && why == withdrawn && earlier != withdrawn:
 		a.handler.Stop(&a.Task, handler.Urgent)

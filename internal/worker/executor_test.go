@@ -22,7 +22,7 @@ func (h *callRecorder) Stop(*handler.Task, handler.Urgency) { h.calls = append(h
 // A handler ignores the stop of a task that it does not have yet.
 func TestAnAttemptThatIsWithdrawnBeforeItsStartIsStoppedOnceAfterIt(t *testing.T) {
 	t.Parallel()
-	e, h := newExecutor(), &callRecorder{}
+	e, h := newExecutor("q", nil), &callRecorder{}
 	e.handler = &handlerInUse{Handler: h}
 	a := &attempt{Task: handler.Task{Job: &job.Job{}}}
 	e.withdraw(a)

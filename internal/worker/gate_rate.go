@@ -24,7 +24,7 @@ type rateGate struct {
 func (g *gates) applyPolicy() {
 	g.rate.limiter, g.rate.left, g.rate.askAt = nil, 0, time.Time{}
 	if p := g.policy; p.Rate.Limit > 0 {
-		g.rate.limiter = ratelimit.New(g.store.Client(), g.store.Prefix(), p.RateName, p.Rate)
+		g.rate.limiter = ratelimit.New(g.queue.Client(), g.queue.Store().Prefix(), p.RateName, p.Rate)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"jobd/internal/job"
 	"jobd/internal/limit/lock"
 	"jobd/internal/queue"
-	"jobd/internal/store"
 )
 
 // gatePause is how long a job steps aside when Redis could not say whether it may run.
@@ -20,12 +19,12 @@ const gatePause = 500 * time.Millisecond
 // priorityLead is how much earlier a place in a wait list is for each step of priority.
 const priorityLead = 100 * 24 * time.Hour
 
-// gates stand between a claim and its start. There are three: debounce names, unique values and
-// the cache; the job's lock; and the queue's rate, which is last so that only jobs that start use it.
+// gates stand between a claim and its start. There are four: debounce names, unique values and
+// the cache; the job's children; its lock; and the queue's rate, which is last so that only jobs that start use it.
 // Each takes a whole batch in one round trip, and none costs a job that has no need of it.
 type gates struct {
 	ctx    context.Context
-	store  *store.Store
+	queue  *queue.Queue
 	owner  *queue.Owner
 	policy *Policy
 	loop   gatekeeper
@@ -53,10 +52,11 @@ type gatekeeper interface {
 	lockLost(*attempt)
 	later(func(context.Context) error)
 	refused(message string, err error)
+	expectChores()
 }
 
-func newGates(ctx context.Context, db *store.Store, owner *queue.Owner, policy *Policy, loop gatekeeper) *gates {
-	g := &gates{ctx: ctx, store: db, owner: owner, policy: policy, loop: loop, keeper: lock.NewKeeper(ctx), locked: map[string]bool{}}
+func newGates(ctx context.Context, q *queue.Queue, owner *queue.Owner, policy *Policy, loop gatekeeper) *gates {
+	g := &gates{ctx: ctx, queue: q, owner: owner, policy: policy, loop: loop, keeper: lock.NewKeeper(ctx), locked: map[string]bool{}}
 	g.passedSince, _ = simplelru.NewLRU[string, time.Time](trackedLocks, nil) // It fails only for a size below 1.
 	return g
 }
@@ -71,7 +71,7 @@ func (g *gates) pass(attempts []*attempt, now time.Time) []*attempt {
 			j.Place = g.lastPlace - int64(j.Priority)*priorityLead.Microseconds()
 		}
 	}
-	return g.takeRate(g.takeLocks(g.admit(attempts, now)))
+	return g.takeRate(g.takeLocks(g.gather(g.admit(attempts, now), now)))
 }
 
 func (g *gates) admit(attempts []*attempt, now time.Time) []*attempt {

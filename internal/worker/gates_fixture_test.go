@@ -40,7 +40,7 @@ func withGates(t *testing.T, test func(g *gated)) {
 
 func joinGated(t *testing.T, db *store.Store, name string) *gated {
 	g := &gated{T: t, q: queue.Serve(db, "work"), turnedAway: map[string]string{}, lost: make(chan *attempt, 9)}
-	g.gates = newGates(t.Context(), db, g.q.Owner(name), testPolicy(), g)
+	g.gates = newGates(t.Context(), g.q, g.q.Owner(name), testPolicy(), g)
 	t.Cleanup(g.close)
 	g.claim(0)
 	return g
@@ -54,6 +54,7 @@ func (g *gated) settle(a *attempt, s queue.Settlement) {
 }
 
 func (g *gated) lockLost(a *attempt)                      { g.lost <- a }
+func (g *gated) expectChores()                            {}
 func (g *gated) later(errand func(context.Context) error) { g.errands = append(g.errands, errand) }
 func (g *gated) refused(_ string, err error)              { g.refusals = append(g.refusals, err) }
 
@@ -72,7 +73,7 @@ func (g *gated) finish(attempts ...*attempt) {
 // push adds a job with these members for each id, as another program would.
 func (g *gated) push(members string, ids ...string) {
 	for _, id := range ids {
-		require.NoError(g, g.store.Client().LPush(g.Context(), g.store.Prefix()+"queue:work", `{"id":"`+id+`",`+members+`}`).Err())
+		require.NoError(g, g.queue.Client().LPush(g.Context(), g.queue.Store().Prefix()+"queue:work", `{"id":"`+id+`",`+members+`}`).Err())
 	}
 }
 
@@ -119,4 +120,4 @@ func (g *gated) poll() {
 	g.owner.Apply(waits.Wakes...)
 }
 
-func (g *gated) lockKey(name string) string { return g.store.Prefix() + "lock:" + name }
+func (g *gated) lockKey(name string) string { return g.queue.Store().Prefix() + "lock:" + name }

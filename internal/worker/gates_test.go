@@ -132,10 +132,10 @@ func TestALockPassesFromJobToJobInOrderAcrossInstances(t *testing.T) {
 
 func TestANewcomerDoesNotTakeALockThatOthersWaitFor(t *testing.T) {
 	withGates(t, func(g *gated) {
-		g.store.Client().Set(g.Context(), g.lockKey("l"), "another program's", 0)
+		g.queue.Client().Set(g.Context(), g.lockKey("l"), "another program's", 0)
 		g.push(`"lock":"l"`, "waiter")
 		g.starts()
-		g.store.Client().Del(g.Context(), g.lockKey("l"))
+		g.queue.Client().Del(g.Context(), g.lockKey("l"))
 		g.push(`"lock":"l"`, "newcomer")
 		g.starts()
 		g.poll()
@@ -166,7 +166,7 @@ func TestAnAbandonedRequestKeepsItsLockUntilItsDeadline(t *testing.T) {
 		g.record(a, end(a.Job, job.Cancelled))
 		g.poll()
 		require.Empty(g, g.claim(9))
-		require.InDelta(g, time.Hour, g.store.Client().PTTL(g.Context(), g.lockKey("l")).Val(), float64(time.Minute))
+		require.InDelta(g, time.Hour, g.queue.Client().PTTL(g.Context(), g.lockKey("l")).Val(), float64(time.Minute))
 	})
 }
 
@@ -175,17 +175,17 @@ func TestALockThatIsLostIsReported(t *testing.T) {
 		g.policy.LockTTL = 1500 * time.Millisecond
 		g.push(`"lock":"l"`, "1")
 		a := g.starts("1")[0]
-		g.store.Client().Set(g.Context(), g.lockKey("l"), "theirs", 0)
+		g.queue.Client().Set(g.Context(), g.lockKey("l"), "theirs", 0)
 		require.Same(g, a, <-g.lost)
 		g.finish(a)
 		g.claim(0)
-		require.Equal(g, "theirs", g.store.Client().Get(g.Context(), g.lockKey("l")).Val())
+		require.Equal(g, "theirs", g.queue.Client().Get(g.Context(), g.lockKey("l")).Val())
 	})
 }
 
 func TestALockKeyOfAnotherTypeHoldsUpOnlyItsOwnJobs(t *testing.T) {
 	withGates(t, func(g *gated) {
-		g.store.Client().SAdd(g.Context(), g.lockKey("odd"), "x")
+		g.queue.Client().SAdd(g.Context(), g.lockKey("odd"), "x")
 		g.push(`"lock":"odd"`, "held")
 		g.push(`"lock":"l"`, "free")
 		g.starts("free")

@@ -48,7 +48,7 @@ func newLoop(w *Worker, lease *fleet.Lease) *loop {
 		listener:   w.Shared.listeners.add(w.Queue, lease.Name),
 		clockSteps: w.Queue.Steps(), trialEnds: never, refusals: rate.Sometimes{Interval: logInterval},
 	}
-	l.gates = newGates(w.Quit, w.Store, l.owner, &w.Policy, l)
+	l.gates = newGates(w.Quit, w.Queue, l.owner, &w.Policy, l)
 	l.guard = leaseGuard{lease: lease, executor: w.executor}
 	l.applyPolicy()
 	return l
@@ -85,6 +85,9 @@ func (l *loop) run(ctx context.Context) {
 			l.later(l.Queue.ReopenLanes) // Their turns are times on Redis's clock.
 		}
 		l.collect()
+		for _, a := range l.executor.reports.take(l.owner.Write) {
+			l.executor.withdraw(a)
+		}
 		now := time.Now()
 		isolationAt := l.isolate(now)
 		room, roomAt := l.room(now)

@@ -26,6 +26,7 @@ func (l *loop) collect() {
 	now, redisNow := time.Now(), l.Queue.Now()
 	spareSurvivors(l.finished)
 	for _, a := range l.finished {
+		l.Policy.takeAnswer(a)
 		excused, breaker := l.breakers.observe(a, now)
 		s := l.conclude(a, excused, redisNow)
 		if s.Took = a.took; !s.Ran {
@@ -34,11 +35,14 @@ func (l *loop) collect() {
 		if a.stopped == requeued && s.Outcome == "" {
 			s.Add(queue.Receipt(queue.RequeueRequest(a.claim.Ticket())), queue.RequeuedEvent(a.Job))
 		}
+		if a.report != nil && a.report.hasProgress {
+			s.Add(queue.DropProgress(a.Job.Ref))
+		}
 		if breaker != nil {
 			s.Add(breaker)
 		}
 		if left := a.Deadline.Sub(now); a.Result.Abandoned && a.limited && left > 0 {
-			s.Add(queue.ReserveSlot{Ticket: a.claim.Ticket(), Key: a.Job.Key, Left: left.Milliseconds() + 1})
+			s.Add(queue.ReserveSlot{Ticket: a.claim.Ticket(), Key: a.Job.LaneKey(), Left: left.Milliseconds() + 1})
 		}
 		l.settle(a, s)
 	}
@@ -50,6 +54,9 @@ func (l *loop) conclude(a *attempt, excused bool, now time.Time) (s queue.Settle
 	switch {
 	case a.stopped == cancelled && status != handler.Succeeded:
 		s.Report = queue.Report{Job: j, Outcome: job.Cancelled, Ran: true}
+	case status == handler.Waiting:
+		s = suspend(a, now)
+		s.Ran = true
 	case status == handler.Unreachable, status == handler.Unsent:
 		s = l.gates.putBack(a)
 	case excused:
@@ -78,7 +85,7 @@ func (l *loop) settle(a *attempt, s queue.Settlement) {
 	l.gates.release(a)
 	if _, stays := nextWait(&s); probesKey(a) && a.started.IsZero() && !stays {
 		// The handler never saw this probe, so the key's next job may be tried at once.
-		a.settlement.Add(queue.SetBreaker{Key: a.Job.Key, Open: true})
+		a.settlement.Add(queue.SetBreaker{Key: a.Job.LaneKey(), Open: true})
 	}
 	l.lineup.leave(a)
 	if a.cohort != nil {
@@ -111,9 +118,11 @@ func (l *loop) account(x *queue.Exchange) {
 			}
 		}
 		if a.settlement.Outcome != "" {
-			l.Observer.Recorded(&a.settlement.Report)
-			l.logOutcome(&a.settlement.Report)
+			forwarded = l.recorded(&a.settlement.Report) || forwarded
 		}
+	}
+	for _, claim := range x.Written {
+		l.executor.reports.stored(claim.Data.(*attempt))
 	}
 	if forwarded {
 		l.Forward()
@@ -122,7 +131,8 @@ func (l *loop) account(x *queue.Exchange) {
 		l.Scheduled(soonest.Sub(x.Now))
 	}
 	for _, claim := range x.Lost {
-		if a := claim.Data.(*attempt); a.limited {
+		// What a handler reports could no longer be stored.
+		if a := claim.Data.(*attempt); a.limited || l.executor.reports.has(a) {
 			l.executor.withdraw(a)
 		}
 	}
@@ -130,6 +140,25 @@ func (l *loop) account(x *queue.Exchange) {
 		l.Log.Warn("Redis has lost the record of running jobs, so they may run again", zap.Int("jobs", len(x.Lost)))
 	}
 }
+
+// recorded follows up an outcome that Redis has, and reports whether that has left something in the outbox.
+func (l *loop) recorded(r *queue.Report) (posted bool) {
+	l.Observer.Recorded(r)
+	l.logOutcome(r)
+	j := r.Job
+	if r.Outcome != job.Suspended {
+		return j.Parent != nil && r.Outcome.Ends()
+	}
+	if !j.Wait.Until.IsZero() {
+		l.Agenda(j.Wait.Until.Sub(l.Queue.Now()))
+	}
+	if j.Wait.Family != "" && j.Revived {
+		l.expectChores()
+	}
+	return j.Wait.Family != ""
+}
+
+func (l *loop) expectChores() { l.Agenda(0) }
 
 func (l *loop) logOutcome(r *queue.Report) {
 	level := zap.WarnLevel

@@ -236,6 +236,8 @@ func (p *planner) didExchange(x *queue.Exchange, now time.Time) {
 	switch {
 	case x.Paused:
 		p.claimAt = never
+	case !x.Hold.IsZero(): // An operator may lift the hold sooner.
+		p.claimAt = earlier(local(x.Hold), now.Add(usualPoll))
 	case x.Fault != nil:
 		p.claimAt = now.Add(usualPoll)
 	case x.Stopped:

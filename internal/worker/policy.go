@@ -75,7 +75,7 @@ func (p *Policy) triage(j *job.Job, now time.Time) (s queue.Settlement, run bool
 		return bury(j, j.LastError, now), false // No outage has come to excuse its last attempt.
 	case j.NotBefore().After(now):
 		return schedule(j), false
-	case j.Debounce != "" && !j.Read && !j.Revived:
+	case j.Debounce != "" && !j.Read && !j.Revived, j.Signal != "":
 		// Another program has moved the entry past the reader. It comes in again, to be read.
 		j.Place = 0
 		return move(j, queue.ScheduleJob(j, now.Add(gatePause))), false
@@ -110,25 +110,6 @@ func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now 
 	}
 	j.Refusals = 0
 	return p.charge(j, job.Failed, result, now), false
-}
-
-// succeed ends a job with a result, its own or a cached one.
-func (p *Policy) succeed(j *job.Job, result handler.Result, now time.Time) queue.Settlement {
-	s := end(j, job.Succeeded)
-	s.CacheFor = p.CacheTTL
-	if j.WantsResult() {
-		s.Result, s.Cut = result.Value(), result.Cut
-	}
-	if j.Then != nil {
-		next, err := j.Next(p.Queue, s.Result, s.Cut, now)
-		if err != nil {
-			return bury(j, err.Error(), now)
-		}
-		for _, stage := range next {
-			s.Add(queue.Forward{Entry: script.Text(stage.Entry)})
-		}
-	}
-	return s
 }
 
 func timeoutError(limit time.Duration, output string) string {

@@ -39,6 +39,8 @@ type Options struct {
 	Handler NewHandler
 	// Scheduled is told when the worker has added an entry that is due after wait.
 	Scheduled func(wait time.Duration)
+	// Agenda is told when the queue's workflows have something to do after wait.
+	Agenda func(wait time.Duration)
 	// Forward is told when the worker has added to the queue's outbox.
 	Forward  func()
 	Observer Observer
@@ -82,7 +84,7 @@ type change struct {
 
 // New builds the worker and its handler. The caller goes on to call Run.
 func New(o Options) (*Worker, error) {
-	w := &Worker{Options: o, executor: newExecutor()}
+	w := &Worker{Options: o, executor: newExecutor(o.Policy.Queue, o.Log)}
 	w.breakers = newBreakers(&w.Policy, o.Log)
 	if err := w.executor.use(o.Handler); err != nil {
 		return nil, err

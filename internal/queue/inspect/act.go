@@ -26,6 +26,8 @@ type move struct {
 	score       string
 	// job is what the replacement says, and ended the job that is no more.
 	job, ended *job.Job
+	// effects follow beside those that any change or end has.
+	effects []queue.Effect
 	// event, if set, is announced for this job.
 	event *queue.Announcement
 }
@@ -51,7 +53,7 @@ func Purge() Action { return Action{event: "purged", move: remove} }
 
 func remove(item Item, _ time.Time) move {
 	if item.State == StateDead {
-		return move{}
+		return move{effects: queue.CloseFamilyOf(item.Describe().Job)}
 	}
 	return move{ended: item.Describe().Job}
 }
@@ -71,6 +73,9 @@ func Retry(spread time.Duration) Action {
 // RunNow puts scheduled jobs at the front of the queue.
 func RunNow() Action {
 	return Action{event: "started", move: func(item Item, now time.Time) move {
+		if item.State == StateSuspended {
+			return move{stay: true}
+		}
 		m := move{to: queueFront}
 		if item.from.isShared() { // Only the outbox leads from there to the queue.
 			if !item.Due.After(now) {

@@ -20,18 +20,20 @@ const (
 	StateHeld       State = "held"
 	StateProcessing State = "processing"
 	StateScheduled  State = "scheduled"
+	StateSuspended  State = "suspended"
 	StateDead       State = "dead"
 )
 
 // States is in the order in which jobs move, so that a search seldom misses one on its way.
-var States = []State{StateWaiting, StateHeld, StateProcessing, StateScheduled, StateDead}
+var States = []State{StateWaiting, StateHeld, StateProcessing, StateScheduled, StateSuspended, StateDead}
 
 // Item is an entry and where it was seen.
 type Item struct {
 	// Entry is read-only. For an oversized entry it is a placeholder, which Describe reads.
 	Entry []byte
 	State State
-	// Due is when a scheduled job starts, or a held one is tried again if that is known.
+	// Due is when a scheduled job starts. It is also when a held one is tried again, and when a suspended
+	// one resumes at the latest, if there is such a time.
 	Due time.Time
 	// Parked says that a held job waits for a lock, a cached result, a unique value or a debounced job, and not for its key.
 	Parked bool
@@ -41,6 +43,7 @@ type Item struct {
 	from    *container // nil for an entry in transit, or in a snapshot
 	index   int        // from the right of a list, or the rank in a sorted set
 	arrived time.Time  // when an entry of the queue itself was read, if it has been
+	ref     string     // under which it is suspended
 	score   string     // in a sorted set
 }
 
@@ -56,6 +59,8 @@ type Scope struct {
 	// Thorough is for names that a search has not found. It also looks for the
 	// scheduled entries that other programs have added and the index has missed.
 	Thorough bool
+	// Mentions, if set, has texts of which each job that is wanted contains one. Others may be shown with a blank entry.
+	Mentions []string
 	// Enough, if set, ends an action once it reports true.
 	Enough func() bool
 }
@@ -63,8 +68,11 @@ type Scope struct {
 // maxNeedles is how many names are worth searching for in an entry's bytes.
 const maxNeedles = 16
 
-// needles is the names, if an entry without escapes has to contain one of them to match.
+// needles is the mentions or the names, if an entry without escapes has to contain one of them to match.
 func (s Scope) needles() []string {
+	if n := len(s.Mentions); n > 0 && n <= maxNeedles {
+		return s.Mentions
+	}
 	// An id may be spelled with bytes that are read as U+FFFD.
 	hidden := func(name string) bool { return queue.IsDigest(name) || strings.Contains(name, "\uFFFD") }
 	if len(s.Names) == 0 || len(s.Names) > maxNeedles || slices.ContainsFunc(s.Names, hidden) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/store"
 )
@@ -80,6 +81,8 @@ func (r reader) read(ctx context.Context) error {
 		return r.readProcessing(ctx)
 	case StateScheduled:
 		return r.readScheduled(ctx)
+	case StateSuspended:
+		return r.readSuspended(ctx)
 	case StateDead:
 		return r.walk(ctx, r.container("dead"))
 	}
@@ -181,6 +184,11 @@ func (r reader) readHeld(ctx context.Context) error {
 	// A key's jobs may also be in any wait list.
 	if err := r.readLanes(ctx, 0, waitLanePrefix+"*"); err != nil {
 		return err
+	}
+	for _, priority := range slices.Concat(priorities, []int{0}) { // They may also be in a lane within an ancestor's turn.
+		if err := r.readLanes(ctx, priority, job.SubLanePrefix+"*"); err != nil {
+			return err
+		}
 	}
 	if err := r.walk(ctx, blocked); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"jobd/internal/job"
@@ -18,7 +19,7 @@ var ErrUneditable = errors.New("cannot edit the job")
 // Change is what an edit does to a job. A zero field leaves that part as it is.
 // Making the same change twice does no more than making it once.
 type Change struct {
-	// RunAt takes the place of the job's run_at, its delay and its backoff.
+	// RunAt takes the place of the job's run_at, its delay and its backoff. It is when a suspended job resumes at the latest.
 	RunAt    time.Time
 	Priority *int
 	Payload  []byte
@@ -75,6 +76,8 @@ func plan(item Item, change Change, now time.Time) (Edited, move, error) {
 	case len(edited.Entry) > job.MaxSize && edited.changed("payload"):
 		return edited, m, fmt.Errorf("%w: it would have %d bytes, and the limit is %d MiB; store the data elsewhere and pass its address",
 			ErrUneditable, len(edited.Entry), job.MaxSize>>20)
+	case edited.changed("payload") && j.Wait != nil && j.CheckRoom(j.State) != nil:
+		return edited, m, fmt.Errorf("%w: %w", ErrUneditable, j.CheckRoom(j.State))
 	case edited.changed("run_at") && item.State != StateDead && j.Expired(j.RunAt):
 		return edited, m, fmt.Errorf("%w: it expires at %s, before it would start; choose an earlier time, or cancel it and enqueue another",
 			ErrUneditable, j.ExpiresAt.UTC().Format(time.RFC3339))
@@ -87,7 +90,13 @@ func (c Change) apply(j *job.Job, item Item, now time.Time) (changed []string) {
 	// An entry that a producer added to a scheduled set may be due by its score alone.
 	onTime := item.State != StateScheduled || item.Due.Equal(c.RunAt)
 	hasTime := onTime && j.RunAt.Equal(c.RunAt) && j.Delay == 0 && j.RetryAfter.IsZero()
-	if !c.RunAt.IsZero() && !hasTime {
+	switch {
+	case c.RunAt.IsZero():
+	case item.State == StateSuspended && j.Wait != nil:
+		if !item.Due.Equal(c.RunAt) {
+			j.Wait.Until, changed = c.RunAt, append(changed, "run_at")
+		}
+	case !hasTime:
 		// The expires_in of an entry that a producer has scheduled counts from when it reaches the queue.
 		if j.Delay = 0; item.State != StateScheduled || !j.EnqueuedAt.IsZero() {
 			j.Anchor(now)
@@ -111,7 +120,10 @@ func (e *Edited) changed(field string) bool { return slices.Contains(e.Changed, 
 func (e *Edited) route(j *job.Job, now time.Time) move {
 	retimed, scheduled := e.changed("run_at"), e.State == StateScheduled
 	switch {
-	case e.State == StateDead:
+	case e.State == StateSuspended && retimed:
+		e.Due = j.Wait.Until
+		return move{to: samePlace, score: strconv.FormatInt(e.Due.UnixMilli(), 10)}
+	case e.State == StateDead, e.State == StateSuspended:
 	case e.unread() && (!retimed || !j.Read && (j.Debounce != "" || j.Unique != "")):
 		// Its place says which jobs it follows, duplicates or replaces. The reader sends it on from there.
 	case retimed && (j.RunAt.After(now) || scheduled && e.from.isShared()):

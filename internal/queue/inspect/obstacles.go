@@ -32,7 +32,7 @@ func ReadObstacles(ctx context.Context, q *queue.Queue, j *job.Job) (o Obstacles
 		}
 	}
 	if j.Key != "" {
-		if ref, _, _ := strings.Cut(client.Get(ctx, q.Companion("holder:"+j.Key)).Val(), " "); ref != j.Ref {
+		if ref, _, _ := strings.Cut(client.Get(ctx, q.Companion("holder:"+j.LaneKey())).Val(), " "); ref != j.Ref {
 			o.Retry = ref
 		}
 	}

@@ -12,11 +12,14 @@ import (
 type Stats struct {
 	Waiting   int `json:"waiting"`
 	Scheduled int `json:"scheduled"`
+	Suspended int `json:"suspended"`
 	// Held jobs wait for a per-key limit, a lock or another job.
 	Held       int  `json:"held"`
 	Processing int  `json:"processing"`
 	Dead       int  `json:"dead"`
 	Paused     bool `json:"paused"`
+	// HoldSeconds is how much longer a job's wait keeps the queue from starting any job.
+	HoldSeconds float64 `json:"-"`
 	// OldestSeconds is how long the oldest job in the queue or in a lane has been ready to run.
 	// With very many lanes it is a lower bound, and so it is for bare pushes that no instance has read.
 	OldestSeconds float64 `json:"oldest_seconds"`
@@ -30,6 +33,8 @@ func Count(ctx context.Context, q *queue.Queue) (Stats, error) {
 		Now        int64 `msgpack:"now_ms"`
 		Waiting    int   `msgpack:"waiting"`
 		Scheduled  int   `msgpack:"scheduled"`
+		Suspended  int   `msgpack:"suspended"`
+		Hold       int64 `msgpack:"hold_ms"`
 		Held       int   `msgpack:"held"`
 		Processing int   `msgpack:"processing"`
 		Dead       int   `msgpack:"dead"`
@@ -42,6 +47,7 @@ func Count(ctx context.Context, q *queue.Queue) (Stats, error) {
 	}
 	now := q.Observe(time.UnixMilli(r.Now))
 	s := Stats{Waiting: r.Waiting, Scheduled: r.Scheduled, Held: r.Held, Processing: r.Processing, Dead: r.Dead, Paused: r.Paused}
+	s.Suspended, s.HoldSeconds = r.Suspended, max(0, float64(r.Hold-r.Now)/1000)
 
 	since := now
 	if r.Arrived != 0 {
@@ -49,8 +55,8 @@ func Count(ctx context.Context, q *queue.Queue) (Stats, error) {
 	}
 	for _, entry := range entries {
 		if j, _, err := job.Read(entry); err == nil && !j.EnqueuedAt.IsZero() && j.DeadLetteredAt.IsZero() && !j.Revived {
-			if j.Anchor(now); j.ReadyAt().Before(since) {
-				since = j.ReadyAt()
+			if j.Anchor(now); j.ReadyAt(now).Before(since) {
+				since = j.ReadyAt(now)
 			}
 		}
 	}

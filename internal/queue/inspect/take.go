@@ -29,6 +29,8 @@ type takeArgs struct {
 	queue.ConditionalEffects `msgpack:",inline"`
 	Tally                    string `msgpack:"tally,omitempty"`
 	TallyTTL                 int64  `msgpack:"tally_ttl"`
+
+	tellsParents bool
 }
 
 type takeJob struct {
@@ -40,12 +42,13 @@ type takeJob struct {
 	Unread      bool        `msgpack:"unread,omitempty"`
 	OldRef      string      `msgpack:"old_ref,omitempty"`
 	Ref         string      `msgpack:"ref,omitempty"`
+	SuspendedAs string      `msgpack:"suspended_as,omitempty"`
 	IDHash      string      `msgpack:"id_hash,omitempty"`
 }
 
 func (a *takeArgs) addJob(item Item, m move) {
 	j := takeJob{Entry: script.Text(item.Entry), Index: item.index, To: m.to, Replacement: script.Text(m.replacement), Score: m.score}
-	j.Unread = m.to == samePlace && item.unread()
+	j.Unread, j.SuspendedAs = m.to == samePlace && item.unread(), item.ref
 	if item.State == StateScheduled || m.to == scheduledSet {
 		was := m.ended
 		if was == nil {
@@ -81,6 +84,7 @@ func (a *takeArgs) addEffect(effect queue.Effect) { a.AddIf(len(a.Jobs), effect)
 // addCancellation adds what the end of a cancelled job stores and releases. It returns the job's event.
 func (a *takeArgs) addCancellation(j *job.Job, now time.Time) queue.Announcement {
 	r := &queue.Report{Job: j, Outcome: job.Cancelled}
+	a.tellsParents = a.tellsParents || j.Parent != nil
 	for _, effect := range r.EndEffects(now) {
 		a.addEffect(effect)
 	}
@@ -108,6 +112,9 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 		if m.job != nil && page[i].State != StateDead {
 			a.addChange(m, now)
 		}
+		for _, effect := range m.effects {
+			a.addEffect(effect)
+		}
 		if m.ended != nil {
 			m.event = new(a.addCancellation(m.ended, now))
 		}
@@ -133,6 +140,13 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 	var r struct {
 		Taken []int `msgpack:"taken"`
 		Tried int   `msgpack:"tried"`
+	}
+	if a.tellsParents {
+		// What this process leaves undelivered is then found, even if nobody serves the queue.
+		if err := q.Remember(ctx); err != nil {
+			return nil, err
+		}
+		defer func() { _, _ = q.Outbox().Pass(ctx) }()
 	}
 	_, err := takeScript.Run(ctx, q.Client(), keys, a, &r)
 	if err != nil {

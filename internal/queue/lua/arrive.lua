@@ -19,9 +19,12 @@
 -- Out: done, waiting, more (entries are still unread), met (the conditions)
 -- include: reading, events, unique, replace, fill_lanes, post
 local ACCEPTED = 1e6
-if args.effects and has_undefined_effects() then
+
+-- This is a function because Lua allows each only 200 local names.
+local function use_workflows()
   -- include: workflow
 end
+if args.effects and has_undefined_effects() then use_workflows() end
 
 local p, page, jobs = reading_progress(), args.page, args.jobs
 local index, direction = next_unread(p)

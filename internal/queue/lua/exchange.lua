@@ -35,16 +35,18 @@ local has_held = (held or '0') ~= '0'
 if has_held or hold or args.rules or args.max_running or args.probe or has_undefined_effects() then
   -- include: moves, unique, cache, debounce, limits
   restricted_until = tonumber(restricted) or 0
-  local function claim_limited() claim_with_limits(claims, claim_count, has_held, out) end
-  claim = claim_limited
-  if hold or has_undefined_effects() then
+  claim = function() claim_with_limits(claims, claim_count, has_held, out) end
+
+  -- This is a function because Lua allows each only 200 local names.
+  local function use_workflows()
     -- include: workflow, hold
     claim = function()
       out.hold_ms = (hold or args.effects.hold) and queue_held_until() or nil
       if out.hold_ms then claims.want = 0 end
-      claim_limited()
+      claim_with_limits(claims, claim_count, has_held, out)
     end
   end
+  if hold or has_undefined_effects() then use_workflows() end
 end
 
 local function settle()

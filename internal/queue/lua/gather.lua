@@ -15,7 +15,8 @@ local function judge(family, parent)
   local phase = family.phase
   if not phase or phase == 'spawning' then return 'missing' end
   if phase == 'cancelling' then return 'late' end
-  call('ZADD', key('families'), whole(now_ms()), family.id)
+  saw_parent(family)
+  if family.misses > 0 then call('HSET', key('family:' .. family.id), 'misses', 0) end
   if phase == 'failed' and family.open + family.failed > 0 then return 'open' end -- The parent has been retried.
   if phase == 'retrying' or family.open > 0 then
     if not parent.limited then return 'open' end

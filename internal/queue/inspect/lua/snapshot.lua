@@ -35,6 +35,10 @@ for _, field in ipairs(call_on('hash', 'HKEYS', key('state'))) do
 end
 add_sorted(key('scheduled'), 'scheduled')
 add_sorted(key('blocked'), 'held')
+for _, ref in ipairs(call_on('zset', 'ZRANGE', key('suspended:timers'), 0, DEPTH - 1)) do
+  local entry = has_room() and call_on('hash', 'HGET', key('suspended'), ref)
+  if entry then add(entry, 'suspended') end
+end
 add_list(queue, 'waiting', DEPTH)
 for _, priority in ipairs(priorities()) do
   for _, lane in ipairs(has_room() and call_on('zset', 'ZRANGE', turns_of(priority), 0, DEPTH - 1) or {}) do

@@ -1,6 +1,6 @@
 -- Counts a queue's jobs at one instant.
 --
--- Out: now_ms, waiting, scheduled, held, processing, dead, paused,
+-- Out: now_ms, waiting, scheduled, suspended, held, processing, dead, paused, hold_ms (when a hold on the queue ends),
 --      arrived_us (when the oldest entry of the queue itself arrived, if that is known)
 --      The entries are the next of the queue and of some lanes.
 -- include: lanes
@@ -53,6 +53,8 @@ return reply({
   scheduled = call_on('zset', 'ZCARD', key('scheduled')),
   held = held + call_on('zset', 'ZCARD', key('blocked')),
   processing = processing,
+  suspended = call_on('hash', 'HLEN', key('suspended')),
+  hold_ms = tonumber(match(fields.hold or '', '^%d+')),
   dead = call_on('list', 'LLEN', key('dead')),
   paused = fields.paused ~= nil,
   arrived_us = arrived,

@@ -11,18 +11,19 @@
 --        ref, id_hash for 'scheduled', which is scheduled:jobs for an entry that is there now
 --        unread       for 'same' in the queue itself: it was unread when it was seen, and must be read as it is now
 --        old_ref      its name in the index, if it is scheduled now
+--        suspended_as its ref, if it is suspended. With 'same', a score is then the millisecond at which it resumes
 --      effects, by kind, and conditions, which has the number of each effect's job in the same shape
 --      tally (a field under which tally.lua finds the count), tally_ttl
 -- Out: taken (the numbers of the jobs that were still there),
 --      tried (how many jobs it got through before searching for moved ones had cost too much)
--- include: placeholder, events, unique, keep_unique, debounce, waits, scheduled
+-- include: placeholder, events, unique, keep_unique, debounce, waits, scheduled, suspended, family, post
 local origin = KEYS[3] or args.name == '' and queue or key(args.name)
 if KEYS[3] then use_scheduled_set(origin, origin .. ':') end
 local lane = match(args.name, '^held:(.*)$')
 local wait_list = lane and match(lane, '^\255(.*)$')
 
 local function check_keys()
-  expect(origin, args.sorted and 'zset' or 'list')
+  if origin == suspended then check_suspended() else expect(origin, args.sorted and 'zset' or 'list') end
   expect(key('state'), 'hash')
   if args.tally then expect(key('tally'), 'hash') end
   if lane then check_lane(lane, select(2, key_of(lane))) end
@@ -44,6 +45,7 @@ local shift, searched, MAX_SEARCHED = 0, 0, 5e6
 -- A list's entries move toward the right as others leave, and a little to the left as jobs are put back.
 local function locate(job)
   local entry = job.entry
+  if job.suspended_as then return call('HGET', suspended, job.suspended_as) == entry, entry end
   if is_placeholder(entry) then
     local place, original = find_original(origin, args.sorted, job.index - shift, entry)
     if place then return -place - 1, original end
@@ -82,6 +84,13 @@ local function deliver(job, index, entry)
   end
 end
 
+-- A suspended job is only ever changed or deleted.
+local function take_suspended(job)
+  if not job.to then return forget_suspended({job.suspended_as}) end
+  call('HSET', suspended, job.suspended_as, job.replacement)
+  if job.score then call('ZADD', timers, job.score, job.suspended_as) end
+end
+
 check_keys()
 ignore_maxmemory()
 
@@ -90,7 +99,10 @@ for number, job in ipairs(args.jobs) do
   if searched > MAX_SEARCHED then break end
   tried = number
   local index, entry = locate(job)
-  if index then
+  if index and job.suspended_as then
+    take_suspended(job)
+    taken[#taken + 1], is_taken[number] = number, true
+  elseif index then
     local ok, stays = pcall(deliver, job, index, job.replacement or job.old_ref and without_label(entry, ref_of(entry)) or entry)
     if not ok then -- An ACL has refused the write. The jobs before this one are still seen through.
       refusal = type(stays) == 'table' and stays or redis.error_reply(stays)

@@ -3,11 +3,12 @@
 -- include: family, suspended
 
 -- Counts a child as ended while none of its members is open. `opened` is how many of them take this one's place.
-local function count_open(family, name, child, was_open, opened)
+local function count_open(family, name, child, was_open, opened, has_stages)
   local ends, field, is_child = key('ends:' .. family.id), 'stages:' .. child, tonumber(name) == child
   local change = opened - (was_open and 1 or 0)
   local before = is_child and (was_open and 1 or 0) or tonumber((call('HGET', ends, field))) or 0
-  if not is_child or opened > 0 then call('HSET', ends, field, before + change) end
+  -- A child that is itself open has no stages yet, and its record says that it is.
+  if not is_child or has_stages then call('HSET', ends, field, before + change) end
   family.ended = family.ended + (before > 0 and 1 or 0) - (before + change > 0 and 1 or 0)
 end
 
@@ -26,6 +27,7 @@ local function conclude_family(family, queues)
   if family.open > 0 then return end
   if family.phase == 'waiting' and call('HEXISTS', suspended, family.parent) == 1 then
     call('ZADD', timers, whole(now_ms()), family.parent)
+    saw_parent(family)
   elseif family.phase == 'failed' and family.failed == 0 then
     add_chore(family)
   end
@@ -48,7 +50,7 @@ local function record_ends(family, group)
     if was_open or had_failed then
       local stages = group.stages and family.phase ~= 'cancelling' and byte(record) == 62 and group.stages[name]
       if stages then add_stages(family, stages, queues) end
-      count_open(family, name, child, was_open, stages and stages.count or 0)
+      count_open(family, name, child, was_open, stages and stages.count or 0, stages)
       if had_failed or byte(record) == 33 then count_failed(family, name, child, byte(record) == 33) end
       if retrying then call('ZREM', key('retrying:' .. family.id), name) end
       family.open, family.largest = family.open - (was_open and 1 or 0), max(family.largest, #record)

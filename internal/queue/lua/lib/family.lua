@@ -4,16 +4,17 @@
 --   family:ID    hash        the phase, the counts, and a field queue:NAME for each queue of a member
 --   members:ID   list        the members in batches: how many, their size, and the outbox's form of them
 --   ends:ID      hash        by a child's index or a stage's ref: '=' and its result, '>' and the refs of its stages,
---                            '!' and its failure, or '' for a stage that has not ended. Under 'stages:' and
+--                            '!' and its failure, or '' for a member that has not ended. Under 'stages:' and
 --                            a child's index, how many of its stages have not ended
 --   failed:ID    sorted set  the members that have not succeeded, by their child's index
 --   retrying:ID  sorted set  those that are to run again, until they are known to be on their way
---   families     sorted set  every family, by the millisecond at which its parent was last seen
+--   families     sorted set  every family, by the millisecond since which its parent may have been deleted.
+--                            That is infinite while it is suspended with no time limit
 --   launching    list        the families that have batches to launch
 --   chores       sorted set  the families that need a search, by the millisecond from which one may be made
 -- include: keygroup, effects
 local FAMILY_KEYS = {['family:'] = 'hash', ['members:'] = 'list', ['ends:'] = 'hash', ['failed:'] = 'zset', ['retrying:'] = 'zset'}
-local FAMILY_COUNTS = {'children', 'ended', 'failed', 'open', 'unlaunched', 'batches', 'launched', 'largest'}
+local FAMILY_COUNTS = {'children', 'ended', 'failed', 'open', 'unlaunched', 'batches', 'launched', 'largest', 'misses'}
 
 local families_checked
 local function check_families()
@@ -51,6 +52,10 @@ local function drop_family(id)
   call('UNLINK', unpack(keys))
   call('ZREM', key('families'), id)
   call('ZREM', key('chores'), id)
+end
+
+local function saw_parent(family, until_ms)
+  call('ZADD', key('families'), until_ms or whole(now_ms()), family.id)
 end
 
 local function add_chore(family)

@@ -2,5 +2,7 @@
 -- include: keygroup, effects
 define_effect('post', {
   check = function() expect(key('outbox:new'), 'list') end,
-  apply = function(messages) call('RPUSH', key('outbox:new'), table.concat(messages)) end,
+  apply = function(messages)
+    if #messages > 0 then call('RPUSH', key('outbox:new'), table.concat(messages)) end
+  end,
 })

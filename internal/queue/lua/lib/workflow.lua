@@ -17,11 +17,6 @@ local function check_each_family(effects)
   end
 end
 
-local function begin_family(family, parent, phase)
-  family.parent, family.phase = parent, phase
-  call('ZADD', key('families'), whole(now_ms()), family.id)
-end
-
 -- A batch that does not follow the family's last one is a repeat, or Redis has lost one before it.
 define_effect('spawn', {
   check = check_each_family,
@@ -29,7 +24,8 @@ define_effect('spawn', {
     for _, batch in ipairs(batches) do
       local family = load_family(batch.family)
       if family.children == batch.first then
-        if not family.phase then begin_family(family, batch.parent, 'spawning') end
+        family.parent, family.phase = batch.parent, 'spawning'
+        saw_parent(family)
         add_members(family, batch)
         family.children = family.children + batch.count
         save_family(family, batch.queues)
@@ -43,15 +39,17 @@ local function wait_for_family(job)
   local family = load_family(job.family)
   if job.children and job.children ~= family.children then return drop_family(family.id) end
   if job.children then
-    begin_family(family, job.ref, 'waiting')
-    family.tolerant = job.tolerant
+    family.parent, family.phase, family.tolerant = job.ref, 'waiting', job.tolerant
     if family.batches > 0 then call('RPUSH', key('launching'), family.id) end
   elseif family.phase == 'failed' then
     family.phase = 'retrying'
     add_chore(family)
   end
-  if family.phase then save_family(family) end
-  return family.phase == 'retrying' or family.phase == 'waiting' and family.open > 0
+  if not family.phase then return false end
+  local waits = family.phase == 'retrying' or family.phase == 'waiting' and family.open > 0
+  save_family(family)
+  saw_parent(family, waits and (job.until_ms and whole(job.until_ms) or '+inf'))
+  return waits
 end
 
 local function store_suspended(job)

@@ -1,0 +1,178 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"jobd/internal/queue"
+	"jobd/internal/queue/inspect"
+)
+
+// DoChores carries out the searches that a queue's families need: it cancels the members of those
+// whose parent is gone, retries those of a retried parent, and revives a dead parent whose members
+// have all succeeded. It goes on with the chores that this makes for the members' own families.
+// Any number of instances may do so at once.
+func DoChores(ctx context.Context, q *queue.Queue) (err error) {
+	for queues := []string{q.Name()}; len(queues) > 0 && ctx.Err() == nil; queues = queues[1:] {
+		c := chores{q: queue.New(q.Store(), queues[0]), found: map[string]bool{}}
+		families, failure := c.q.TakeChores(ctx)
+		if len(families) > 0 {
+			failure = c.do(ctx, families)
+			failure = errors.Join(failure, c.q.FinishChores(context.WithoutCancel(ctx), families, c.found, failure != nil))
+		}
+		if err = errors.Join(err, failure); failure == nil && len(families) > 0 {
+			queues = append(append(queues, queues[0]), queuesOf(families)...)
+		}
+	}
+	return err
+}
+
+// followDescendants follows the removal of n jobs, so that their descendants are gone too when
+// it returns. What it cannot do is left to the instances, and is no fault of the removal.
+func followDescendants(ctx context.Context, q *queue.Queue, n int, err error) error {
+	if n > 0 && err == nil {
+		_ = DoChores(ctx, q)
+	}
+	return err
+}
+
+// chores is one round of them, for some families of one queue.
+type chores struct {
+	q *queue.Queue
+	// found has the families of which a member has been met.
+	found map[string]bool
+}
+
+func (c chores) do(ctx context.Context, families []queue.Family) error {
+	in := func(phase queue.Phase) []queue.Family {
+		return slices.DeleteFunc(slices.Clone(families), func(f queue.Family) bool { return f.Phase != phase })
+	}
+	return errors.Join(c.cancel(ctx, in(queue.Cancelling)), c.retry(ctx, in(queue.Retrying)), c.revive(ctx, in(queue.Failed)))
+}
+
+func queuesOf(families []queue.Family) []string {
+	names := map[string]bool{}
+	for _, f := range families {
+		maps.Copy(names, setOf(f.Queues))
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// ofFamilies selects the jobs for which familyOf gives one of these families.
+func ofFamilies(families []queue.Family, familyOf func(Job) string) Filter {
+	var f Filter
+	for _, family := range families {
+		f.mentions = append(f.mentions, family.ID)
+	}
+	ids := setOf(f.mentions)
+	f.spare = func(j Job) bool { return !ids[familyOf(j)] }
+	return f
+}
+
+func memberOf(j Job) string {
+	if j.Job.Parent == nil {
+		return ""
+	}
+	return j.Job.Parent.Family
+}
+
+func parentOf(j Job) string {
+	if j.Job.Wait == nil {
+		return ""
+	}
+	return j.Job.Wait.Family
+}
+
+// eachQueue calls visit for each queue that the families have members in.
+func (c chores) eachQueue(families []queue.Family, visit func(*queue.Queue) error) (err error) {
+	for _, name := range queuesOf(families) {
+		if failure := visit(queue.New(c.q.Store(), name)); failure != nil {
+			err = errors.Join(err, fmt.Errorf("queue %s: %w", name, failure))
+		}
+	}
+	return err
+}
+
+// cancel makes one pass. A family stays until each member has reported its end, so one that slips past is met by the next.
+func (c chores) cancel(ctx context.Context, families []queue.Family) error {
+	members := ofFamilies(families, memberOf)
+	return c.eachQueue(families, func(q *queue.Queue) error {
+		_, err := cancelOnce(ctx, q, Unfinished, members, func(j Job) { c.found[memberOf(j)] = true })
+		return errors.Join(err, q.Outbox().Relay(ctx))
+	})
+}
+
+// retry revives the dead members, which keeps what they had achieved. A member that is neither
+// dead nor on its way already was cancelled, dropped or deleted, and is launched anew.
+func (c chores) retry(ctx context.Context, families []queue.Family) error {
+	for _, f := range families {
+		if err := c.q.ReopenFailed(ctx, f.ID); err != nil {
+			return err
+		}
+	}
+	u := underway{q: c.q, names: map[string][]string{}}
+	note := func(j Job) { u.add(ctx, j) }
+	err := c.eachQueue(families, func(q *queue.Queue) error {
+		_, err := actOnce(ctx, q, Dead, ofFamilies(families, memberOf), inspect.Retry(0), note)
+		return announce(ctx, q, err)
+	})
+	if families, err = u.incomplete(ctx, families, err); err != nil || len(families) == 0 {
+		return err
+	}
+
+	// A member that moves can slip past one pass. One that has ended meanwhile has left a message.
+	for range 2 {
+		err = errors.Join(err, c.q.Outbox().Relay(ctx), c.eachQueue(families, func(q *queue.Queue) error {
+			_, err := listOnce(ctx, q, Unfinished, ofFamilies(families, memberOf), func(j Job) error {
+				note(j)
+				return nil
+			})
+			return errors.Join(err, q.Outbox().Relay(ctx))
+		}))
+	}
+	if families, err = u.incomplete(ctx, families, err); err != nil {
+		return err
+	}
+	for _, f := range families {
+		err = errors.Join(err, c.q.Relaunch(ctx, f.ID))
+	}
+	return errors.Join(err, c.q.Outbox().Relay(ctx))
+}
+
+func (c chores) revive(ctx context.Context, families []queue.Family) error {
+	if len(families) == 0 {
+		return nil
+	}
+	_, err := actOnce(ctx, c.q, Dead, ofFamilies(families, parentOf), inspect.Retry(0), nil)
+	return announce(ctx, c.q, err)
+}
+
+// underway tells families which of their members have been met, a batch at a time.
+type underway struct {
+	q     *queue.Queue
+	names map[string][]string // by family
+	err   error
+}
+
+func (u *underway) add(ctx context.Context, j Job) {
+	family := memberOf(j)
+	if u.names[family] = append(u.names[family], j.Job.Member()); len(u.names[family]) == queue.MaxBatch {
+		u.flush(ctx, family)
+	}
+}
+
+func (u *underway) flush(ctx context.Context, family string) (left int) {
+	left, err := u.q.Underway(ctx, family, u.names[family])
+	delete(u.names, family)
+	u.err = errors.Join(u.err, err)
+	return left
+}
+
+// incomplete follows a search with this error, and returns the families that still have members to run again.
+func (u *underway) incomplete(ctx context.Context, families []queue.Family, err error) ([]queue.Family, error) {
+	families = slices.DeleteFunc(families, func(f queue.Family) bool { return u.flush(ctx, f.ID) == 0 })
+	return families, errors.Join(err, u.err)
+}

@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"slices"
+	"time"
+
+	"jobd/internal/job"
+	"jobd/internal/queue"
+)
+
+const (
+	familyGone = "the record of the job's children is gone, because Redis has lost it or it was deleted"
+	// startOver is for a job whose handler can make its children again.
+	startOver = familyGone + "; a retry starts the job again without its state"
+)
+
+// gather lets a job with children pass only once they have all ended, and gives it their results.
+func (g *gates) gather(attempts []*attempt, now time.Time) []*attempt {
+	var asked []*queue.Gathering
+	declared := false
+	for _, a := range attempts {
+		if j := a.Job; j.Children != nil {
+			declared = true
+		} else if j.Wait != nil && j.Wait.Family != "" {
+			a.gathering = &queue.Gathering{Job: j}
+			asked = append(asked, a.gathering)
+		}
+	}
+	if len(asked) == 0 && !declared {
+		return attempts
+	}
+	g.failed(g.queue.Gather(g.ctx, asked))
+
+	return slices.DeleteFunc(attempts, func(a *attempt) bool {
+		s, run := g.policy.judgeFamily(a.Job, a.gathering, now)
+		if !run {
+			g.loop.settle(a, s)
+		} else if a.gathering != nil && a.gathering.Verdict == queue.Late {
+			g.loop.expectChores()
+		}
+		return !run
+	})
+}
+
+// judgeFamily says whether a job may run as far as its children go. If not, the settlement is what becomes of it.
+func (p *Policy) judgeFamily(j *job.Job, found *queue.Gathering, now time.Time) (s queue.Settlement, run bool) {
+	if j.Children != nil {
+		effects, err := queue.WaitForDeclared(j, p.Queue, now)
+		if err != nil {
+			return bury(j, err.Error(), now), false
+		}
+		s = end(j, job.Suspended)
+		s.Add(effects...)
+		return s, false
+	}
+	if found == nil {
+		return s, true
+	}
+	switch wait := *j.Wait; found.Verdict {
+	case queue.Ready, queue.Late:
+		return s, true
+	case queue.ChildFailed:
+		s = bury(j, found.Failure, now)
+		s.Add(queue.FailFamily(wait.Family))
+	case queue.Open:
+		wait.Since, wait.Until = now, time.Time{} // An operator has retried the job, so its time limit is void.
+		j.Suspend(wait)
+		s = end(j, job.Suspended)
+		s.Add(queue.SuspendJob(j))
+	case queue.Missing:
+		return judgeMissing(j, now)
+	default:
+		s = move(j, queue.PostponeJob(j, now.Add(gatePause)))
+	}
+	return s, false
+}
+
+func judgeMissing(j *job.Job, now time.Time) (s queue.Settlement, run bool) {
+	switch until := j.Wait.Until; {
+	case j.LastError == startOver:
+		j.Wait, j.State, j.Started = nil, nil, true
+		return s, true
+	case !until.IsZero() && !now.Before(until): // An earlier claim has found the wait to be over, and has ended the family.
+		return s, true
+	case j.Wait.Declared:
+		return bury(j, familyGone+"; enqueue the job anew", now), false
+	}
+	return bury(j, startOver, now), false
+}
