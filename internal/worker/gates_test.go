@@ -109,7 +109,7 @@ func TestATrialIsMarkedInRedis(t *testing.T) {
 
 func TestALockPassesFromJobToJobInOrderAcrossInstances(t *testing.T) {
 	withGates(t, func(a *gated) {
-		b := joinGated(a.T, a.store, "b")
+		b := joinGated(a.T, a.q.Store(), "b")
 		a.push(`"lock":"l"`, "1", "2")
 		a.push(`"lock":"m"`, "other")
 		running := a.starts("1", "other")
@@ -126,7 +126,7 @@ func TestALockPassesFromJobToJobInOrderAcrossInstances(t *testing.T) {
 		b.finish(b.starts("4")...)
 		b.starts()
 		require.False(a, b.waiters)
-		require.Zero(a, a.store.Client().Exists(a.Context(), a.lockKey("l")).Val())
+		require.Zero(a, a.q.Store().Client().Exists(a.Context(), a.lockKey("l")).Val())
 	})
 }
 

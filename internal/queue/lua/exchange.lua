@@ -31,13 +31,13 @@ local function claim()
 end
 
 -- Plain jobs that succeed need no more than the above, and their calls do not pay for the rest.
+-- The rest is in functions because Lua allows each of those only 200 local names.
 local has_held = (held or '0') ~= '0'
-if has_held or hold or args.rules or args.max_running or args.probe or has_undefined_effects() then
+local function use_limits()
   -- include: moves, unique, cache, debounce, limits
   restricted_until = tonumber(restricted) or 0
   claim = function() claim_with_limits(claims, claim_count, has_held, out) end
 
-  -- This is a function because Lua allows each only 200 local names.
   local function use_workflows()
     -- include: workflow, hold
     claim = function()
@@ -48,6 +48,7 @@ if has_held or hold or args.rules or args.max_running or args.probe or has_undef
   end
   if hold or has_undefined_effects() then use_workflows() end
 end
+if has_held or hold or args.rules or args.max_running or args.probe or has_undefined_effects() then use_limits() end
 
 local function settle()
   expect(queue, 'list')
