@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// eachTopology runs a test on a single Redis, and on a Cluster, where the two queues are in different slots.
+func eachTopology(t *testing.T, test func(t *testing.T, f *flows)) {
+	t.Parallel()
+	t.Run("standalone", func(t *testing.T) { test(t, withFlows(newWorld(t))) })
+	t.Run("cluster", func(t *testing.T) {
+		w, _ := clusterWorld(t, 0)
+		test(t, withFlows(w))
+	})
+}
+
+func TestAPlainJoinGetsItsChildrensResultsInOrder(t *testing.T) {
+	eachTopology(t, func(t *testing.T, f *flows) {
+		f.start()
+		f.push(`{"id":"join","key":"k","priority":2,"meta":{"m":"1"},"children":[
+			{"id":"slow","queue":"other","payload":` + awkward + `,"delay":0.2},
+			{"id":"nested","children":[{"queue":"other","payload":1},{"payload":2}]},
+			{"payload":3,"then":{"queue":"other","then":[{"id":"stage"},{"payload":4,"then":{"children":[{},{"payload":5}]}}]}},
+			{"children":[]}]}`)
+		assert.Equal(t, `[`+awkward+`,[1,2],[3,[4,5]],[]]`, f.run("join", 1).Get("payload").Raw)
+		assert.Equal(t, `["children",4,0,{"outcome":"succeeded","result":[1,2]}]`, f.run("join", 1).Get("resumed.[by,succeeded,failed,results.1]").Raw)
+		assert.Equal(t, `["k",{"m":"1"},"other"]`, f.run("stage", 1).Get("[key,meta,queue]").Raw)
+		f.finished()
+		assert.Len(t, f.ids(), 13)
+	})
+}
+
+func TestDeclaredChildrenStartOnArrivalOrWhenTheirParentIsDue(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.jobd("queue", "pause", "q")
+	f.push(`{"id":"ahead"}`, `{"id":"now","unique":"u","children":[{"id":"a","queue":"other"}]}`, `{"unique":"u","children":[{"id":"twin","queue":"other"}]}`,
+		`{"id":"soon","delay":0.3,"children":[{"id":"b","queue":"other"}]}`, `{"delay":"1h","id":"far","children":[{"id":"c","queue":"other"}]}`)
+	f.run("b", 1)
+	f.jobd("jobs", "cancel", "--yes", "q", "far")
+	f.jobd("queue", "resume", "q")
+	f.finished()
+	assert.ElementsMatch(t, []string{"a", "b", "ahead", "now", "soon"}, f.ids())
+}
+
+func TestEveryWayThatAChildCanEndCounts(t *testing.T) {
+	eachTopology(t, func(t *testing.T, f *flows) {
+		f.start()
+		f.setBroken("dies", true)
+		defer f.block("running")()
+		f.push(`{"id":"p","payload":{"say":[{"wait":{"on_child_failure":"continue","children":[` +
+			`{"payload":0},{"id":"dies","queue":"other"},{"expires_at":1000000000},{"unique":"u","delay":0.3},{"unique":"u"},` +
+			`{"debounce":"d","delay":"1h"},{"debounce":"d"},{"id":"running","queue":"other"},` +
+			`{"id":"asleep","queue":"other","payload":{"say":[{"wait":{"for":"1h"}}]}},{"queue":"unserved"}]}},{"ok":false,"error":"once"}]}}`)
+		f.run("running", 1)
+		f.waitSuspended("other", 1)
+		f.jobd("jobs", "cancel", "--yes", "other", "running", "asleep")
+		assert.Len(t, f.linesOf("p"), 1)
+		f.jobd("queue", "purge", "unserved", "--yes")
+
+		resumed := f.run("p", 2).Get("resumed")
+		assert.Equal(t, `["succeeded","dead","expired","succeeded","duplicate","replaced","succeeded","cancelled","cancelled","cancelled"]`, resumed.Get("results.#.outcome").Raw)
+		assert.Equal(t, `[3,7,"it is broken"]`, resumed.Get("[succeeded,failed,results.1.error]").Raw)
+		assert.Equal(t, resumed.Raw, f.run("p", 3).Get("resumed").Raw)
+		f.finished()
+	})
+}
+
+func TestARetryFinishesAHalfFinishedTreeAndRerunsNothingThatSucceeded(t *testing.T) {
+	const tree = `{"id":"top","children":[{"id":"fine","payload":1},
+		{"id":"middle","queue":"other","children":[{"id":"first","payload":2,"then":{"id":"leaf","queue":"q"}},{"id":"sibling","payload":3}]}]}`
+	for name, retry := range map[string]func(f *flows){
+		"of the parent":    func(f *flows) { f.jobd("dead", "retry", "q", "top") },
+		"of the child":     func(f *flows) { f.jobd("dead", "retry", "q", "leaf") },
+		"of all of them":   func(f *flows) { f.jobd("dead", "retry", "other", "--all"); f.jobd("dead", "retry", "q", "--all") },
+		"after a deletion": func(f *flows) { f.do("LTRIM", "queue:q:dead", 0, 0); f.jobd("dead", "retry", "q", "top") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := withFlows(newWorld(t))
+			f.start()
+			f.setBroken("leaf", true)
+			f.push(tree)
+			assert.Regexp(t, `^1 of 2 children did not succeed; the first is middle \(.*\) in queue other, which ended dead: .* leaf .*: it is broken$`, f.dead("q", 2).Get("last_error").Str)
+			f.setBroken("leaf", false)
+			retry(f)
+			assert.Equal(t, `[1,[2,3]]`, f.run("top", 1).Get("payload").Raw)
+			f.finished()
+			assert.ElementsMatch(t, []string{"fine", "first", "sibling", "leaf", "leaf", "middle", "top"}, f.ids())
+			assert.Empty(t, f.keys("*:dead"))
+		})
+	}
+}
+
+func TestCancellingAJobCancelsItsDescendants(t *testing.T) {
+	eachTopology(t, func(t *testing.T, f *flows) {
+		f.start()
+		defer f.block("running")()
+		f.push(`{"id":"top","children":[{"delay":"1h"},{"queue":"other","children":[{"id":"running","queue":"q","then":{"id":"never"}},
+			{"id":"asleep","payload":{"say":[{"wait":{"signal":"s"}}]}},` + strings.Repeat(`{"queue":"unserved"},`, 1500) + `{"delay":"1h"}]}]}`)
+		f.run("running", 1)
+		f.waitSuspended("other", 2)
+		f.waitList("queue:unserved", 1500)
+		f.jobd("jobs", "cancel", "--yes", "q", "top")
+		f.finished()
+		assert.Empty(t, f.list("queue:unserved"))
+		assert.ElementsMatch(t, []string{"running", "asleep"}, f.ids())
+	})
+}
+
+func TestAWaitThatRunsOutOfTimeCancelsItsChildren(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.push(`{"id":"p","payload":{"say":[{"wait":{"for":0.3,"children":[{"queue":"other","delay":"1h"}]}},[{"spawn":[{"payload":1}]},{"wait":{"children":[{"payload":2}]}}]]}}`)
+	assert.Equal(t, `{"by":"time"}`, f.run("p", 2).Get("resumed").Raw)
+	assert.Equal(t, `[1,2]`, f.run("p", 3).Get("resumed.results.#.result").Raw)
+	f.finished()
+}
+
+func TestChildrenRunWithinTheTurnOfAParentThatHoldsTheirOrderedKey(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start("per_key: {ordered: true}")
+	f.push(`{"id":"before","key":"k"}`, `{"id":"p","key":"k","children":[{"id":"a","children":[{"id":"a1"},{"id":"a2"}]},{"id":"b"}]}`, `{"id":"after","key":"k"}`)
+	f.finished()
+	assert.Equal(t, []string{"before", "a1", "a2", "a", "b", "p", "after"}, f.ids())
+}
+
+func TestResultsPastTheLimitAreLeftOut(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	large := `{"payload":"` + strings.Repeat("x", 1<<20-2) + `"`
+	f.push(`{"id":"fits","children":[`+large+`}]}`, `{"id":"over","children":[`+large+`,"then":[`+strings.Repeat(`{},`, 8)+`{}]},`+large+`,"then":[`+strings.Repeat(`{},`, 8)+`{}]}]}`,
+		`{"id":"cut","children":[{"payload":"`+strings.Repeat("x", 1<<20)+`"}]}`)
+	assert.Len(t, f.run("fits", 1).Get("payload.0").Str, 1<<20-2)
+	assert.Equal(t, `[null,{"by":"children","succeeded":2,"failed":0}]`, f.run("over", 1).Get("[payload,resumed]").Raw)
+	assert.Contains(t, f.dead("q", 2).Get("last_error").Str, "its parent needs it whole")
+	f.jobd("dead", "purge", "q", "--all", "--yes")
+	f.finished()
+}
+
+func TestNothingIsLeftOfAParentThatWasDeletedByHand(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.settings = "reap_interval: 100ms"
+	f.start()
+	f.setBroken("dies", true)
+	f.push(`{"id":"asleep","children":[{"delay":"1h"}]}`, `{"children":[{"id":"dies","queue":"other"}]}`, `{"id":"w","payload":{"say":[{"wait":{"signal":"s","for":"1h"}}]}}`)
+	f.dead("q", 1)
+	f.run("w", 1)
+	f.waitSuspended("q", 2)
+	f.do("DEL", "queue:q:suspended", "queue:q:dead")
+	f.finished()
+}
+
+func TestTheReaperLeavesTheFamiliesOfWaitingAndDeadParents(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.settings = "reap_interval: 100ms"
+	f.start()
+	f.setBroken("dies", true)
+	f.push(`{"id":"dead","children":[{"id":"dies","queue":"other","payload":1}]}`, `{"id":"waiting","children":[{"id":"w","payload":{"say":[{"wait":{"signal":"s"}}]}}]}`)
+	family := f.dead("q", 1).Get("workflow.family").Str
+	for sightings := map[float64]bool{}; len(sightings) < 5; {
+		f.until("another search", func() bool { return !sightings[f.rdb.ZScore(t.Context(), "queue:q:families", family).Val()] })
+		sightings[f.rdb.ZScore(t.Context(), "queue:q:families", family).Val()] = true
+	}
+	f.setBroken("dies", false)
+	f.jobd("dead", "retry", "q", "dead")
+	f.push(`{"signal":"s","id":"w"}`)
+	assert.Equal(t, "[1]", f.run("dead", 1).Get("payload").Raw)
+	f.run("waiting", 1)
+	f.finished()
+}
