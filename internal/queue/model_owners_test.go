@@ -143,7 +143,7 @@ func (m *model) finish(o *queue.Owner, to sendTo) {
 func (m *model) end(o *queue.Owner, c *queue.Claim, outcome job.Outcome) {
 	j := m.Read(c)
 	s := &queue.Settlement{Report: queue.Report{Job: j, Outcome: outcome, Result: []byte("1")}, Effects: []queue.Effect{queue.Wake{List: lockList}}}
-	if outcome == job.Duplicate || m.faulty && m.rng.IntN(2) == 0 { // A duplicate leaves no record.
+	if outcome == job.Duplicate || m.network.Faulty && m.rng.IntN(2) == 0 { // A duplicate leaves no record.
 		s.Add(queue.Forward{string((&job.Job{ID: j.ID, Queue: "work", Key: j.Key, Cache: j.Cache}).Encode())}) // The next stage carries the id on.
 	} else {
 		j.Keep = time.Hour // The end is then a place in Redis too.
@@ -171,7 +171,7 @@ func (m *model) wait(o *queue.Owner, c *queue.Claim, list queue.WaitList) {
 // wake looks for waits that are over. While there are faults, it also wakes a list for no reason.
 func (m *model) wake(o *queue.Owner) {
 	o.Apply(m.checkWaits().Wakes...)
-	if m.faulty {
+	if m.network.Faulty {
 		o.Apply(queue.Wake{List: lockList, All: m.rng.IntN(2) == 0})
 	}
 }

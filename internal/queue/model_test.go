@@ -1,13 +1,10 @@
 package queue_test
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,13 +22,10 @@ import (
 // that drops, repeats and delays calls, and a Redis that forgets its last moments.
 type model struct {
 	fixture
-	rng    *rand.Rand
-	direct *redis.Client // not subject to faults
-	faulty bool
-	perKey *limit.PerKey // nil unless the queue is keyed
-	late   [][]any
-	// answered has the late calls whose sender has had a reply.
-	answered map[string]bool
+	rng     *rand.Rand
+	direct  *redis.Client // not subject to faults
+	network *queuetest.Network
+	perKey  *limit.PerKey // nil unless the queue is keyed
 
 	// Jobs are known by their ids. One that is stored is in exactly one place, one that
 	// is in doubt is in at most one, and no other job is anywhere.
@@ -42,43 +36,6 @@ type model struct {
 	modelOwners
 }
 
-func (m *model) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-// ProcessPipelineHook gives each script of a pipeline a fate of its own.
-func (m *model) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	one := m.ProcessHook(func(ctx context.Context, cmd redis.Cmder) error { return next(ctx, []redis.Cmder{cmd}) })
-	return func(ctx context.Context, cmds []redis.Cmder) error {
-		for _, cmd := range cmds {
-			cmd.SetErr(one(ctx, cmd))
-		}
-		return nil
-	}
-}
-
-func (m *model) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if !m.faulty || !strings.HasPrefix(cmd.Name(), "eval") {
-			return next(ctx, cmd)
-		}
-		switch m.rng.IntN(20) {
-		case 0: // dropped
-		case 1: // the reply is dropped
-			_ = next(ctx, cmd)
-		case 2: // delayed
-			m.late = append(m.late, cmd.Args())
-		case 3: // repeated
-			m.direct.Do(ctx, cmd.Args()...)
-			return next(ctx, cmd)
-		case 4: // repeated much later
-			m.late, m.answered[fmt.Sprint(cmd.Args())] = append(m.late, cmd.Args()), true
-			fallthrough
-		default:
-			return next(ctx, cmd)
-		}
-		return io.EOF
-	}
-}
-
 // failOver goes back to the last snapshot, or takes one.
 func (m *model) failOver() {
 	if m.snapshot != nil {
@@ -86,8 +43,8 @@ func (m *model) failOver() {
 		m.snapshot = nil
 		// A late push names no state, and belongs to the history that was lost. So does the
 		// copy of a call that the old primary has answered, which no client sends to the new one.
-		m.late = slices.DeleteFunc(m.late, func(a []any) bool {
-			return a[1] == queue.PushScript.Hash() || a[0] == "eval" || m.answered[fmt.Sprint(a)]
+		m.network.LoseLate(func(call queuetest.LateCall) bool {
+			return call.Args[1] == queue.PushScript.Hash() || call.Args[0] == "eval" || call.Answered
 		})
 		return
 	}
@@ -142,10 +99,8 @@ func (m *model) step() {
 		_, _ = inspect.Act(ctx, m.Q, inspect.Scope{State: inspect.StateDead}, inspect.Retry(0), func(inspect.Item) bool { return m.rng.IntN(2) == 0 }, nil)
 	case n < 93:
 		m.failOver()
-	case len(m.late) > 0:
-		k := m.rng.IntN(len(m.late))
-		m.direct.Do(ctx, m.late[k]...)
-		m.late = slices.Delete(m.late, k, k+1)
+	default:
+		m.network.DeliverLate(ctx)
 	}
 }
 
@@ -157,13 +112,14 @@ func TestEveryJobIsAlwaysInExactlyOnePlace(t *testing.T) {
 			server := redistest.Start(t, "--appendonly", "no")
 			m := &model{
 				fixture: fixture{queuetest.Connect(t, server.URL)}, rng: rand.New(rand.NewPCG(seed, 0)), direct: server.Client,
-				stored: map[string]bool{}, inDoubt: map[string]bool{}, answered: map[string]bool{}, faulty: true,
+				stored: map[string]bool{}, inDoubt: map[string]bool{},
 			}
 			if seed%2 == 1 {
 				m.perKey = &limit.PerKey{KeyRule: limit.KeyRule{MaxRunning: 2}, Overrides: map[string]limit.KeyRule{"one": {MaxRunning: 1}, "ordered": {Ordered: true}}}
 			}
-			m.Store.Client().AddHook(m)
-			m.Store.ForRequests().Client().AddHook(m)
+			m.network = &queuetest.Network{Rand: m.rng, Direct: m.direct, Faulty: true}
+			m.Store.Client().AddHook(m.network)
+			m.Store.ForRequests().Client().AddHook(m.network)
 			m.modelOwners = newModelOwners(m.Q)
 			for step := range 600 {
 				m.step()
@@ -177,7 +133,7 @@ func TestEveryJobIsAlwaysInExactlyOnePlace(t *testing.T) {
 
 // drain checks that nothing is stranded once the faults end.
 func (m *model) drain() {
-	m.faulty = false
+	m.network.Faulty = false
 	ctx := m.Context()
 	lists, err := queue.ProcessingLists(ctx, m.Store)
 	require.NoError(m, err)

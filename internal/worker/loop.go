@@ -85,9 +85,7 @@ func (l *loop) run(ctx context.Context) {
 			l.later(l.Queue.ReopenLanes) // Their turns are times on Redis's clock.
 		}
 		l.collect()
-		for _, a := range l.executor.reports.take(l.owner.Write) {
-			l.executor.withdraw(a)
-		}
+		l.storeReports()
 		now := time.Now()
 		isolationAt := l.isolate(now)
 		room, roomAt := l.room(now)

@@ -48,6 +48,13 @@ func (l *loop) collect() {
 	}
 }
 
+// storeReports leaves what running jobs have reported for the next exchange. One whose claim is lost could store nothing, and is stopped.
+func (l *loop) storeReports() {
+	for _, a := range l.executor.reports.take(l.owner.Write) {
+		l.executor.withdraw(a)
+	}
+}
+
 // conclude decides what becomes of a finished attempt. An excused one met an outage.
 func (l *loop) conclude(a *attempt, excused bool, now time.Time) (s queue.Settlement) {
 	j, status := a.Job, a.Result.Status

@@ -112,7 +112,7 @@ func (a *attempt) Checkpoint(value []byte, saved func()) error {
 	}
 	a.edit(func(r *report) time.Duration {
 		r.state, r.saved, r.checkpoints = state, saved, r.checkpoints+1
-		return time.Until(r.nextCheckpoint) - time.Millisecond
+		return time.Until(r.nextCheckpoint.Add(-time.Millisecond))
 	})
 	return nil
 }
