@@ -99,8 +99,11 @@ func (c *child) watchMemory(l *lab, every time.Duration) (peak func() float64) {
 type settings map[string]any
 
 // noOpWorker is a queue that one no-op process serves.
-func noOpWorker(l *lab, done *ledger, slots int) settings {
-	return settings{"process": []string{l.self, "worker", done.path}, "processes": 1, "concurrency": slots}
+func noOpWorker(l *lab, done *ledger, slots int) settings { return workerIn(l, "worker", done, slots) }
+
+// workerIn is a queue that one process serves in a role.
+func workerIn(l *lab, role string, done *ledger, slots int, args ...string) settings {
+	return settings{"process": append([]string{l.self, role, done.path}, args...), "processes": 1, "concurrency": slots}
 }
 
 func writeConfig(l *lab, config settings) string {

@@ -35,6 +35,14 @@ func timeDrain(l *lab, s store, done *ledger, startConsumers func()) drained {
 	return drained{rate: n / end.Sub(time.Unix(0, done.first.Load())).Seconds(), redisCPU: cpu * 1e6 / n}
 }
 
+// timePush is timeDrain for a daemon that is running. The clock starts before the push.
+func timePush(l *lab, s store, done *ledger, push func()) drained {
+	return timeDrain(l, s, done, func() {
+		done.first.Store(time.Now().UnixNano())
+		push()
+	})
+}
+
 // drainJobd drains n jobs through one no-op worker for each instance.
 func drainJobd(l *lab, n, slots, instances int) drained {
 	s, done := startRedis(l), newLedger(l, n)

@@ -9,12 +9,19 @@ import (
 	"os"
 )
 
-// serveWorker is the no-op process worker. It flushes only when its input is
-// empty, so that a batch of jobs costs one read and one write.
+// serveWorker is the no-op process worker.
 func serveWorker(done *ledger, _ []string) error {
+	return serveLines(`{"ready":true}`, func(line []byte, out *bufio.Writer) {
+		done.record(line)
+		send(out, digitsAfter(line, `"seq":`), `"ok":true`)
+	})
+}
+
+// serveLines gives jobd's lines to handle. It flushes only when its input is
+// empty, so that a batch of jobs costs one read and one write.
+func serveLines(ready string, handle func(line []byte, out *bufio.Writer)) error {
 	in, out := bufio.NewReaderSize(os.Stdin, 64<<10), bufio.NewWriterSize(os.Stdout, 64<<10)
-	// A bufio.Writer keeps its first error for Flush.
-	_, _ = out.WriteString("{\"ready\":true}\n")
+	_, _ = out.WriteString(ready + "\n")
 	for {
 		if in.Buffered() == 0 {
 			if err := out.Flush(); err != nil {
@@ -27,11 +34,17 @@ func serveWorker(done *ledger, _ []string) error {
 		} else if err != nil {
 			return err
 		}
-		done.record(line)
-		_, _ = out.WriteString(`{"seq":`)
-		_, _ = out.Write(digitsAfter(line, `"seq":`))
-		_, _ = out.WriteString(",\"ok\":true}\n")
+		handle(line, out)
 	}
+}
+
+// send writes a line about a job. A bufio.Writer keeps its first error for Flush.
+func send(out *bufio.Writer, seq []byte, members string) {
+	_, _ = out.WriteString(`{"seq":`)
+	_, _ = out.Write(seq)
+	_ = out.WriteByte(',')
+	_, _ = out.WriteString(members)
+	_, _ = out.WriteString("}\n")
 }
 
 // startEndpoint serves the no-op HTTP endpoint on loopback, and returns its URL.

@@ -30,6 +30,9 @@ func digitsAfter(text []byte, name string) []byte {
 	return rest[:len(rest)-len(bytes.TrimLeft(rest, "0123456789"))]
 }
 
+// jobNumber is that of the job whose payload is in text.
+func jobNumber(text []byte) (int, error) { return strconv.Atoi(string(digitsAfter(text, `{"n":`))) }
+
 // ledger has a bit for each job, in memory that the handlers' processes share
 // with the benchmark. Watching it costs neither Redis nor the handlers anything.
 type ledger struct {
@@ -42,6 +45,7 @@ type ledger struct {
 type tally struct {
 	jobs                        int64
 	distinct, repeats, stranger atomic.Int64
+	misled                      atomic.Int64 // parents that resumed early or with the wrong counts
 	first, last                 atomic.Int64 // when a handler was called, in Unix nanoseconds
 }
 
@@ -82,15 +86,25 @@ func (g *ledger) record(text []byte) {
 	now := time.Now().UnixNano()
 	g.first.CompareAndSwap(0, now)
 	g.last.Store(now)
-	n, err := strconv.ParseInt(string(digitsAfter(text, `{"n":`)), 10, 64)
+	n, err := jobNumber(text)
 	switch bit := uint32(1) << (n % 32); {
-	case err != nil || n >= g.jobs:
+	case err != nil || int64(n) >= g.jobs:
 		g.stranger.Add(1)
 	case g.bits[n/32].Or(bit)&bit != 0:
 		g.repeats.Add(1)
 	default:
 		g.distinct.Add(1)
 	}
+}
+
+// hasAll reports whether the jobs from first up to end were done.
+func (g *ledger) hasAll(first, end int) bool {
+	for n := first; n < end; n++ {
+		if g.bits[n/32].Load()&(1<<(n%32)) == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (g *ledger) complete() bool { return g.distinct.Load() == g.jobs }
@@ -100,6 +114,9 @@ func (g *ledger) verify() error {
 	if !g.complete() || g.repeats.Load() > 0 || g.stranger.Load() > 0 {
 		return fmt.Errorf("%d of %d jobs were done, with %d repeats and %d unknown payloads",
 			g.distinct.Load(), g.jobs, g.repeats.Load(), g.stranger.Load())
+	}
+	if n := g.misled.Load(); n > 0 {
+		return fmt.Errorf("%d parents resumed early or with the wrong counts", n)
 	}
 	return nil
 }

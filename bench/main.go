@@ -36,6 +36,10 @@ var rows = []row{
 	{name: "waiters", run: waitersRow, long: true},
 	{name: "outage", run: outageRow, long: true},
 	{name: "queues", run: queuesRow, long: true},
+	{name: "children", run: childrenRow},
+	{name: "family", run: familyRow, long: true},
+	{name: "steps", run: stepsRow},
+	{name: "suspended", run: suspendedRow, long: true},
 	{name: "latency", run: latencyRow},
 	{name: "idle", run: idleRow, long: true},
 	{name: "backlog", run: backlogRow, long: true},
@@ -50,7 +54,10 @@ var rows = []row{
 }
 
 // roles are what this binary can be when the benchmark starts it as a child.
-var roles = map[string]func(*ledger, []string) error{"worker": serveWorker, "asynq": serveAsynq, "loop": serveLoop}
+var roles = map[string]func(*ledger, []string) error{
+	"worker": serveWorker, "parents": serveParents, "waits": serveWaits, "checkpoints": serveCheckpoints,
+	"asynq": serveAsynq, "loop": serveLoop,
+}
 
 func main() {
 	run := benchmark

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -80,8 +81,14 @@ func (s store) number(section string, names ...string) (sum float64) {
 
 func (s store) cpuSeconds() float64 { return s.number("cpu", "used_cpu_sys", "used_cpu_user") }
 
+// commands is how many commands Redis has had apart from SCAN, and how many SCANs.
+func (s store) commands() (others, scans float64) {
+	_, _ = fmt.Sscanf(s.info("commandstats")["cmdstat_scan"], "calls=%f", &scans) // It is absent until there is one.
+	return s.number("stats", "total_commands_processed") - scans, scans
+}
+
 // Redis removes an empty collection, so a key like these exists only while it holds a job.
-var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:held:.*|:blocked|:scheduled|:dead)?|scheduled:jobs|` +
+var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:held:.*|:blocked|:suspended|:family:.+|:outbox|:scheduled|:dead)?|scheduled:jobs|` +
 	`asynq:\{default\}:(pending|active|scheduled|retry|archived|t:.+))$`)
 
 // settled reports whether no key holds a job, jobd's or a peer's. It scans, so it is for a drain's end.

@@ -80,15 +80,12 @@ func (d daemon) crash(l *lab) {
 // idleCommands is how many commands a second Redis gets over one default lease. It leaves out
 // SCAN, which the leader sends once a minute for every 1,000 keys of any kind.
 func idleCommands(l *lab, s store) float64 {
-	commands := func() float64 {
-		var scans float64
-		_, _ = fmt.Sscanf(s.info("commandstats")["cmdstat_scan"], "calls=%f", &scans) // It is absent until there is one.
-		return s.number("stats", "total_commands_processed") - scans
-	}
 	l.sleep(2 * time.Second)
-	before, since := commands(), time.Now()
+	before, _ := s.commands()
+	since := time.Now()
 	l.sleep(10 * time.Second)
-	return (commands() - before) / time.Since(since).Seconds()
+	after, _ := s.commands()
+	return (after - before) / time.Since(since).Seconds()
 }
 
 func scheduleName(i int) string { return fmt.Sprint("customer-", i) }

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+const (
+	longSleep  = `{"for":"30d"}`
+	signalWait = `{"signal":"go"}`
+)
+
+// serveWaits is the worker whose jobs wait once and then succeed. They take the given waits in turn.
+func serveWaits(done *ledger, waits []string) error {
+	return serveLines(`{"ready":true}`, func(line []byte, out *bufio.Writer) {
+		seq := digitsAfter(line, `"seq":`)
+		if n, err := jobNumber(line); err == nil && !isResumed(line) {
+			send(out, seq, `"wait":`+waits[n%len(waits)])
+			return
+		}
+		done.record(line)
+		send(out, seq, `"ok":true`)
+	})
+}
+
+// checkpoints is how many a job of serveCheckpoints makes.
+const checkpoints = 10
+
+// serveCheckpoints is the worker that waits for each checkpoint to be saved, so that no two share a write.
+func serveCheckpoints(done *ledger, _ []string) error {
+	made := map[string]int{}
+	return serveLines(`{"ready":true,"protocol":2}`, func(line []byte, out *bufio.Writer) {
+		seq := digitsAfter(line, `"saved":`)
+		if len(seq) == 0 {
+			seq = digitsAfter(line, `"seq":`)
+			done.record(line)
+		}
+		if n := made[string(seq)]; n < checkpoints {
+			made[string(seq)]++
+			send(out, seq, `"state":`+strconv.Itoa(n))
+			return
+		}
+		delete(made, string(seq))
+		send(out, seq, `"ok":true`)
+	})
+}
+
+// suspend pushes n jobs, each with an id, and returns once all of them wait.
+func (s store) suspend(n int) {
+	s.load("LPUSH", queueKey, n, jobSize, func(i int) []any {
+		return []any{fmt.Appendf(nil, `{"id":"job-%d","payload":%s}`, i, payload(i, jobSize))}
+	})
+	s.l.await("the jobs to be suspended", 20*time.Millisecond, func() bool { return s.suspended() == n })
+	s.rest()
+}
+
+func (s store) suspended() int { return s.count(s.Client.HLen(s.l.ctx, queueKey+":suspended")) }
+
+// stepsRow times the small steps of a workflow.
+func stepsRow(l *lab) {
+	drain := func(l *lab, n int, role string, args ...string) drained {
+		s, done := startRedis(l), newLedger(l, n)
+		startJobd(l, s, settings{queueName: workerIn(l, role, done, slots, args...)}).awaitReady()
+		return timePush(l, s, done, func() { s.push(n, jobSize) })
+	}
+	l.isolate(func(l *lab) {
+		l.report.figure("Checkpoints, each saved before its job's next", "/s", checkpoints*drain(l, l.size(5_000), "checkpoints").rate, none, none)
+	})
+	l.isolate(func(l *lab) {
+		l.report.figure("Jobs that run, sleep for 10 ms and run again", "/s", drain(l, l.size(30_000), "waits", `{"for":"10ms"}`).rate, none, none)
+	})
+	l.isolate(func(l *lab) {
+		n := l.size(30_000)
+		s, done := startRedis(l), newLedger(l, n)
+		startJobd(l, s, settings{queueName: workerIn(l, "waits", done, slots, signalWait)})
+		s.suspend(n)
+		signals := timePush(l, s, done, func() {
+			s.load("LPUSH", queueKey, n, jobSize, func(i int) []any { return []any{fmt.Sprintf(`{"signal":"go","id":"job-%d"}`, i)} })
+		})
+		l.report.figure("Signals, each with the run that it resumes", "/s", signals.rate, none, none)
+	})
+}
+
+// suspendedRow watches three daemons at once, each on a Redis of its own: with no job, one and very many.
+func suspendedRow(l *lab) {
+	type side struct {
+		jobs            int
+		store           store
+		commands, scans float64
+	}
+	idle, one, many := &side{}, &side{jobs: 1}, &side{jobs: l.size(1_000_000)}
+	sides, done, name := []*side{idle, one, many}, newLedger(l, 0), number(float64(many.jobs))+" suspended jobs"
+	for _, c := range sides {
+		c.store = startRedis(l)
+		startJobd(l, c.store, settings{queueName: workerIn(l, "waits", done, slots, longSleep, signalWait)}).awaitReady()
+	}
+	one.store.suspend(one.jobs)
+	memory := many.store.number("memory", "used_memory")
+	many.store.suspend(many.jobs)
+
+	l.sleep(2 * time.Second)
+	for _, c := range sides {
+		c.commands, c.scans = c.store.commands()
+	}
+	// One default reap_interval, so that every periodic call has its turn.
+	began := time.Now()
+	l.sleep(max(10*time.Second, time.Duration(l.scale*float64(time.Minute))))
+	seconds := time.Since(began).Seconds()
+	for _, c := range sides {
+		const ownInfos = 2
+		commands, scans := c.store.commands()
+		c.commands, c.scans = (commands-c.commands-ownInfos)/seconds, (scans-c.scans)/seconds
+		if left := c.store.suspended(); left != c.jobs {
+			l.Fatalf("%d of %d jobs are still suspended", left, c.jobs)
+		}
+	}
+	l.check(done.verify())
+
+	l.report.figure("A queue with no suspended job", " commands/s", idle.commands, none, none)
+	l.report.figure("One suspended job", " commands/s", one.commands, atMost(10), none)
+	l.report.figure(name+", apart from the reaper's SCAN", " commands/s", many.commands, atMost(10), none)
+	l.report.figure(name+", against one", "×", many.commands/one.commands, atMost(1.1), none)
+	l.report.figure(name+", the reaper's SCAN", " commands/s", many.scans, none, none)
+	l.report.figure(name+", Redis's memory for each", " B", (many.store.number("memory", "used_memory")-memory)/float64(many.jobs), none, none)
+}
