@@ -42,7 +42,7 @@ type Edited struct {
 // AppendJSON appends {"changed","job"}.
 func (e Edited) AppendJSON(b []byte) []byte {
 	changed, _ := json.Marshal(append([]string{}, e.Changed...)) // only text
-	return append(AppendJSON(fmt.Appendf(b, `{"changed":%s,"job":`, changed), e.Job), '}')
+	return append(AppendJSON(fmt.Appendf(b, `{"changed":%s,"job":`, changed), e.Job, Progress{}), '}')
 }
 
 // Edit changes the one job in these states that has an id, ref or digest. It follows the

@@ -22,7 +22,9 @@ const (
 
 // Story is what is known of an id.
 type Story struct {
-	Jobs   []Job
+	Jobs []Job
+	// Trees has the tree of each job. Until ReadTrees, those have no branches.
+	Trees  []*Tree
 	Kept   *queue.Record
 	Events []events.Event // oldest first
 	// More says that further jobs have the id.
@@ -54,6 +56,11 @@ func Show(ctx context.Context, db *store.Store, q *queue.Queue, id string, progr
 	}
 	for i, j := range s.Jobs {
 		s.Jobs[i].Why = explain(ctx, q, j)
+		tree, err := readNode(ctx, q, j)
+		if err != nil {
+			return s, err
+		}
+		s.Trees = append(s.Trees, tree)
 	}
 	if len(s.Jobs) > 0 && s.Jobs[0].Digest() == id {
 		id = cmp.Or(s.Jobs[0].Job.Ref, s.Jobs[0].Job.ID, id)
@@ -73,14 +80,27 @@ func Show(ctx context.Context, db *store.Store, q *queue.Queue, id string, progr
 	return s, err
 }
 
-// AppendJSON appends {"jobs","more","kept","events"}, with payloads and the result as they were written.
+// ReadTrees finds some descendants of each job. Its cost does not grow with their number, or with a backlog.
+func (s Story) ReadTrees(ctx context.Context, db *store.Store) error {
+	r := treeReader{db: db}
+	for _, root := range s.Trees {
+		if err := r.grow(ctx, root); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AppendJSON appends {"jobs","more","kept","events"}, with payloads, states and the result as they were written.
 func (s Story) AppendJSON(b []byte) []byte {
 	b = append(b, `{"jobs":[`...)
 	for i, j := range s.Jobs {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = AppendJSON(b, j)
+		if b = AppendJSON(b, j, s.Trees[i].Progress); j.Job.State != nil {
+			b = append(append(append(b[:len(b)-1], `,"saved_state":`...), j.Job.State...), '}')
+		}
 	}
 	b = append(strconv.AppendBool(append(b, `],"more":`...), s.More), `,"kept":`...)
 	if s.Kept == nil {

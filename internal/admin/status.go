@@ -23,10 +23,10 @@ type Limits struct {
 
 // Hold is one reason why a queue's jobs do not start.
 type Hold struct {
-	// Reason is paused, unserved, max_running, rate or held.
+	// Reason is paused, unserved, hold, max_running, rate or held.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
-	// RetryAfterSeconds is the time until a spent rate has room.
+	// RetryAfterSeconds is the time until a spent rate has room, or until a wait's hold ends.
 	RetryAfterSeconds float64 `json:"retry_after_seconds,omitempty"`
 }
 
@@ -36,6 +36,9 @@ type Status struct {
 	inspect.Stats
 	Holds []Hold `json:"holds"`
 }
+
+// pending is how many jobs need an instance to start or resume them.
+func (s Status) pending() int { return s.Waiting + s.Held + s.Scheduled + s.Suspended }
 
 // readStatus counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
 func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Limits, instances []fleet.Instance) (Status, error) {
@@ -48,8 +51,12 @@ func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Lim
 	if s.Paused {
 		hold("paused", "paused")
 	}
-	if s.Waiting+s.Held+s.Scheduled > 0 && !fleet.Serves(instances, s.Name, db.Now()) {
+	if s.pending() > 0 && !fleet.Serves(instances, s.Name, db.Now()) {
 		hold("unserved", "no live instance serves it")
+	}
+	if s.HoldSeconds > 0 {
+		left := FormatWait(time.Duration(s.HoldSeconds * float64(time.Second)))
+		s.Holds = append(s.Holds, Hold{"hold", fmt.Sprintf("a job's wait holds it for %s more; `jobd queue resume %s` lifts that", left, s.Name), s.HoldSeconds})
 	}
 	if s.Waiting+s.Held == 0 {
 		return s, nil

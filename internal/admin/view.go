@@ -2,6 +2,7 @@ package admin
 
 import (
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,7 +14,7 @@ import (
 
 // AppendJSON appends a listed job as one object of a fixed shape. The payload's
 // bytes are copied in, since encoding/json would rewrite them.
-func AppendJSON(b []byte, s Job) []byte {
+func AppendJSON(b []byte, s Job, p Progress) []byte {
 	j := s.Job
 	b = job.AppendString(append(b, `{"id":`...), j.Name())
 	b = job.AppendString(append(b, `,"ref":`...), j.Ref)
@@ -29,7 +30,7 @@ func AppendJSON(b []byte, s Job) []byte {
 	b = appendTime(append(b, `,"enqueued_at":`...), j.EnqueuedAt)
 	b = appendTime(append(b, `,"dead_lettered_at":`...), j.DeadLetteredAt)
 	b = job.AppendString(append(b, `,"last_error":`...), j.LastError)
-	b = append(b, `,"meta":{`...)
+	b = append(appendWorkflow(b, s, p), `,"meta":{`...)
 	for i, name := range slices.Sorted(maps.Keys(j.Meta)) {
 		if i > 0 {
 			b = append(b, ',')
@@ -48,6 +49,44 @@ func AppendJSON(b []byte, s Job) []byte {
 		b = append(append(b, `,"payload":`...), j.Payload...)
 	}
 	return append(b, '}')
+}
+
+func appendWorkflow(b []byte, s Job, p Progress) []byte {
+	j := s.Job
+	b = job.AppendString(append(b, `,"signal":`...), j.Signal)
+	if b = append(b, `,"wait":`...); s.WaitKind() == "" {
+		b = append(b, "null"...)
+	} else {
+		b = job.AppendString(append(b, `{"kind":`...), s.WaitKind())
+		b = job.AppendString(append(b, `,"signal":`...), j.Wait.Signal)
+		b = appendTime(append(b, `,"since":`...), j.Wait.Since)
+		b = append(appendTime(append(b, `,"until":`...), s.Due), '}')
+	}
+	if b = append(b, `,"parent":`...); j.Parent == nil {
+		b = append(b, "null"...)
+	} else {
+		b = appendLink(b, j.Parent.Queue, j.Parent.Ref)
+	}
+	if b = append(b, `,"children":`...); p.Children == nil {
+		b = append(b, "null"...)
+	} else {
+		b = append(p.Children.appendMembers(append(b, '{')), '}')
+	}
+	if b = append(b, `,"progress":`...); p.Share == nil {
+		b = append(b, "null"...)
+	} else {
+		b = strconv.AppendFloat(b, *p.Share, 'f', -1, 64)
+	}
+	return job.AppendString(append(b, `,"note":`...), p.Note)
+}
+
+func appendLink(b []byte, queue, ref string) []byte {
+	b = job.AppendString(append(b, `{"queue":`...), queue)
+	return append(job.AppendString(append(b, `,"ref":`...), ref), '}')
+}
+
+func (c Counts) appendMembers(b []byte) []byte {
+	return fmt.Appendf(b, `"total":%d,"succeeded":%d,"failed":%d`, c.Total, c.Succeeded, c.Failed)
 }
 
 func appendTime(b []byte, t time.Time) []byte {

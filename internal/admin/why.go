@@ -10,7 +10,7 @@ import (
 
 // explain lists a job's own reasons for not running. The queue's are its Holds.
 func explain(ctx context.Context, q *queue.Queue, item Job) []string {
-	if item.State == inspect.StateProcessing || item.State == inspect.StateDead {
+	if item.State == inspect.StateProcessing || item.State == inspect.StateDead || item.Job.Signal != "" {
 		return nil
 	}
 	j, obstacles := item.Job, inspect.ReadObstacles(ctx, q, item.Job)
@@ -22,22 +22,45 @@ func explain(ctx context.Context, q *queue.Queue, item Job) []string {
 	case j.Expired(q.Now()):
 		return []string{"it has expired, so it will end without running"}
 	case item.State == inspect.StateHeld:
-		return explainHeld(item, obstacles)
+		return explainHeld(ctx, q, item, obstacles)
 	case item.State == inspect.StateScheduled && j.Attempts > 0:
 		return []string{"it backs off after a failed attempt"}
 	}
 	return nil
 }
 
-func explainHeld(item Job, obstacles inspect.Obstacles) (why []string) {
+// isSuspended reports whether the job with a ref is suspended. If that cannot be read, it is not.
+func isSuspended(ctx context.Context, q *queue.Queue, ref string) bool {
+	j, found, _ := FindActive(ctx, q, ref)
+	return found && j.State == inspect.StateSuspended
+}
+
+func explainKey(ctx context.Context, q *queue.Queue, key, holder string) []string {
+	if left := q.Client().PTTL(ctx, q.Companion("hold:"+key)).Val(); left > 0 {
+		return []string{fmt.Sprintf("a job's wait holds the key %q for %s more", key, FormatWait(left))}
+	}
+	switch {
+	case holder != "" && isSuspended(ctx, q, holder):
+		return []string{fmt.Sprintf("the ordered key %q waits for job %s, which is suspended", key, holder)}
+	case holder != "":
+		return []string{fmt.Sprintf("the ordered key %q waits for the retry of job %s", key, holder)}
+	case key != "":
+		return []string{fmt.Sprintf("it waits for the turn or the limit of key %q", key)}
+	}
+	return nil
+}
+
+func explainHeld(ctx context.Context, q *queue.Queue, item Job, obstacles inspect.Obstacles) (why []string) {
 	j, waitsForKey := item.Job, item.Due.IsZero() && !item.Parked
-	if waitsForKey && obstacles.Retry != "" {
-		why = append(why, fmt.Sprintf("the ordered key %q waits for the retry of job %s", j.Key, obstacles.Retry))
-	} else if waitsForKey && j.Key != "" {
-		why = append(why, fmt.Sprintf("it waits for the turn or the limit of key %q", j.Key))
+	if waitsForKey {
+		why = explainKey(ctx, q, j.Key, obstacles.Retry)
 	}
 	if obstacles.Running != "" {
-		why = append(why, fmt.Sprintf("it waits for job %s, which is running under the debounce name %q", obstacles.Running, j.Debounce))
+		state := "running"
+		if isSuspended(ctx, q, obstacles.Running) {
+			state = "suspended"
+		}
+		why = append(why, fmt.Sprintf("it waits for job %s, which is %s under the debounce name %q", obstacles.Running, state, j.Debounce))
 	}
 	if j.Lock != "" {
 		why = append(why, fmt.Sprintf("it needs the lock %q", j.Lock))

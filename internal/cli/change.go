@@ -62,17 +62,20 @@ func (c *change) command(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (c *change) tally(ctx context.Context, q *queue.Queue) (n int, err error) {
-	err = c.each(ctx, q, func(admin.Job) error {
-		n++
+// tally counts the selected jobs, and those of them that are suspended.
+func (c *change) tally(ctx context.Context, q *queue.Queue) (n, suspended int, err error) {
+	err = c.each(ctx, q, func(j admin.Job) error {
+		if n++; j.State == inspect.StateSuspended {
+			suspended++
+		}
 		return nil
 	})
-	return n, err
+	return n, suspended, err
 }
 
 func (c *change) rehearse(ctx context.Context, q *queue.Queue) error {
 	if c.json {
-		n, err := c.tally(ctx, q)
+		n, _, err := c.tally(ctx, q)
 		if err != nil {
 			return err
 		}
@@ -87,11 +90,15 @@ func (c *change) rehearse(ctx context.Context, q *queue.Queue) error {
 
 // confirm returns how many jobs the user agreed to lose.
 func (c *change) confirm(ctx context.Context, q *queue.Queue) (int, error) {
-	n, err := c.tally(ctx, q)
+	n, suspended, err := c.tally(ctx, q)
 	if err != nil || n == 0 {
 		return 0, err
 	}
-	fmt.Fprintf(os.Stderr, "%s %s on %s? This cannot be undone. [y/N] ", capital(c.verb), count(n, c.noun()), q.Name())
+	also := ""
+	if suspended > 0 {
+		also = " That includes " + count(suspended, "suspended job") + ", whose descendants are cancelled too."
+	}
+	fmt.Fprintf(os.Stderr, "%s %s on %s?%s This cannot be undone. [y/N] ", capital(c.verb), count(n, c.noun()), q.Name(), also)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return 0, errors.New("nothing was " + c.past)

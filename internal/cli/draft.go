@@ -34,6 +34,14 @@ var jobFlags = []struct{ name, usage string }{
 	{"debounce", "replace the job with this `NAME` that has not started"},
 	{"debounce-max", "with --debounce, start within this `DURATION` of the first job that was replaced"},
 	{"cache", "share one run and its result among the jobs with this `VALUE` and key"},
+	{"on-child-failure", "the `POLICY` if a child does not succeed: fail (the default) or continue"},
+	{"signal", "send the signal of this `NAME` to the jobs with --id, in place of a job; PAYLOAD is its value"},
+}
+
+// jsonFlags each set the job field of the same name to a JSON value.
+var jsonFlags = []struct{ name, usage, hint string }{
+	{"then", "the next stage, as `JSON`: a job or a list of jobs to enqueue on success", `a job or a list of jobs, as in --then '{"queue":"emails"}'`},
+	{"children", "a list of jobs, as `JSON`, that have to end before this one runs", `a list of jobs, as in --children '[{"queue":"ocr","payload":1}]'`},
 }
 
 // bookkeepingRoom is more than Enqueue adds to an entry: its ref, its times and the payload's name.
@@ -50,7 +58,9 @@ func addJobFlags(flags *pflag.FlagSet) {
 	for _, f := range jobFlags {
 		flags.String(f.name, "", f.usage)
 	}
-	flags.String("then", "", "the next stage, as `JSON`: a job or a list of jobs to enqueue on success")
+	for _, f := range jsonFlags {
+		flags.String(f.name, "", f.usage)
+	}
 	flags.StringArray("meta", nil, "a `NAME=VALUE` pair for the handler; may be repeated")
 }
 
@@ -66,12 +76,15 @@ func newDraft(flags *pflag.FlagSet) (*draft, error) {
 		}
 		members = append(members, member(strings.ReplaceAll(f.name, "-", "_"), value))
 	}
-	if then := flags.Lookup("then"); then.Changed {
-		value := []byte(then.Value.String())
-		if !utf8.Valid(value) || !json.Valid(value) {
-			return nil, usagef(`--then is not JSON: write a job or a list of jobs, as in --then '{"queue":"emails"}'`)
+	for _, f := range jsonFlags {
+		if !flags.Changed(f.name) {
+			continue
 		}
-		members = append(members, append([]byte(`"then":`), value...))
+		value := []byte(flags.Lookup(f.name).Value.String())
+		if !utf8.Valid(value) || !json.Valid(value) {
+			return nil, usagef("--%s is not JSON: write %s", f.name, f.hint)
+		}
+		members = append(members, fmt.Appendf(nil, "%q:%s", f.name, value))
 	}
 	var pairs [][]byte
 	for _, pair := range flags.Lookup("meta").Value.(pflag.SliceValue).GetSlice() {
@@ -114,6 +127,9 @@ func asFlagError(err error) error {
 func (d *draft) job(payload []byte) (*job.Job, error) {
 	if len(payload) > d.maxPayload {
 		return nil, errTooLarge
+	}
+	if d.fields.Signal != "" && len(payload) > job.MaxValue {
+		return nil, admin.ErrLargeValue
 	}
 	j := d.fields
 	var err error

@@ -34,6 +34,7 @@ func newEnqueue(g *globals) *cobra.Command {
   jobd enqueue emails '"a plain string"' --delay 10m --meta request_id=r1
   jobd enqueue reports '{"month":"2030-01"}' --wait --wait-timeout 5m
   jobd enqueue reports '{"month":"2030-01"}' --then '{"queue":"emails"}'
+  jobd enqueue merge --children '[{"queue":"ocr","payload":1},{"queue":"ocr","payload":2}]' --wait
   jobd enqueue thumbnails --file images.jsonl
   seq 1000 | jobd enqueue numbers --file -`,
 		Args:              queueArgs(1),
@@ -52,6 +53,9 @@ func (e *enqueueCommand) run(cmd *cobra.Command, args []string) error {
 	d, err := newDraft(cmd.Flags())
 	if err != nil {
 		return err
+	}
+	if e.wait && d.fields.Signal != "" {
+		return usagef("--wait is for a job, and a signal has no result: leave it out with --signal")
 	}
 	var patience time.Duration
 	if cmd.Flags().Changed("wait-timeout") {
@@ -80,10 +84,12 @@ func (e *enqueueCommand) one(cmd *cobra.Command, args []string, d *draft, patien
 		text = args[1]
 	}
 	j, err := d.job([]byte(text))
-	if errors.Is(err, admin.ErrNotJSON) {
-		return usagef("the payload is %w\n%s", err, quotingHint(args[0], text))
-	}
-	if err != nil {
+	switch command := "jobd enqueue " + args[0]; {
+	case text == "-":
+		return usagef("the payload is %w\nTo read payloads from stdin: %s --file -", err, command)
+	case errors.Is(err, admin.ErrNotJSON):
+		return usagef("the payload is %w\n%s", err, quotingHint(command, text))
+	case err != nil:
 		return usagef("the payload is %w", err)
 	}
 	j.Reply = e.wait
@@ -131,16 +137,15 @@ func (e *enqueueCommand) dropped(q *queue.Queue, j *job.Job) error {
 
 const shareHint = "to share a result, use --cache in place of --unique"
 
-func quotingHint(queueName, text string) string {
+// quotingHint shows how to give a text that is not JSON to a command.
+func quotingHint(command, text string) string {
 	switch {
-	case text == "-":
-		return "To read payloads from stdin: jobd enqueue " + queueName + " --file -"
 	case strings.HasPrefix(text, "{"), strings.HasPrefix(text, "["):
-		return "Use double quotes inside and single quotes around: jobd enqueue " + queueName + ` '{"name":"Ada"}'`
+		return "Use double quotes inside and single quotes around: " + command + ` '{"name":"Ada"}'`
 	case len(text) > 200:
 		text = "some text"
 	}
-	return "To send text, quote it as a JSON string: jobd enqueue " + queueName + " " + shellWord(string(job.AppendString(nil, text)))
+	return "To send text, quote it as a JSON string: " + command + " " + shellWord(string(job.AppendString(nil, text)))
 }
 
 // warnIfFutile says why a job like j would not run as things stand.
@@ -167,7 +172,9 @@ func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, 
 		ctx, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("no outcome after %s", job.FormatDuration(patience)))
 		defer cancel()
 	}
+	stopWatching := watch(ctx, q, j.Ref)
 	r, err := q.Await(ctx, j.Ref)
+	stopWatching()
 	if err != nil {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)

@@ -9,16 +9,16 @@ import (
 
 func newJobs(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "jobs list|show|edit|cancel|run|requeue",
+		Use:   "jobs list|show|children|edit|cancel|run|requeue",
 		Short: "Find, inspect, edit, cancel and start jobs",
 		Example: `  jobd jobs list emails
   jobd jobs show emails order-17`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("say what to do: `jobd jobs list QUEUE`, or show, edit, cancel, run or requeue in place of list")
+			return usagef("say what to do: `jobd jobs list QUEUE`, or show, children, edit, cancel, run or requeue in place of list")
 		},
 	}
-	cmd.AddCommand(newJobsList(g), newJobsShow(g), newJobsEdit(g), newJobsCancel(g), newJobsRun(g), newJobsRequeue(g))
+	cmd.AddCommand(newJobsList(g), newJobsShow(g), newJobsChildren(g), newJobsEdit(g), newJobsCancel(g), newJobsRun(g), newJobsRequeue(g))
 	return cmd
 }
 
@@ -42,7 +42,7 @@ func newJobsCancel(g *globals) *cobra.Command {
 	return c.command(&cobra.Command{
 		Use:   "cancel QUEUE [ID...]",
 		Short: "Delete unfinished jobs, and stop those that are running",
-		Long:  "Delete unfinished jobs, and stop those that are running on any instance. Choose them by id, by filters, or with --all.",
+		Long:  "Delete unfinished jobs, and stop those that are running on any instance. Their descendants are cancelled too.\nChoose them by id, by filters, or with --all.",
 		Example: `  jobd jobs cancel emails order-17
   jobd jobs cancel emails --key acme --dry-run
   jobd jobs cancel emails --state processing --all --yes`,

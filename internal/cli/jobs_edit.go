@@ -85,6 +85,8 @@ func (s *selection) edit(cmd *cobra.Command, args []string) error {
 		name, where := printable(label(edited.Job), ""), string(edited.State)
 		if edited.State == inspect.StateScheduled {
 			where += " for " + dated(edited.Due, q.Now())
+		} else if edited.State == inspect.StateSuspended && !edited.Due.IsZero() {
+			where += " until " + dated(edited.Due, q.Now()) + " at the latest"
 		}
 		if len(edited.Changed) == 0 {
 			return printf("Job %s on %s already has these values. It is %s.", name, q.Name(), where)

@@ -24,7 +24,7 @@ func newJobsShow(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "show QUEUE ID",
 		Short: "Tell where a job is, what holds it, and its history",
-		Long:  "Tell where a job is, what holds it, and its history. ID is a job's id, ref or digest.",
+		Long:  "Tell where a job is, what holds it, how far it and its children have got, and its history. ID is a job's id, ref or digest.",
 		Example: `  jobd jobs show emails order-17
   jobd jobs show emails order-17 --json | jq '.jobs[0].payload'`,
 		Args:              oneJobArgs(),
@@ -60,6 +60,9 @@ func (g *globals) showJob(cmd *cobra.Command, args []string) error {
 	if g.json {
 		return printData(string(story.AppendJSON(nil)) + "\n")
 	}
+	if err := story.ReadTrees(cmd.Context(), db); err != nil {
+		return err
+	}
 	overview, err := fleetOf(db, cfg).Overview(cmd.Context(), args[0])
 	if err != nil {
 		return err
@@ -70,10 +73,15 @@ func (g *globals) showJob(cmd *cobra.Command, args []string) error {
 // sheet is labelled values, one under the other.
 type sheet struct{ strings.Builder }
 
-// add leaves out an empty value, and indents further lines so that none passes for a label.
+// add shows the start of a value.
 func (s *sheet) add(name, value string) {
+	s.addWhole(name, clip(strings.TrimRight(value, "\n"), shownText))
+}
+
+// addWhole leaves out an empty value, and indents further lines so that none passes for a label.
+func (s *sheet) addWhole(name, value string) {
 	const width = 10
-	if value = printable(clip(strings.TrimRight(value, "\n"), shownText), "\n\t"); value != "" {
+	if value = printable(value, "\n\t"); value != "" {
 		fmt.Fprintf(s, "%-*s%s\n", width, name+":", strings.ReplaceAll(value, "\n", "\n"+strings.Repeat(" ", width)))
 	}
 }
@@ -87,8 +95,8 @@ func dated(t, now time.Time) string {
 
 func tell(story admin.Story, holds []admin.Hold, now time.Time) string {
 	var parts []string
-	for _, j := range story.Jobs {
-		parts = append(parts, describeJob(j, holds, now))
+	for i, j := range story.Jobs {
+		parts = append(parts, describeJob(j, story.Trees[i], holds, now))
 	}
 	if story.More {
 		parts = append(parts, "More jobs have this id; `jobd jobs list` shows them all.\n")
@@ -111,7 +119,7 @@ func tell(story admin.Story, holds []admin.Hold, now time.Time) string {
 	return strings.Join(append(parts, rows.or("No recent events.")), "\n")
 }
 
-func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
+func describeJob(item admin.Job, tree *admin.Tree, holds []admin.Hold, now time.Time) string {
 	var s sheet
 	j := item.Job
 	s.add("ID", j.ID)
@@ -120,6 +128,12 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 		s.add("Digest", item.Digest())
 	}
 	s.add("State", string(item.State))
+	s.add("Signal", j.Signal)
+	s.add("Awaits", item.Awaited())
+	s.add("Progress", progressLine(tree.Progress, tree.Words()))
+	if p := j.Parent; p != nil {
+		s.add("Parent", p.Ref+" on "+p.Queue)
+	}
 	s.add("Why", whyHeld(item, holds))
 	s.add("Instance", item.Instance)
 	s.add("Type", j.Type)
@@ -130,7 +144,12 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 	s.add("Debounce", j.Debounce)
 	s.add("Attempts", strconv.Itoa(j.Attempts))
 	s.add("Enqueued", dated(j.EnqueuedAt, now))
-	s.add("Due", dated(item.Due, now))
+	if item.WaitKind() != "" {
+		s.add("Since", dated(j.Wait.Since, now))
+		s.add("Until", dated(item.Due, now))
+	} else {
+		s.add("Due", dated(item.Due, now))
+	}
 	s.add("Expires", dated(j.ExpiresAt, now))
 	if item.State == inspect.StateDead {
 		s.add("Died", dated(j.DeadLetteredAt, now))
@@ -139,11 +158,17 @@ func describeJob(item admin.Job, holds []admin.Hold, now time.Time) string {
 		s.add("Meta", name+"="+j.Meta[name])
 	}
 	s.add("Error", j.LastError)
-	if item.Malformed {
+	switch {
+	case item.Malformed:
 		s.add("Raw", cmp.Or(string(item.Raw), "(empty)"))
-	} else {
+	case j.Signal != "":
+		s.add("Value", string(j.Payload))
+	default:
 		s.add("Payload", string(j.Payload))
 	}
+	s.add("Saved", string(j.State))
+	s.add("Children", string(j.Children)) // These have yet to start.
+	s.addWhole("Children", strings.Join(drawChildren(tree), "\n"))
 	return s.String()
 }
 

@@ -42,31 +42,52 @@ func (s *selection) list(ctx context.Context, q *queue.Queue) error {
 	return err
 }
 
-// printJSON streams an array with one job on each line.
+// jsonList streams an array with one element on each line.
+type jsonList struct {
+	line []byte // nil until there is an element
+}
+
+func (l *jsonList) print(appendElement func([]byte) []byte) error {
+	before := ",\n"
+	if l.line == nil {
+		before = "[\n"
+	}
+	l.line = appendElement(append(l.line[:0], before...))
+	return printData(string(l.line))
+}
+
+func (l *jsonList) end() error {
+	if l.line == nil {
+		return printData("[]\n")
+	}
+	return printData("\n]\n")
+}
+
 func (s *selection) printJSON(ctx context.Context, q *queue.Queue) error {
-	before, end := "[\n", "[]\n"
-	var b []byte
+	var list jsonList
 	err := s.each(ctx, q, func(j admin.Job) error {
 		if stdoutIsTerminal() { // the line is left open, and a count would overwrite it
 			s.progress.clear()
 			s.progress.muted = true
 		}
-		b = admin.AppendJSON(append(b[:0], before...), j)
-		before, end = ",\n", "\n]\n"
-		return printData(string(b))
+		p, err := admin.ReadProgress(ctx, q, j)
+		if err != nil {
+			return err
+		}
+		return list.print(func(b []byte) []byte { return admin.AppendJSON(b, j, p) })
 	})
 	if err != nil {
 		return err
 	}
-	return printData(end)
+	return list.end()
 }
 
 // printTable lists the selection, or if brief its first screenful, and returns the
 // number of matches. Only if counting does it look past the rows that it shows.
 func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, counting bool) (n int, err error) {
-	rows := table{{"ID", "STATE", "TYPE", "KEY", "PRIORITY", "DEBOUNCE", "ATTEMPTS", "WHEN", "PAYLOAD", "ERROR"}}
+	rows := table{{"ID", "STATE", "TYPE", "KEY", "PRIORITY", "DEBOUNCE", "ATTEMPTS", "WHEN", "DETAIL", "PAYLOAD", "ERROR"}}
 	if s.dead() {
-		rows = table{{"ID", "TYPE", "KEY", "PRIORITY", "DEBOUNCE", "ATTEMPTS", "DIED", "PAYLOAD", "ERROR"}}
+		rows = table{{"ID", "TYPE", "KEY", "PRIORITY", "DEBOUNCE", "ATTEMPTS", "DIED", "DETAIL", "PAYLOAD", "ERROR"}}
 	}
 	err = s.each(ctx, q, func(j admin.Job) error {
 		if n++; brief && n > screenful {
@@ -75,12 +96,16 @@ func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, count
 			}
 			return errScreenful
 		}
+		p, err := admin.ReadProgress(ctx, q, j)
+		if err != nil {
+			return err
+		}
 		cells := []string{label(j), string(j.State)}
 		if s.dead() {
 			cells = cells[:1]
 		}
 		rows.add(append(cells, clip(j.Job.Type, 24), clip(j.Job.Key, 24), priority(j.Job), clip(j.Job.Debounce, 24), strconv.Itoa(j.Job.Attempts),
-			relative(moment(j), q.Now()), clip(string(content(j)), 32), gist(j.Job.LastError))...)
+			relative(moment(j), q.Now()), detail(p, admin.Detail(j, p)), clip(string(content(j)), 32), gist(j.Job.LastError))...)
 		return nil
 	})
 	if err != nil && !errors.Is(err, errScreenful) {
@@ -92,7 +117,7 @@ func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, count
 		}
 		defer warnf("these are the %s %d; a list with --all or --limit has more", order, screenful)
 	}
-	rows = rows.withoutEmpty("PRIORITY").withoutEmpty("DEBOUNCE")
+	rows = rows.withoutEmpty("PRIORITY").withoutEmpty("DEBOUNCE").withoutEmpty("DETAIL")
 	return n, printData(rows.or(s.none(q)))
 }
 

@@ -24,7 +24,7 @@ func newQueue(g *globals) *cobra.Command {
 	}
 	cmd.AddCommand(
 		newPauseSwitch(g, true, "pause", "Start no more of a queue's jobs; running ones finish"),
-		newPauseSwitch(g, false, "resume", "Let a paused queue's jobs start again"),
+		newPauseSwitch(g, false, "resume", "Let a queue's jobs start again, after a pause or a hold"),
 		newQueuePurge(g),
 	)
 	return cmd
@@ -37,8 +37,8 @@ func newQueuePurge(g *globals) *cobra.Command {
 	}
 	cmd := c.command(&cobra.Command{
 		Use:   "purge QUEUE",
-		Short: "Delete a queue's waiting, held and scheduled jobs",
-		Long:  "Delete a queue's waiting, held and scheduled jobs. Running and dead jobs stay.",
+		Short: "Delete a queue's waiting, held, scheduled and suspended jobs",
+		Long:  "Delete a queue's waiting, held, scheduled and suspended jobs, and cancel their descendants. Other running and dead jobs stay.",
 		Example: `  jobd queue purge emails
   jobd queue purge emails --state scheduled --type digest --yes`,
 	})

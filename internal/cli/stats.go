@@ -46,7 +46,7 @@ func newStats(g *globals) *cobra.Command {
 }
 
 func printOverview(s *admin.Overview, now time.Time) error {
-	queues := table{{"QUEUE", "WAITING", "SCHEDULED", "PROCESSING", "DEAD", "HELD", "OLDEST", "WHY HELD"}}
+	queues := table{{"QUEUE", "WAITING", "SCHEDULED", "PROCESSING", "DEAD", "HELD", "SUSPENDED", "OLDEST", "WHY HELD"}}
 	for _, q := range s.Queues {
 		oldest := ""
 		if q.OldestSeconds > 0 {
@@ -57,7 +57,7 @@ func printOverview(s *admin.Overview, now time.Time) error {
 			why = append(why, hold.Message)
 		}
 		queues.add(q.Name, strconv.Itoa(q.Waiting), strconv.Itoa(q.Scheduled), strconv.Itoa(q.Processing), strconv.Itoa(q.Dead),
-			strconv.Itoa(q.Held), oldest, strings.Join(why, "; "))
+			strconv.Itoa(q.Held), strconv.Itoa(q.Suspended), oldest, strings.Join(why, "; "))
 	}
 	instances := table{{"INSTANCE", "STATE", "HOST", "PID", "VERSION", "UP", "QUEUES"}}
 	for _, i := range s.Instances {

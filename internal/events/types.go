@@ -8,7 +8,7 @@ import (
 
 // Types lists every type of event: the outcomes, and then the operators' actions.
 var Types = []string{
-	"succeeded", "failed", "dead", "recovered", "cancelled", "expired", "duplicate", "replaced",
+	"succeeded", "failed", "dead", "recovered", "cancelled", "expired", "duplicate", "replaced", "suspended",
 	"retried", "started", "edited", "requeued", "purged", "paused", "resumed", "cache_dropped",
 }
 

@@ -54,7 +54,9 @@ func (f fleet) Collect(out chan<- prometheus.Metric) {
 		if err != nil {
 			continue
 		}
-		for state, n := range map[string]int{"waiting": s.Waiting, "scheduled": s.Scheduled, "held": s.Held, "processing": s.Processing, "dead": s.Dead} {
+		for state, n := range map[string]int{
+			"waiting": s.Waiting, "scheduled": s.Scheduled, "suspended": s.Suspended, "held": s.Held, "processing": s.Processing, "dead": s.Dead,
+		} {
 			gauge(queueJobs, float64(n), name, state)
 		}
 		gauge(oldest, s.OldestSeconds, name)

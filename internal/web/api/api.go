@@ -51,6 +51,13 @@ type route struct {
 	handle func(*server, *call) error
 }
 
+func (rt route) takesBody() bool {
+	if rt.method == http.MethodPost {
+		return strings.HasSuffix(rt.path, "/jobs") || strings.Contains(rt.path, "/signals/")
+	}
+	return rt.method == http.MethodPatch || rt.method == http.MethodPut
+}
+
 const filters = "id type key error grep since group digest limit"
 
 var routes = []route{
@@ -69,6 +76,8 @@ var routes = []route{
 	{"GET", "/queues/{queue}/jobs", filters + " state offset", scan, (*server).listJobs},
 	{"GET", "/queues/{queue}/jobs/{id}", "", scan, (*server).showByPath},
 	{"PATCH", "/queues/{queue}/jobs/{id}", "state", scan, (*server).editJob},
+	{"GET", "/queues/{queue}/jobs/{id}/children", "offset limit", scan, (*server).children},
+	{"POST", "/queues/{queue}/jobs/{id}/signals/{name}", "", own, (*server).signal},
 	{"GET", "/queues/{queue}/job", "id", scan, (*server).showByQuery},
 	{"POST", "/queues/{queue}/cancel", filters + " state all", scan, (*server).cancel},
 	{"POST", "/queues/{queue}/run", filters + " all", scan, (*server).runNow},

@@ -51,7 +51,7 @@ func (s *server) newCall(rt route, w http.ResponseWriter, r *http.Request) (*cal
 			return nil, invalid("%s is empty: give it a value, or leave it out", name)
 		}
 	}
-	if takesBody := rt.method == http.MethodPatch || rt.method == http.MethodPut || rt.method == http.MethodPost && strings.HasSuffix(rt.path, "/jobs"); !takesBody {
+	if !rt.takesBody() {
 		// Some clients cannot POST without a body, and send an empty object.
 		body, err := io.ReadAll(io.LimitReader(r.Body, 16))
 		if text := string(bytes.TrimSpace(body)); err != nil || len(body) == 16 || text != "" && text != "{}" {

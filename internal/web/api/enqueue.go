@@ -19,13 +19,14 @@ type receipt struct {
 	Queue       string      `json:"queue"`
 	ID          string      `json:"id"`
 	Ref         string      `json:"ref"`
+	Signal      string      `json:"signal,omitempty"`
 	Outcome     job.Outcome `json:"outcome,omitempty"`
 	DuplicateOf string      `json:"duplicate_of,omitempty"`
 	Warning     string      `json:"warning,omitempty"`
 }
 
 func receiptFor(queueName string, j *job.Job) receipt {
-	r := receipt{Queue: queueName, ID: j.Name(), Ref: j.Ref, DuplicateOf: j.DuplicateOf}
+	r := receipt{Queue: queueName, ID: j.Name(), Ref: j.Ref, Signal: j.Signal, DuplicateOf: j.DuplicateOf}
 	if j.DuplicateOf != "" {
 		r.Outcome = job.Duplicate
 	}
@@ -47,6 +48,13 @@ func stored(err error) (status int, warning string, _ error) {
 		return http.StatusAccepted, err.Error(), nil
 	}
 	return http.StatusCreated, "", err
+}
+
+// store enqueues entries, for a route that has no time limit of its own.
+func (c *call) store(jobs ...*job.Job) (status int, warning string, _ error) {
+	ctx, cancel := context.WithTimeout(c.ctx, quickTime)
+	defer cancel()
+	return stored(c.q.Enqueue(ctx, jobs...))
 }
 
 func (s *server) enqueue(c *call) error {
@@ -140,11 +148,11 @@ func (s *server) accept(c *call, reply bool) (*accepted, error) {
 	if err != nil || len(jobs) == 0 {
 		return a, err
 	}
-	jobs[0].Reply = reply
+	if jobs[0].Reply = reply; reply && jobs[0].Signal != "" {
+		return nil, invalid("wait is for a job, and a signal has no result: leave it out")
+	}
 
-	ctx, cancel := context.WithTimeout(c.ctx, quickTime)
-	defer cancel()
-	status, warning, err := stored(c.q.Enqueue(ctx, jobs...))
+	status, warning, err := c.store(jobs...)
 	for _, j := range jobs {
 		if a.Jobs = append(a.Jobs, receiptFor(c.q.Name(), j)); j.DuplicateOf == "" {
 			a.status, a.Warning = status, warning
@@ -175,7 +183,8 @@ func parseJob(entry []byte, queueName string) (*job.Job, error) {
 	case len(entry) > smallBody && len(j.Encode())+bookkeeping > job.MaxSize:
 		return nil, tooLarge("with its bookkeeping the job is over the limit of %d MiB: store the data elsewhere and pass its address", job.MaxSize>>20)
 	}
-	j.Bookkeeping = job.Bookkeeping{} // a copy of another job is a new job, with a ref of its own
+	// A copy of another job is a new job, with a ref of its own and no place in that job's tree.
+	j.Bookkeeping, j.Workflow = job.Bookkeeping{}, job.Workflow{}
 	return j, nil
 }
 

@@ -36,12 +36,14 @@ func (c *call) page(states []inspect.State) error {
 		case seen-offset == limit || len(body) > pageBytes:
 			return errPageFull
 		case seen > offset:
-			body = admin.AppendJSON(append(body, ','), j)
-		case seen == offset:
-			body = admin.AppendJSON(body, j)
+			body = append(body, ',')
 		}
-		seen++
-		return nil
+		if seen++; seen <= offset {
+			return nil
+		}
+		progress, err := admin.ReadProgress(c.ctx, c.q, j)
+		body = admin.AppendJSON(body, j, progress)
+		return err
 	})
 	switch {
 	case errors.Is(err, errPageFull):

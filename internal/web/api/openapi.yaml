@@ -73,7 +73,7 @@ paths:
       - $ref: "#/components/parameters/queue"
     post:
       operationId: resume
-      summary: Start jobs again
+      summary: Start jobs again, after a pause or a hold
       responses:
         "200":
           description: Resumed
@@ -197,6 +197,41 @@ paths:
           description: The job as it is now
           content: {application/json: {schema: {$ref: "#/components/schemas/Edited"}}}
         default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/jobs/{id}/children:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+      - $ref: "#/components/parameters/pathId"
+    get:
+      operationId: listChildren
+      summary: A job's children in their order, with their results
+      description: "They are those of the job's latest wait, and can be read until it waits again, succeeds or is deleted."
+      parameters:
+        - $ref: "#/components/parameters/pageSize"
+        - $ref: "#/components/parameters/offset"
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChildPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /queues/{queue}/jobs/{id}/signals/{name}:
+    parameters:
+      - $ref: "#/components/parameters/queue"
+      - $ref: "#/components/parameters/target"
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: signal
+      summary: Resume the jobs that wait for a signal
+      description: "The body is the signal's value, of at most 1 MiB; an empty one is null. A signal that no job waits for is kept for 7 days."
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/Any"}}}
+      responses:
+        "201":
+          description: Stored
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+        "202":
+          description: Stored, but no replica has it
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+        default: {$ref: "#/components/responses/Error"}
   /queues/{queue}/job:
     parameters:
       - $ref: "#/components/parameters/queue"
@@ -276,7 +311,7 @@ paths:
       - $ref: "#/components/parameters/queue"
     post:
       operationId: purge
-      summary: Remove waiting, held and scheduled jobs, with one event for them all
+      summary: Remove waiting, held, scheduled and suspended jobs, with one event for them all
       parameters:
         - $ref: "#/components/parameters/id"
         - $ref: "#/components/parameters/type"
@@ -482,6 +517,7 @@ components:
   parameters:
     queue: {name: queue, in: path, required: true, description: "The queue", schema: {type: string, pattern: "^[A-Za-z0-9_.-]+$"}}
     pathId: {name: id, in: path, required: true, description: "An id, ref or digest, percent-encoded", schema: {type: string}}
+    target: {name: id, in: path, required: true, description: "An id or a ref, percent-encoded", schema: {type: string}}
     name: {name: name, in: path, required: true, description: "The name, percent-encoded", schema: {type: string}}
     id: {name: id, in: query, description: "Ids or refs, any of which will do", schema: {type: array, items: {type: string}}}
     oneId: {name: id, in: query, description: "An id or a ref", schema: {type: string}}
@@ -518,7 +554,7 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
 
   schemas:
-    State: {type: string, enum: [waiting, held, processing, scheduled, dead]}
+    State: {type: string, enum: [waiting, held, processing, scheduled, suspended, dead]}
     Any: {description: Any JSON value, nullable: true}
     Name: {description: Text or a number, nullable: true, oneOf: [{type: string}, {type: number}]}
     Time: {description: RFC 3339 or Unix seconds, nullable: true, oneOf: [{type: string}, {type: number}]}
@@ -572,6 +608,9 @@ components:
         debounce_max: {$ref: "#/components/schemas/Duration"}
         keep: {$ref: "#/components/schemas/Duration"}
         then: {description: A job or a list of jobs to enqueue on success, nullable: true}
+        children: {description: Jobs that have to end before this one runs, type: array, nullable: true, items: {type: object}}
+        on_child_failure: {type: string, enum: [fail, continue]}
+        signal: {description: "Makes this a signal for the jobs with this `id`, with `payload` as its value", type: string}
         meta: {type: object, additionalProperties: {type: string}}
     Change:
       type: object
@@ -595,6 +634,7 @@ components:
         queue: {type: string}
         id: {type: string}
         ref: {type: string}
+        signal: {type: string}
         outcome: {type: string}
         duplicate_of: {type: string}
         warning: {type: string}
@@ -618,7 +658,7 @@ components:
         result: {$ref: "#/components/schemas/Any"}
     Job:
       type: object
-      required: [id, ref, digest, state, instance, due_at, type, key, priority, debounce, attempts, enqueued_at, dead_lettered_at, last_error, meta, malformed]
+      required: [id, ref, digest, state, instance, due_at, type, key, priority, debounce, attempts, enqueued_at, dead_lettered_at, last_error, signal, wait, parent, children, progress, note, meta, malformed]
       properties:
         id: {type: string}
         ref: {type: string}
@@ -634,11 +674,62 @@ components:
         enqueued_at: {type: number, nullable: true, description: Unix seconds}
         dead_lettered_at: {type: number, nullable: true, description: Unix seconds}
         last_error: {type: string}
+        signal: {type: string, description: "Its name, if this is a signal on its way to the jobs with this id, and no job"}
+        wait: {nullable: true, allOf: [{$ref: "#/components/schemas/Wait"}]}
+        parent: {nullable: true, allOf: [{$ref: "#/components/schemas/Link"}]}
+        children: {nullable: true, allOf: [{$ref: "#/components/schemas/ChildCounts"}]}
+        progress: {type: number, nullable: true, minimum: 0, maximum: 1, description: "What a running job has reported, or else the share of its children that have ended"}
+        note: {type: string}
+        saved_state: {description: "The last checkpoint, if there is one. Lists leave it out", nullable: true}
         meta: {type: object, additionalProperties: {type: string}}
         malformed: {type: boolean}
         payload: {$ref: "#/components/schemas/Any"}
         raw: {type: string}
         raw_base64: {type: string}
+    Wait:
+      description: What a suspended job waits for
+      type: object
+      required: [kind, signal, since, until]
+      properties:
+        kind: {type: string, enum: [time, signal, children]}
+        signal: {type: string}
+        since: {type: number, nullable: true, description: Unix seconds}
+        until: {type: number, nullable: true, description: "When it resumes at the latest, in Unix seconds"}
+    Link:
+      type: object
+      required: [queue, ref]
+      properties:
+        queue: {type: string}
+        ref: {type: string}
+    ChildCounts:
+      type: object
+      required: [total, succeeded, failed]
+      properties:
+        total: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer}
+    Child:
+      type: object
+      required: [index, ref, id, queue, outcome]
+      properties:
+        index: {type: integer}
+        ref: {type: string}
+        id: {type: string}
+        queue: {type: string}
+        outcome: {type: string, nullable: true, description: Null until the child and its stages have ended}
+        result: {$ref: "#/components/schemas/Any"}
+        error: {type: string}
+        stage: {description: "The stage that did not succeed, if that is not the child itself", allOf: [{$ref: "#/components/schemas/Link"}]}
+        cut: {type: boolean, description: "The result is a list of stages' results, which stops once it has passed 16 MiB"}
+    ChildPage:
+      allOf:
+        - $ref: "#/components/schemas/ChildCounts"
+        - type: object
+          required: [ref, children, next_offset]
+          properties:
+            ref: {type: string, description: "The parent's"}
+            children: {type: array, items: {$ref: "#/components/schemas/Child"}}
+            next_offset: {type: integer, nullable: true}
     Page:
       type: object
       required: [jobs, next_offset]
@@ -688,11 +779,12 @@ components:
         scheduled_jobs: {type: integer}
     Status:
       type: object
-      required: [name, waiting, scheduled, held, processing, dead, paused, oldest_seconds, holds]
+      required: [name, waiting, scheduled, suspended, held, processing, dead, paused, oldest_seconds, holds]
       properties:
         name: {type: string}
         waiting: {type: integer}
         scheduled: {type: integer}
+        suspended: {type: integer}
         held: {type: integer}
         processing: {type: integer}
         dead: {type: integer}

@@ -60,7 +60,7 @@ func explain(err error) *failure {
 		return failf(http.StatusConflict, "too_many_schedules", "%v", err)
 	case errors.Is(err, admin.ErrLeft), errors.Is(err, admin.ErrNotStopped), errors.Is(err, admin.ErrNotRequeued), errors.Is(err, admin.ErrMoving):
 		return failf(http.StatusConflict, "incomplete", "%v", err)
-	case errors.Is(err, admin.ErrNoJob):
+	case errors.Is(err, admin.ErrNoJob), errors.Is(err, admin.ErrNoChildren), errors.Is(err, queue.ErrNoFamily):
 		return notFound("%v", err)
 	case errors.Is(err, admin.ErrAmbiguous):
 		return failf(http.StatusConflict, "ambiguous", "%v", err)

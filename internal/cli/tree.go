@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"jobd/internal/admin"
+)
+
+// progressLine is a bar if the share is known, and then some words.
+func progressLine(p admin.Progress, words string) string {
+	const width = 20
+	if words = printable(words, ""); p.Share == nil {
+		return words
+	}
+	full := min(max(p.Percent(), 0), 100) * width / 100
+	return strings.TrimSpace(fmt.Sprintf("[%s%s] %d%% %s", strings.Repeat("#", full), strings.Repeat("-", width-full), p.Percent(), words))
+}
+
+// detail is admin.Detail for a cell, with the percentage in front.
+func detail(p admin.Progress, words string) string {
+	if words = clip(words, 60); p.Share == nil {
+		return words
+	}
+	return strings.TrimSpace(fmt.Sprintf("%d%% %s", p.Percent(), words))
+}
+
+// drawCensus gives the children's counts on one line, and then a line for each hold on their queues.
+func drawCensus(c *admin.Census) []string {
+	var tallies []string
+	for _, t := range c.Tallies {
+		tallies = append(tallies, strings.TrimSpace(fmt.Sprintf("%s %d %s", t.Bound, t.Count, t.Status)))
+	}
+	lines := []string{strings.Join(tallies, ", ")}
+	for _, hold := range c.Holds {
+		lines = append(lines, "queue "+hold.Queue+": "+hold.Message)
+	}
+	return lines
+}
+
+// drawChildren gives the lines that go under a job: its children's counts, and each branch with its own.
+func drawChildren(t *admin.Tree) []string {
+	if t.Census == nil {
+		return nil
+	}
+	lines := drawCensus(t.Census)
+	for i, child := range t.Branches {
+		first, rest := "├─ ", "│  "
+		if i == len(t.Branches)-1 && t.Omitted() == 0 {
+			first, rest = "└─ ", "   "
+		}
+		lines = append(lines, first+drawNode(child))
+		for _, line := range drawChildren(child) {
+			lines = append(lines, rest+line)
+		}
+	}
+	if t.Omitted() > 0 {
+		lines = append(lines, fmt.Sprintf("└─ %d more: jobd jobs children %s %s", t.Omitted(), t.Queue, t.Ref))
+	}
+	return lines
+}
+
+func drawNode(t *admin.Tree) string {
+	name := clip(t.Name, 80)
+	if t.Stage {
+		name = fmt.Sprintf("%s (a stage of child %d)", name, t.Index)
+	}
+	line := name + " on " + t.Queue + ": " + t.Status
+	for _, part := range []string{detail(t.Progress, t.Detail), gist(t.Error)} {
+		if part != "" {
+			line += ", " + part
+		}
+	}
+	return printable(line, "")
+}
