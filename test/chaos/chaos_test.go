@@ -50,7 +50,7 @@ type workload interface {
 }
 
 func workloads() []workload {
-	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}})
+	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}, &flows{}})
 }
 
 // plan is one run on one topology.

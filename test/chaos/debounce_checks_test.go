@@ -2,12 +2,10 @@ package chaos
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"jobd/test/chaos/ledger"
 )
@@ -109,20 +107,11 @@ func (w *world) severedDuring(r *run, before int64) bool {
 	return w.anyAround(r, func(in *incident) bool { return in.process == r.process && w.severs(in) && in.from.UnixNano() < before })
 }
 
-// endsByJob has the types of the events that ended each job, whose id is its number. An event
-// is written in the same step as its change, so a failover loses both or neither.
+// endsByJob has the types of the events that ended each job.
 func (w *world) endsByJob(queue string, jobs int) [][]string {
-	events, err := w.client.XRange(w.t.Context(), w.companion("queue:"+queue, "events"), "-", "+").Result()
-	require.NoError(w.t, err)
 	ends := make([][]string, jobs)
-	for _, event := range events {
-		var data struct {
-			N int `json:"id,string"`
-		}
-		require.NoError(w.t, json.Unmarshal(fmt.Append(nil, event.Values["data"]), &data))
-		if kind := fmt.Sprint(event.Values["type"]); kind != "failed" && kind != "recovered" {
-			ends[data.N] = append(ends[data.N], kind)
-		}
+	for _, e := range w.events(queue) {
+		ends[e.job] = append(ends[e.job], e.kind)
 	}
 	return ends
 }

@@ -45,7 +45,7 @@ func debouncedWorkloads() []workload {
 }
 
 func (d *debounced) queues() map[string]string {
-	settings := quickRetries + fmt.Sprintf(", history: 10000000, lock_ttl: %s", lockTTL) // The check reads every event.
+	settings := quickRetries + fmt.Sprintf(", %s, lock_ttl: %s", wholeHistory, lockTTL)
 	if d.keyed {
 		settings += ", per_key: {ordered: true}"
 	}

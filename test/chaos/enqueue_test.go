@@ -142,24 +142,29 @@ func httpAPI(w *world, queue string) func(*rand.Rand) way {
 
 func newAPIClient() *http.Client { return &http.Client{Timeout: lease, Transport: &http.Transport{}} }
 
-// post enqueues a job through a member's API.
-func (w *world) post(client *http.Client, s *member, queue, entry string) (r receipt) {
-	url := "http://" + s.listen + "/api/v1/queues/" + queue + "/jobs"
-	request, err := http.NewRequestWithContext(w.t.Context(), http.MethodPost, url, strings.NewReader(entry))
+// request calls a route under /queues of a member's API.
+func (w *world) request(client *http.Client, s *member, method, route, body string) (status int, answer []byte, err error) {
+	request, err := http.NewRequestWithContext(w.t.Context(), method, "http://"+s.listen+"/api/v1/queues/"+route, strings.NewReader(body))
 	if !assert.NoError(w.t, err) {
-		return r
+		return 0, nil, err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + apiToken}, "Content-Type": {"application/json"}}
 	response, err := client.Do(request)
 	if err != nil {
-		return r
+		return 0, nil, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	answer, err = io.ReadAll(response.Body)
+	return response.StatusCode, answer, err
+}
+
+// post enqueues a job through a member's API.
+func (w *world) post(client *http.Client, s *member, queue, entry string) (r receipt) {
+	status, body, err := w.request(client, s, http.MethodPost, queue+"/jobs", entry)
 	if err != nil {
 		return r
 	}
-	if r.fate = map[int]fate{http.StatusCreated: kept, http.StatusAccepted: unconfirmed}[response.StatusCode]; r.fate != unknown {
+	if r.fate = map[int]fate{http.StatusCreated: kept, http.StatusAccepted: unconfirmed}[status]; r.fate != unknown {
 		assert.NoError(w.t, json.Unmarshal(body, &r))
 	}
 	r.refused = r.fate == unknown && !bytes.Contains(body, []byte(`"in_doubt"`))

@@ -13,11 +13,15 @@ var (
 	// admissionsKey matches the sets that outlive their jobs by a window.
 	admissionsKey = regexp.MustCompile(`^ratelimit:|:rate:`)
 	rankingKey    = regexp.MustCompile(`(^|:)rank:`)
+	// earlySignalsKey matches the lists of signals that no job has waited for.
+	earlySignalsKey = regexp.MustCompile(`:signal:`)
+	// workflowKey matches the keys of families and of suspended jobs.
+	workflowKey = regexp.MustCompile(`:(family|members|ends|failed|retrying|awaiting):|:(suspended(:.*)?|families|launching|chores|signals)$`)
 	// heldKey matches the keys that exist only while a job holds or awaits something.
 	heldKey = regexp.MustCompile(`^lock:|:(slots|held|holder|debounce|debouncing):|:(running|turns|blocked)$`)
 )
 
-// checkLeaks reports what the limits have left in Redis once every job has ended.
+// checkLeaks reports what limits and workflows have left in Redis once every job has ended.
 func (w *world) checkLeaks(r *report) {
 	for _, in := range w.incidents {
 		if len(in.rolledBack) > 0 { // it may have undone a lock's release
@@ -53,6 +57,10 @@ func (w *world) leaked(node redis.Cmdable, key string) bool {
 		ttl, err := node.PTTL(ctx, key).Result()
 		require.NoError(w.t, err)
 		return ttl == -1 || ttl > 2*window
+	case earlySignalsKey.MatchString(key):
+		ttl, err := node.PTTL(ctx, key).Result()
+		require.NoError(w.t, err)
+		return ttl == -1
 	case strings.Contains(key, ":unique:"):
 		return strings.HasSuffix(text(node.Get(ctx, key)), " open")
 	case strings.Contains(key, ":cache:"):
@@ -61,5 +69,5 @@ func (w *world) leaked(node redis.Cmdable, key string) bool {
 		inLanes := text(node.HGet(ctx, key, "held"))
 		return inLanes != "" && inLanes != "0"
 	}
-	return heldKey.MatchString(key)
+	return heldKey.MatchString(key) || workflowKey.MatchString(key)
 }

@@ -40,7 +40,7 @@ func (s *member) start() {
 	config := triggers + w.redisSettings(s.proxy) +
 		fmt.Sprintf("listen: %s\ntoken: %s\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n", s.listen, apiToken, lease)
 	for name, settings := range w.queues {
-		config += fmt.Sprintf("  %s: {process: [%q, %q], processes: 1, concurrency: %d, %s}\n",
+		config += fmt.Sprintf("  %s: {process: [%q, %q, %[1]q], processes: 1, concurrency: %[4]d, %s}\n",
 			name, filepath.Join(w.bin, "worker"), w.ledgerPath(s.name, name), slots, settings)
 	}
 	path := filepath.Join(w.dir, s.name)

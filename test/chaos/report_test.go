@@ -52,9 +52,11 @@ func printTable(reports []*report) {
 	rows := []string{
 		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowStrictOrder, rowLeaked,
 		rowDoubled, rowRanButRefused, rowLastPush, rowOlderPayload, rowNameOverlap, rowWrongEnd,
+		rowUnfinished, rowResumedTwice, rowResumedEarly, rowWrongResume, rowUnasked, rowOlderState, rowTreeEnd,
 		rowRepeatInstance, rowRepeatFailover, rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
 		rowRuns, rowExposedInstance, rowExposedFailover, rowLimitedRuns, rowLimitedExcused,
 		rowNames, rowReplaced, rowDuringRun, rowDebounceExcused,
+		rowTrees, rowTreesExposed, rowTreesExcused,
 	}
 	fixed := len(rows)
 	fmt.Print("\n| |")

@@ -116,7 +116,7 @@ func (w *world) seconds(t int64) float64 { return max(0, time.Unix(0, t).Sub(w.b
 func (w *world) describe(runs []*run) (text string) {
 	for _, r := range runs {
 		text += fmt.Sprintf(" [%s attempt %d %s %.3f to %.3f s]", r.process, r.Attempt,
-			[...]string{"unfinished", "succeeded", "failed"}[r.Outcome], w.seconds(r.Start), w.seconds(r.End))
+			[...]string{"unfinished", "succeeded", "failed", "waited"}[r.Outcome], w.seconds(r.Start), w.seconds(r.End))
 	}
 	return text
 }

@@ -74,7 +74,7 @@ func play(t *testing.T, p plan) *report {
 	w.injectFaults()
 	end()
 	producers.Wait()
-	w.drain()
+	w.drain("")
 	for _, s := range w.members {
 		s.stop()
 	}
@@ -103,14 +103,20 @@ func play(t *testing.T, p plan) *report {
 	return r
 }
 
-// drain waits until Redis holds no jobs, or until they have stopped leaving.
-// A scan can miss a job that moves, so it takes several empty ones.
-func (w *world) drain() {
-	least, progress := -1, time.Now()
-	for empty := 0; empty < 5 && time.Since(progress) < patience/2; time.Sleep(100 * time.Millisecond) {
+// drain waits until Redis holds no jobs under the keys that have this in their names, or until they
+// have stopped leaving. A scan can miss a job that moves, so it takes several empty ones.
+func (w *world) drain(part string) {
+	least, progress, limit := -1, time.Now(), patience/2
+	for empty := 0; empty < 5 && time.Since(progress) < limit; time.Sleep(100 * time.Millisecond) {
 		left := 0
-		for _, n := range w.leftovers() {
-			left += n
+		limit = patience / 2
+		for key, n := range w.leftovers() {
+			if strings.Contains(key, part) {
+				left += n
+			}
+			if strings.HasSuffix(key, ":chores") {
+				limit = patience/2 + choreTime
+			}
 		}
 		if empty++; left > 0 {
 			empty = 0
@@ -121,7 +127,7 @@ func (w *world) drain() {
 	}
 }
 
-// leftovers is the size of every list and sorted set, whatever its name, but for admissions and rankings.
+// leftovers is the size of every list and sorted set, whatever its name, but for admissions, rankings and early signals.
 func (w *world) leftovers() map[string]int {
 	ctx, sizes := w.t.Context(), map[string]int{}
 	for _, s := range w.servers {
@@ -133,7 +139,7 @@ func (w *world) leftovers() map[string]int {
 			for key := range keys.Vals(ctx) {
 				n, err := size(ctx, key).Result()
 				require.NoError(w.t, err)
-				if n > 0 && !admissionsKey.MatchString(key) && !rankingKey.MatchString(key) {
+				if n > 0 && !admissionsKey.MatchString(key) && !rankingKey.MatchString(key) && !earlySignalsKey.MatchString(key) {
 					sizes[key] = int(n)
 				}
 			}

@@ -17,6 +17,7 @@ const (
 	Started Outcome = iota
 	Succeeded
 	Failed
+	Waited
 )
 
 // Order is the payload of a job: its number, and what the handler is to do.

@@ -1,5 +1,5 @@
 // Worker is the chaos test's process handler. It carries out each job's
-// ledger.Order and appends the run to the file that its argument names.
+// ledger.Order or ledger.Script. Its arguments are the ledger to append the runs to, and its queue.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,22 +26,39 @@ type book struct {
 	records, replies []byte
 }
 
+// note records a run of an Order, and answers it if it has finished.
 func (b *book) note(seq int64, r ledger.Record) {
+	switch r.Outcome {
+	case ledger.Succeeded:
+		b.answer(r, fmt.Sprintf(`{"seq":%d,"ok":true}`+"\n", seq))
+	case ledger.Failed:
+		b.answer(r, fmt.Sprintf(`{"seq":%d,"ok":false,"error":"as ordered"}`+"\n", seq))
+	default:
+		b.answer(r, "")
+	}
+}
+
+func (b *book) answer(r ledger.Record, line string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r.End = time.Now().UnixNano()
-	b.records = r.Append(b.records)
-	switch r.Outcome {
-	case ledger.Succeeded:
-		b.replies = fmt.Appendf(b.replies, `{"seq":%d,"ok":true}`+"\n", seq)
-	case ledger.Failed:
-		b.replies = fmt.Appendf(b.replies, `{"seq":%d,"ok":false,"error":"as ordered"}`+"\n", seq)
-	}
+	b.records, b.replies = r.Append(b.records), append(b.replies, line...)
+}
+
+func (b *book) say(line string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.replies = append(b.replies, line...)
 }
 
 func (b *book) flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.write()
+}
+
+// write needs the mutex.
+func (b *book) write() {
 	_, err := b.file.Write(b.records)
 	must(err)
 	_, err = os.Stdout.Write(b.replies)
@@ -85,17 +103,26 @@ func (b *book) run(line []byte) {
 	}()
 }
 
-func main() {
-	file, err := os.OpenFile(os.Args[1], os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+func openLog(path string) *os.File {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	must(err)
-	b := &book{file: file}
-	fmt.Println(`{"ready":true}`)
+	return file
+}
+
+func main() {
+	path, queue := os.Args[1], os.Args[2]
+	b := &book{file: openLog(path)}
+	ready, read := `{"ready":true}`, b.run
+	if strings.HasPrefix(queue, ledger.FlowPrefix) {
+		ready, read = `{"ready":true,"protocol":2}`, (&flows{book: b, notes: openLog(ledger.NotesPath(path))}).read
+	}
+	fmt.Println(ready)
 	for in := bufio.NewReaderSize(os.Stdin, 1<<16); ; {
 		line, err := in.ReadBytes('\n')
 		if err != nil {
 			return
 		}
-		b.run(line)
+		read(line)
 		if in.Buffered() == 0 {
 			b.flush()
 		}
