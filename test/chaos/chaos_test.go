@@ -112,6 +112,15 @@ var sabotages = []sabotage{
 	{"priority reorders an ordered key", "queue/lua/lib/lanes.lua", "priority ~= 0 and not rule_for(name).ordered", "priority ~= 0", rowStrictOrder},
 	{"reap puts a job behind its key's others", "queue/lua/reap.lua", "'RPUSH', lane_list(lane)", "'LPUSH', lane_list(lane)", rowStrictOrder},
 	{"priorities are not listed", "queue/lua/lib/lanes.lua", "priority ~= 0 and call('ZADD'", "priority > 0 and call('ZADD'", rowStranded},
+	{"workflows: an end is counted twice", "queue/lua/lib/ends.lua", "family.open - (was_open and 1", "family.open - (was_open and 2", rowResumedEarly},
+	{"workflows: a failure is not counted", "queue/lua/lib/ends.lua", "family.open - (was_open", "family.open - (was_open and byte(record) ~= 33", rowUnfinished},
+	{"workflows: an early signal is dropped", "queue/lua/lib/signals.lua", "then keep_early(digest, value)", "then", rowUnfinished},
+	{"workflows: an early signal is not used up", "queue/lua/lib/signals.lua", "if value then call('LTRIM'", "if false then call('LTRIM'", rowWrongResume},
+	{"workflows: a sleep is cut short", "queue/lua/lib/workflow.lua", "timers, whole(job.until_ms)", "timers, whole(job.until_ms - 500)", rowResumedEarly},
+	{"workflows: a checkpoint is not stored", "queue/lua/lib/workflow.lua", "call('LSET', key('processing:' .. args.owner), whole(claim.index), claim.entry)", "", rowOlderState},
+	{"workflows: children start when spawned", "queue/lua/lib/workflow.lua", "add_members(family, batch)",
+		"add_members(family, batch) call('RPUSH', key('outbox:new'), batch.body)", rowUnasked},
+	{"workflows: a family's record is kept", "queue/lua/lib/family.lua", "keys[#keys + 1] = key(prefix .. id)", "keys[#keys + 1] = prefix ~= 'ends:' and key(prefix .. id) or nil", rowLeaked},
 }
 
 func (c sabotage) read(t *testing.T) (path, source string) {
@@ -125,8 +134,11 @@ func (c sabotage) read(t *testing.T) (path, source string) {
 // plan is short and heavy, unless the sabotage shows only when a push or a crash meets a
 // running job. That takes a longer run, with a fleet that keeps up.
 func (c sabotage) plan(bin string) plan {
-	if slices.Contains([]string{rowLastPush, rowNameOverlap, rowOlderPayload, rowStrictOrder}, c.row) {
+	if slices.Contains([]string{rowLastPush, rowNameOverlap, rowOlderPayload, rowStrictOrder, rowOlderState}, c.row) {
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * *faultsFlag, 5 * *spreadFlag}
+	}
+	if strings.HasPrefix(c.name, "workflows") { // The producer of trees pauses for a fleet that is behind.
+		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, *faultsFlag / 2, 2 * *spreadFlag}
 	}
 	return plan{"standalone", bin, *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag}
 }

@@ -9,12 +9,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"jobd/internal/queue"
 	"jobd/test/chaos/ledger"
 )
 
@@ -75,8 +77,8 @@ func (f *flows) produce(w *world) {
 	var operators, signallers sync.WaitGroup
 	config := filepath.Join(w.dir, "operator.yaml")
 	assert.NoError(w.t, os.WriteFile(config, []byte(w.redisSettings(w.newProxy(w.t))), 0o600))
-	for _, queue := range flowQueues {
-		operators.Go(func() { w.operate(ctx, queue, config) })
+	for _, name := range flowQueues {
+		operators.Go(func() { w.operate(ctx, name, config) })
 	}
 
 	f.rng = rand.New(rand.NewPCG(w.seed, 103))
@@ -88,14 +90,33 @@ func (f *flows) produce(w *world) {
 		}
 	}
 	signallers.Wait()
-	w.drain(ledger.FlowPrefix) // The trees need the operator until they have ended.
+	w.awaitTrees()
 	dismiss()
 	operators.Wait()
 }
 
+// awaitTrees is for the operator, whom the trees need until they have ended. A tree may grow
+// before it shrinks, so the wait goes on for a few rounds while handlers are still running jobs.
+func (w *world) awaitTrees() {
+	written := func() (size int64) {
+		paths, _ := filepath.Glob(w.ledgerPath("*", ledger.FlowPrefix+"*"))
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil {
+				size += info.Size()
+			}
+		}
+		return size
+	}
+	for range 8 {
+		if before := written(); w.drain(ledger.FlowPrefix) || written() == before {
+			return
+		}
+	}
+}
+
 func (w *world) pendingFlows() (pending int) {
-	for _, queue := range flowQueues {
-		pending += w.backlog("queue:"+queue) + int(w.client.HLen(w.calm, w.companion("queue:"+queue, "suspended")).Val())
+	for _, name := range flowQueues {
+		pending += w.backlog("queue:"+name) + int(w.client.HLen(w.calm, w.companion("queue:"+name, "suspended")).Val())
 	}
 	return pending
 }
@@ -115,6 +136,7 @@ func (w *world) plant(t *tree, signallers *sync.WaitGroup) {
 	for _, n := range t.nodes {
 		for _, s := range slices.DeleteFunc(n.signals(), func(s *signal) bool { return s.after < 0 }) {
 			signallers.Go(func() {
+				w.awaitSuspension(n)
 				time.Sleep(s.after)
 				for start := time.Now(); w.sendSignal(n, s) != kept; time.Sleep(brief) {
 					if !assert.Less(w.t, time.Since(start), 2*patience, "Redis confirms no signal") {
@@ -123,6 +145,16 @@ func (w *world) plant(t *tree, signallers *sync.WaitGroup) {
 				}
 			})
 		}
+	}
+}
+
+// awaitSuspension gives up after a while, since the job may never get that far.
+func (w *world) awaitSuspension(n *node) {
+	ids, hash := w.companion("queue:"+n.queue, "suspended:ids"), queue.HashID(strconv.Itoa(n.number))
+	ctx, cancel := context.WithTimeout(w.calm, 5*lease)
+	defer cancel()
+	for ctx.Err() == nil && w.client.ZCount(ctx, ids, hash, hash).Val() == 0 {
+		time.Sleep(brief)
 	}
 }
 
@@ -135,18 +167,18 @@ func (w *world) sendSignal(n *node, s *signal) fate {
 }
 
 // operate goes through the actions again and again, so that one which meets a fault is made up for.
-func (w *world) operate(ctx context.Context, queue, config string) {
+func (w *world) operate(ctx context.Context, name, config string) {
 	const commandOneIn, usageError = 20, 2
-	rng, client := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(queue)))), newAPIClient()
+	rng, client := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(name)))), newAPIClient()
 	for ctx.Err() == nil {
 		for _, a := range actions {
 			time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
 			if rng.IntN(commandOneIn) > 0 {
-				status, body, _ := w.request(client, w.members[rng.IntN(len(w.members))], a.method, queue+"/"+a.route+"type="+a.label, "")
+				status, body, _ := w.request(client, w.members[rng.IntN(len(w.members))], a.method, name+"/"+a.route+"type="+a.label, "")
 				assert.NotContains(w.t, []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status, "%s: %s", a.route, body)
 				continue
 			}
-			cmd := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, "jobd"), append(strings.Fields(a.command), queue, "--type", a.label, "-c", config)...)
+			cmd := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, "jobd"), append(strings.Fields(a.command), name, "--type", a.label, "-c", config)...)
 			cmd.Env = []string{}
 			out, _ := cmd.CombinedOutput()
 			assert.NotEqual(w.t, usageError, cmd.ProcessState.ExitCode(), "%s: %s", a.command, out)

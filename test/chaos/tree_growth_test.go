@@ -120,7 +120,7 @@ func (g *grower) step(x *wait) step {
 
 // signalWait is for a job's next step. Its early signals share a name, so they have to keep their order.
 func (g *grower) signalWait(n *node) *wait {
-	s := &signal{name: fmt.Sprint("late-", len(n.steps)), after: g.upTo(2000)}
+	s := &signal{name: fmt.Sprint("late-", len(n.steps)), after: g.upTo(1000)}
 	s.value = fmt.Sprintf(`{"job":%d,"step":%d,"odd":[1.0,"\ud800"]}`, n.number, len(n.steps))
 	x := &wait{signal: s}
 	switch g.rng.IntN(6) {

@@ -81,7 +81,7 @@ type wait struct {
 // signal is what a wait is sent.
 type signal struct {
 	name, value string
-	// after is how long after the tree's push it is sent. A negative one goes before the push.
+	// after is how long after the job is first suspended it is sent. A negative one goes before the tree's push.
 	after time.Duration
 
 	sent   int64 // when it was first sent, in Unix nanoseconds

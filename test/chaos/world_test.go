@@ -105,9 +105,12 @@ func play(t *testing.T, p plan) *report {
 
 // drain waits until Redis holds no jobs under the keys that have this in their names, or until they
 // have stopped leaving. A scan can miss a job that moves, so it takes several empty ones.
-func (w *world) drain(part string) {
+func (w *world) drain(part string) (drained bool) {
 	least, progress, limit := -1, time.Now(), patience/2
-	for empty := 0; empty < 5 && time.Since(progress) < limit; time.Sleep(100 * time.Millisecond) {
+	for empty := 0; empty < 5; time.Sleep(100 * time.Millisecond) {
+		if time.Since(progress) > limit {
+			return false
+		}
 		left := 0
 		limit = patience / 2
 		for key, n := range w.leftovers() {
@@ -125,6 +128,7 @@ func (w *world) drain(part string) {
 			least, progress = left, time.Now()
 		}
 	}
+	return true
 }
 
 // leftovers is the size of every list and sorted set, whatever its name, but for admissions, rankings and early signals.
