@@ -62,6 +62,7 @@ func (d *dashboard) routes() http.Handler {
 		"GET /download": http.HandlerFunc(d.download),
 		"POST /act":     d.action(d.act),
 		"POST /edit":    d.action(d.edit),
+		"POST /signal":  d.action(d.signal),
 		"POST /pause":   d.action(d.pause),
 		"POST /cron":    d.action(d.runCron),
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"jobd/internal/admin"
 )
 
 var funcs = template.FuncMap{
@@ -18,10 +20,19 @@ var funcs = template.FuncMap{
 	"size":  func(n int) string { return humanize.IBytes(uint64(n)) },
 	"stamp": func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 	"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"meter": newMeter,
 	"split": strings.Split,
 	"odd":   func(n int) bool { return n%2 == 1 },
 	"list":  func(items ...string) []string { return items },
 }
+
+// meter is a progress bar, if the share is known, and some words beside it.
+type meter struct {
+	admin.Progress
+	Text string
+}
+
+func newMeter(p admin.Progress, words string) meter { return meter{p, clip(1024, words)} }
 
 func count(n int, noun string) string {
 	if n != 1 {

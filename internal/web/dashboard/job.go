@@ -28,6 +28,7 @@ type row struct {
 	Debounce       string
 	At             time.Time
 	Preview, Error string
+	Meter          meter
 }
 
 func newRow(queueName string, j admin.Job) row {
@@ -48,6 +49,8 @@ func newRow(queueName string, j admin.Job) row {
 		r.At = j.Job.DeadLetteredAt
 	} else if !j.Due.IsZero() {
 		r.At = j.Due
+	} else if j.WaitKind() != "" {
+		r.At = j.Job.Wait.Since
 	}
 	return r
 }
@@ -88,6 +91,10 @@ type jobDetail struct {
 	FullError   string
 	Edit        *editForm
 	Why         []string
+	Saved       excerpt
+	Tree        *admin.Tree
+	// Digest names the entry as it was shown.
+	Awaited, WaitKind, Digest string
 }
 
 func (d *dashboard) jobPage(r *http.Request) (*view, error) {
@@ -108,6 +115,9 @@ func (d *dashboard) jobPage(r *http.Request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := story.ReadTrees(r.Context(), d.Fleet.Store); err != nil {
+		return nil, err
+	}
 	slices.Reverse(story.Events)
 	v.More, v.Kept, v.Events = story.More, story.Kept, wrap(story.Events)
 	if v.Kept != nil {
@@ -116,10 +126,12 @@ func (d *dashboard) jobPage(r *http.Request) (*view, error) {
 	if len(v.Events) > 0 {
 		v.ID = cmp.Or(v.Events[0].Field("id"), v.ID)
 	}
-	for _, j := range story.Jobs {
+	for i, j := range story.Jobs {
 		v.ID = cmp.Or(j.Job.Name(), v.ID)
 		v.Jobs = append(v.Jobs, jobDetail{
-			newRow(q.Name(), j), j.Job, j.Item, excerptOf(bodyOf(j), shownBytes), excerptOf(j.Entry, shownBytes), clip(shownBytes, j.Job.LastError), newEditForm(j), j.Why,
+			row: newRow(q.Name(), j), Job: j.Job, Item: j.Item, Edit: newEditForm(j), Why: j.Why, FullError: clip(shownBytes, j.Job.LastError),
+			Body: excerptOf(bodyOf(j), shownBytes), Entry: excerptOf(j.Entry, shownBytes), Saved: excerptOf(j.Job.State, shownBytes),
+			Tree: story.Trees[i], Awaited: j.Awaited(), WaitKind: j.WaitKind(), Digest: j.Digest(),
 		})
 	}
 	return &view{Title: clip(200, v.ID), Data: v}, nil

@@ -41,6 +41,7 @@ func (d *dashboard) overview(r *http.Request) (*view, error) {
 		v.Total.Waiting += s.Waiting
 		v.Total.Processing += s.Processing
 		v.Total.Scheduled += s.Scheduled
+		v.Total.Suspended += s.Suspended
 		v.Total.Held += s.Held
 		v.Total.Dead += s.Dead
 		v.Total.OldestSeconds = max(v.Total.OldestSeconds, s.OldestSeconds)

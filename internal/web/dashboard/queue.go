@@ -83,7 +83,7 @@ func (d *dashboard) queuePage(r *http.Request) (*view, error) {
 		Status: s, State: cmp.Or(r.FormValue("state"), string(inspect.StateWaiting)),
 		Tabs: []tab{
 			{inspect.StateWaiting, s.Waiting}, {inspect.StateProcessing, s.Processing}, {inspect.StateScheduled, s.Scheduled},
-			{inspect.StateHeld, s.Held}, {inspect.StateDead, s.Dead},
+			{inspect.StateSuspended, s.Suspended}, {inspect.StateHeld, s.Held}, {inspect.StateDead, s.Dead},
 		},
 	}
 	v.Limits, v.Known = d.Fleet.Limits()[s.Name]
@@ -102,7 +102,7 @@ func (d *dashboard) queuePage(r *http.Request) (*view, error) {
 			v.Rankings, err = readRankings(r, q)
 		}
 	case !slices.Contains(inspect.States, state):
-		err = refuse(http.StatusBadRequest, "%q is not a state: use waiting, processing, scheduled, held or dead.", clip(40, v.State))
+		err = refuse(http.StatusBadRequest, "%q is not a state: use waiting, processing, scheduled, suspended, held or dead.", clip(40, v.State))
 	default:
 		from, _ := strconv.Atoi(r.FormValue("from"))
 		from = min(max(from, 0), 1<<30)
@@ -136,10 +136,14 @@ func (d *dashboard) list(ctx context.Context, q *queue.Queue, state inspect.Stat
 				l.Next = strconv.Itoa(from + pageSize)
 				return errPageFull
 			}
-			if matched > from {
-				l.Rows = append(l.Rows, newRow(q.Name(), j))
+			if matched <= from {
+				return nil
 			}
-			return nil
+			r := newRow(q.Name(), j)
+			reported, err := admin.ReadProgress(ctx, q, j)
+			r.Meter = newMeter(reported, admin.Detail(j, reported))
+			l.Rows = append(l.Rows, r)
+			return err
 		})
 	})
 	if err != nil && !errors.Is(err, errPageFull) {

@@ -26,7 +26,7 @@ var templates = func() map[string]*template.Template {
 	all := map[string]*template.Template{}
 	for _, name := range []string{"overview", "queue", "dead", "job", "cron", "events", "confirm", "login", "error"} {
 		all[name] = template.Must(template.New("layout.html").Funcs(funcs).ParseFS(files,
-			"templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
+			"templates/layout.html", "templates/parts.html", "templates/tree.html", "templates/"+name+".html"))
 	}
 	return all
 }()
@@ -153,6 +153,11 @@ func notice(query url.Values) string {
 		return "The schedule is deleted."
 	case "Resumed":
 		return "Resumed."
+	case "Signalled":
+		if n <= 0 {
+			return "No signal was sent: the job has resumed or changed since the page was loaded."
+		}
+		return "The signal is sent."
 	case "Unchanged":
 		return "Nothing was changed: the job already has these values."
 	case "Retried", "Deleted", "Cancelled", "Started", "Edited", "Requeued", "Enqueued":
