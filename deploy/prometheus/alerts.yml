@@ -38,7 +38,7 @@ groups:
       - alert: JobdFailureRatioHigh
         expr: |
           sum by (job, queue) (rate(jobd_jobs_total{outcome=~"failed|recovered|dead"}[10m]))
-            / sum by (job, queue) (rate(jobd_jobs_total{outcome=~"succeeded|failed|recovered|dead"}[10m])) > 0.1
+            / sum by (job, queue) (rate(jobd_jobs_total{outcome=~"succeeded|suspended|failed|recovered|dead"}[10m])) > 0.1
           and sum by (job, queue) (increase(jobd_jobs_total{outcome=~"failed|recovered|dead"}[10m])) >= 20
         for: 5m
         labels: {severity: warning}

@@ -120,10 +120,11 @@ func (s *survey) search(ctx context.Context, q *queue.Queue) error {
 		return nil
 	}
 	for _, hold := range status.Holds {
-		if hold.Reason != "held" && status.pending() > 0 {
+		if hold.Reason != "held" && status.pending() > 0 && !s.told[q.Name()] {
 			s.holds = append(s.holds, QueueHold{q.Name(), hold})
 		}
 	}
+	s.told[q.Name()] = true
 	for state, size := range map[inspect.State]int{inspect.StateScheduled: status.Scheduled, inspect.StateSuspended: status.Suspended} {
 		if size > 0 && len(s.open) > 0 {
 			if err := s.list(ctx, q, state, Filter{IDs: s.open, refsOnly: true}); err != nil {

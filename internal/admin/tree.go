@@ -61,10 +61,13 @@ type treeReader struct {
 
 	instances []fleet.Instance
 	statuses  map[string]Status
+	// told has the queues whose holds the present tree has given, so that it gives them once.
+	told map[string]bool
 }
 
 // grow gives a job its branches. It goes level by level, so that the budget is spent on the nearest descendants.
 func (r *treeReader) grow(ctx context.Context, root *Tree) error {
+	r.told = map[string]bool{}
 	for todo, most := []*Tree{root}, rootChildren; len(todo) > 0 && r.families < treeFamilies; todo, most = todo[1:], branchChildren {
 		t := todo[0]
 		if t.family.Children == 0 {

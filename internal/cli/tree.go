@@ -10,20 +10,25 @@ import (
 // progressLine is a bar if the share is known, and then some words.
 func progressLine(p admin.Progress, words string) string {
 	const width = 20
-	if words = printable(words, ""); p.Share == nil {
+	if words = withPercent(p, printable(words, "")); p.Share == nil {
 		return words
 	}
 	full := min(max(p.Percent(), 0), 100) * width / 100
-	return strings.TrimSpace(fmt.Sprintf("[%s%s] %d%% %s", strings.Repeat("#", full), strings.Repeat("-", width-full), p.Percent(), words))
+	return "[" + strings.Repeat("#", full) + strings.Repeat("-", width-full) + "] " + words
 }
 
-// detail is admin.Detail for a cell, with the percentage in front.
-func detail(p admin.Progress, words string) string {
-	if words = clip(words, 60); p.Share == nil {
+func withPercent(p admin.Progress, words string) string {
+	switch {
+	case p.Share == nil:
 		return words
+	case words == "":
+		return fmt.Sprintf("%d%%", p.Percent())
 	}
-	return strings.TrimSpace(fmt.Sprintf("%d%% %s", p.Percent(), words))
+	return fmt.Sprintf("%d%%, %s", p.Percent(), words)
 }
+
+// detail fits a job's progress in a cell.
+func detail(p admin.Progress, words string) string { return withPercent(p, clip(words, 60)) }
 
 // drawCensus gives the children's counts on one line, and then a line for each hold on their queues.
 func drawCensus(c *admin.Census) []string {
