@@ -45,11 +45,12 @@ func newRow(queueName string, j admin.Job) row {
 		// The digest changes once the job is taken, and then only its id finds it.
 		r.Link = link(r.Link, "id", r.Handle, "or", j.Job.ID)
 	}
-	if j.State == inspect.StateDead {
+	switch {
+	case j.State == inspect.StateDead:
 		r.At = j.Job.DeadLetteredAt
-	} else if !j.Due.IsZero() {
+	case !j.Due.IsZero():
 		r.At = j.Due
-	} else if j.WaitKind() != "" {
+	case j.WaitKind() != "":
 		r.At = j.Job.Wait.Since
 	}
 	return r
