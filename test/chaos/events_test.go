@@ -21,6 +21,9 @@ type event struct {
 	at        int64 // Unix nanoseconds, rounded down to the millisecond
 }
 
+// latest is the time by which it had certainly happened.
+func (e event) latest() int64 { return e.at + int64(time.Millisecond) }
+
 func (w *world) events(queue string) (events []event) {
 	entries, err := w.client.XRange(w.t.Context(), w.companion("queue:"+queue, "events"), "-", "+").Result()
 	require.NoError(w.t, err)

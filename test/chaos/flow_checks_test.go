@@ -98,18 +98,11 @@ func (j *judge) broken(row string, lostWrite bool, n *node, format string, args 
 	j.r.broken(row, 1, "%s: %s\n\tin the tree of job %d, sent at %.3f s", fmt.Sprintf(format, args...), j.w.describeNode(n), j.root.number, j.w.seconds(j.sent))
 }
 
-// rolledBack reports whether a failover may have lost a write that a queue took between two times.
-func (j *judge) rolledBack(queue string, from, to int64) bool {
-	return slices.ContainsFunc(j.w.incidents, func(in *incident) bool {
-		return slices.Contains(in.rolledBack, "queue:"+queue) && from < in.to.UnixNano() && in.from.UnixNano() < to
-	})
-}
-
 // members judges the jobs that a queue sends on.
 func (j *judge) members(queue string, nodes []*node, from origin) {
 	for _, n := range nodes {
 		own := from
-		own.doubled = from.doubled || n.firstSeen() != notYet && j.rolledBack(queue, from.since, n.firstSeen())
+		own.doubled = from.doubled || n.firstSeen() != notYet && j.w.rolledBack(queue, from.since, n.firstSeen())
 		j.job(n, own)
 	}
 }

@@ -49,15 +49,32 @@ func (f *flows) readQueue(w *world, queue string) {
 			}
 		}
 	}
+	for _, e := range w.events(queue) {
+		f.nodes[e.job].events = append(f.nodes[e.job].events, e)
+	}
 	for _, r := range runs {
+		// In so quiet a queue, an instance's last few runs reach far back. An event shows which of them were safe.
+		r.atFailover = r.atFailover && w.rolledBack(queue, r.Start-int64(lease), f.nodes[r.Job].settledBy(r))
 		r.crashed = r.Outcome == ledger.Started && slices.ContainsFunc(crashes[r.process], func(at int64) bool {
 			return r.Start <= at && at < r.Start+int64(longestJob+2*pastLease)
 		})
 		f.nodes[r.Job].runs = append(f.nodes[r.Job].runs, r)
 	}
-	for _, e := range w.events(queue) {
-		f.nodes[e.job].events = append(f.nodes[e.job].events, e)
+}
+
+// rolledBack reports whether a failover may have lost a write that a queue took between two times.
+func (w *world) rolledBack(queue string, from, to int64) bool {
+	return slices.ContainsFunc(w.incidents, func(in *incident) bool {
+		return slices.Contains(in.rolledBack, "queue:"+queue) && from < in.to.UnixNano() && in.from.UnixNano() < to
+	})
+}
+
+// settledBy is the time of the job's first event after a run.
+func (n *node) settledBy(r *flowRun) int64 {
+	if i := slices.IndexFunc(n.events, func(e event) bool { return e.latest() >= r.End }); i >= 0 {
+		return n.events[i].latest()
 	}
+	return notYet
 }
 
 // runsOf lists the runs of one step, in order of start.

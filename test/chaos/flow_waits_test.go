@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // wait checks the runs that resume from the wait before a step, and that a parent goes dead no sooner than it would run.
@@ -28,7 +27,7 @@ func (j *judge) wait(n *node, step int, from origin) {
 		}
 	}
 	if end, deaths := j.ending(n), n.eventsOf(dead); end.outcome == dead && end.step == step-1 && len(deaths) > 0 {
-		if over := j.endedAt(x.children, true); deaths[0].at+int64(time.Millisecond) < over {
+		if over := j.endedAt(x.children, true); deaths[0].latest() < over {
 			j.broken(rowResumedEarly, false, n, "it went dead before its children had ended, at %.3f s", j.w.seconds(over))
 		}
 	}
@@ -60,7 +59,7 @@ func (j *judge) resumption(n *node, x *wait, r *flowRun, from origin) (over int6
 	case x.children != nil && strings.HasPrefix(told, `{"by":"children",`):
 		if fault := j.faultInResults(n, x, r); fault != "" {
 			hasTwins := slices.ContainsFunc(x.children, func(child *node) bool { return child.twin != nil })
-			j.broken(rowWrongResume, hasTwins && j.rolledBack(n.queue, from.since, r.Start) || hasTwins && from.doubled, n, "%s", fault)
+			j.broken(rowWrongResume, hasTwins && (from.doubled || j.w.rolledBack(n.queue, from.since, r.Start)), n, "%s", fault)
 		}
 		return j.endedAt(x.children, true), byChildren
 	}
