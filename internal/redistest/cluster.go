@@ -140,7 +140,8 @@ func (c *Cluster) Failover(key string) {
 }
 
 // MigrateSlot moves key's slot to another primary. It moves one key at a time and
-// pauses after each, so that clients meet a slot that is split between two nodes.
+// pauses after each, so that clients meet a slot that is split between two nodes. After the
+// first twenty its steps grow, so that thousands of keys take only seconds.
 // Every node has to be running.
 func (c *Cluster) MigrateSlot(key string) {
 	c.t.Helper()
@@ -152,12 +153,12 @@ func (c *Cluster) MigrateSlot(key string) {
 	to := others[0]
 	to.do("CLUSTER", "SETSLOT", slot, "IMPORTING", c.ids[from])
 	from.do("CLUSTER", "SETSLOT", slot, "MIGRATING", c.ids[to])
-	for {
-		keys, _ := from.do("CLUSTER", "GETKEYSINSLOT", slot, 1).StringSlice()
+	for step := 0; ; step++ {
+		keys, _ := from.do("CLUSTER", "GETKEYSINSLOT", slot, max(1, 5*(step-20))).Slice()
 		if len(keys) == 0 {
 			break
 		}
-		from.do("MIGRATE", host, to.port(), "", 0, patience.Milliseconds(), "KEYS", keys[0])
+		from.do(append([]any{"MIGRATE", host, to.port(), "", 0, patience.Milliseconds(), "KEYS"}, keys...)...)
 		time.Sleep(50 * time.Millisecond)
 	}
 	for _, s := range []*Server{to, from, others[1]} {
