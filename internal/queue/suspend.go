@@ -16,6 +16,8 @@ type Suspend struct {
 	Ref    string `msgpack:"ref"`
 	IDHash string `msgpack:"id_hash,omitempty"`
 	Until  int64  `msgpack:"until_ms,omitempty"`
+	// For is the length of a wait that begins now. It does not end sooner by Redis's own clock, which jobd's runs behind.
+	For int64 `msgpack:"for_ms,omitempty"`
 	// ByRef and ByID are the digests of the signal that it waits for.
 	ByRef  string `msgpack:"by_ref,omitempty"`
 	ByID   string `msgpack:"by_id,omitempty"`

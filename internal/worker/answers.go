@@ -53,6 +53,7 @@ func suspend(a *attempt, now time.Time) queue.Settlement {
 	s.Add(queue.CloseFamilyOf(j)...)
 	j.Suspend(wait)
 
+	var effect queue.Suspend
 	switch {
 	case answer.Children:
 		count := 0
@@ -60,14 +61,19 @@ func suspend(a *attempt, now time.Time) queue.Settlement {
 			count = r.spawner.Count()
 			s.Add(queue.Spawn(j, wait.Family, append(r.batches, r.spawner.Flush()...))...)
 		}
-		s.Add(queue.SuspendParent(j, count, cmp.Or(answer.OnChildFailure, j.OnChildFailure)))
-		return s
+		effect = queue.SuspendParent(j, count, cmp.Or(answer.OnChildFailure, j.OnChildFailure))
 	case answer.Hold == handler.HoldQueue:
 		s.Add(queue.Hold{Until: wait.Until.UnixMilli() + 1})
 	case answer.Hold == handler.HoldKey:
 		s.Add(queue.Hold{Key: &j.Key, Until: wait.Until.UnixMilli() + 1})
 	}
-	s.Add(queue.SuspendJob(j))
+	if !answer.Children {
+		effect = queue.SuspendJob(j)
+	}
+	if answer.For != nil {
+		effect.For = answer.For.Milliseconds()
+	}
+	s.Add(effect)
 	return s
 }
 

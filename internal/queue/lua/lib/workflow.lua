@@ -75,6 +75,7 @@ define_effect('suspend', {
   apply = function(jobs)
     local ready = {}
     for _, job in ipairs(jobs) do
+      if job.for_ms then job.until_ms = max(job.until_ms, now_ms() + job.for_ms + 1) end
       local value = job.by_ref and take_early(job)
       if value or job.family and not wait_for_family(job) then
         table.insert(ready, 1, value and with_signal(job.entry, value) or job.entry)
