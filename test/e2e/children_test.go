@@ -171,3 +171,22 @@ func TestTheReaperLeavesTheFamiliesOfWaitingAndDeadParents(t *testing.T) {
 	f.run("waiting", 1)
 	f.finished()
 }
+
+// useWorkflows has a tree die and be retried, a child of it wait for a signal, and another tree be cancelled.
+func useWorkflows(w *tour) {
+	w.in.reload(byURL, byURL+", envelope: true", "reloaded")
+	dead, before := w.companion("queue:q", "dead"), len(w.runs())
+	corpses := len(w.list(dead))
+	w.push(`{"id":"{tree}","children":[{"id":"{leaf}","payload":{"say":{"wait":{"signal":"{go}"},"state":1}},"then":{"id":"{stage}","expires_in":"1ms","delay":"20ms"}}]}`,
+		`{"id":"{felled}","children":[{"delay":"1h"}]}`, `{"id":"{sleeper}","payload":{"say":{"wait":{"for":"10ms","hold":"queue"}}}}`)
+	w.waitRuns(before + 3)
+	w.jobd("jobs", "cancel", "--yes", "q", "{felled}")
+	w.push(`{"signal":"{go}","id":"{leaf}"}`)
+	w.waitList(dead, corpses+1)
+	first := w.list(dead)[0]
+	w.jobd("dead", "retry", "q", "{tree}")
+	w.until("the tree to die again", func() bool { return len(w.list(dead)) == corpses+1 && w.list(dead)[0] != first })
+	w.jobd("dead", "purge", "--yes", "q", "{tree}")
+	w.want["{leaf}"], w.want["{sleeper}"] = []int{1, 1}, []int{1, 1}
+	w.in.reload(byURL+", envelope: true", byURL, "reloaded")
+}

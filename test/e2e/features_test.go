@@ -25,6 +25,8 @@ func tourHandler(r *run) error {
 		return errors.New("the first attempt fails")
 	case !r.Repeat && r.Payload == `"hang"`:
 		return r.hold(nil)
+	case strings.Contains(r.Payload, `"payload":{"say"`) && !strings.Contains(r.Payload, `"resumed"`):
+		r.Result = gjson.Get(r.Payload, "payload.say").Raw
 	}
 	return nil
 }
@@ -121,6 +123,7 @@ var features = []struct {
 		assert.Contains(w.t, w.jobd("events", "--no-follow", "--id", "{third}"), "q succeeded")
 	}},
 	{"jobs edit and requeue", useEdit},
+	{"workflows", useWorkflows},
 	// The limits stay on for the rows below.
 	{"rate, max_running and per_key", func(w *tour) {
 		w.in.reload(byURL, byURL+`, rate: 2/100ms, rate_name: "{api}", max_running: 2, per_key: {ordered: true, rate: 2/200ms}`, "reloaded")
