@@ -106,12 +106,14 @@ type endMembers struct {
 type memberEnds struct {
 	groups []*endMembers
 	latest map[string]*endMembers // by family
+	count  int
 	// launches says that some of them are followed by stages.
 	launches bool
 }
 
 func (m *memberEnds) add(end memberEnd) {
 	group := m.latest[end.Family]
+	m.count++
 	// Of two successes of one member, the first stands, and with it its stages.
 	if group == nil || len(group.Names) == MaxBatch || group.Stages[end.Name] != nil {
 		if group = (&endMembers{Family: end.Family}); m.latest == nil {

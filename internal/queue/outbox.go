@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -40,44 +41,55 @@ func (o Outbox) isShared() bool { return o.group == o.group.Store().Shared() }
 // Relay makes passes until the outbox is empty, or for about relayTime.
 func (o Outbox) Relay(ctx context.Context) error {
 	for began := time.Now(); ; {
-		if more, err := o.Pass(ctx); err != nil || !more || time.Since(began) > relayTime {
+		if p, err := o.Pass(ctx); err != nil || !p.More || time.Since(began) > relayTime {
 			return err
 		}
 	}
 }
 
-// Pass delivers the batches that are in the outbox, and reports whether there is more for another.
-// Any number of instances may do so at once. A batch that a queue refuses goes to the back, and holds up no other.
-func (o Outbox) Pass(ctx context.Context) (more bool, err error) {
-	launching := map[string]bool{}
-	more, err = o.pass(ctx, launching)
+// Passed is what one pass has done.
+type Passed struct {
+	// More says that there is more for another pass.
+	More bool
+	// Ends is how many members' ends it has delivered.
+	Ends int
+
+	// launching has the queues that it has given stages to launch.
+	launching []string
+}
+
+// Pass delivers the batches that are in the outbox. Any number of instances may do so at once.
+// A batch that a queue refuses goes to the back, and holds up no other.
+func (o Outbox) Pass(ctx context.Context) (Passed, error) {
+	p, err := o.pass(ctx)
 	// The stages that follow a member's end leave from its parent's queue. What this leaves there is found by a poll.
-	for name := range launching {
+	for _, name := range p.launching {
 		if q := New(o.group.Store(), name); q.Key() == o.group.Key() {
-			more = true
+			p.More = true
 		} else {
 			err = errors.Join(err, q.Outbox().launch(ctx))
 		}
 	}
-	return more, err
+	return p, err
 }
 
 // launch makes a few passes that lead to no other queue's outbox.
 func (o Outbox) launch(ctx context.Context) (err error) {
-	for more, left := true, 8; more && left > 0 && err == nil; left-- {
-		more, err = o.pass(ctx, map[string]bool{})
+	for p, left := (Passed{More: true}), 8; p.More && left > 0 && err == nil; left-- {
+		p, err = o.pass(ctx)
 	}
 	return err
 }
 
-func (o Outbox) pass(ctx context.Context, launching map[string]bool) (bool, error) {
+func (o Outbox) pass(ctx context.Context) (Passed, error) {
 	var sealed struct {
 		Batches int  `msgpack:"batches"`
 		More    bool `msgpack:"more"`
 	}
 	_, err := o.group.Run(ctx, sealScript, map[string]any{"token": job.NewRef()}, &sealed)
+	p := Passed{More: sealed.More}
 	for range sealed.Batches {
-		more, failure := o.relayFirst(ctx, launching)
+		more, failure := o.relayFirst(ctx, &p)
 		if failure != nil {
 			err = failure
 		}
@@ -85,11 +97,10 @@ func (o Outbox) pass(ctx context.Context, launching map[string]bool) (bool, erro
 			break
 		}
 	}
-	return sealed.More, err
+	return p, err
 }
 
-// relayFirst notes in launching the queues that it has given stages to launch.
-func (o Outbox) relayFirst(ctx context.Context, launching map[string]bool) (more bool, err error) {
+func (o Outbox) relayFirst(ctx context.Context, passed *Passed) (more bool, err error) {
 	db, read := o.group.Store(), time.Now()
 	batch, err := o.batch(ctx, 0)
 	if errors.Is(err, redis.Nil) {
@@ -118,8 +129,8 @@ func (o Outbox) relayFirst(ctx context.Context, launching map[string]bool) (more
 		}
 		if err != nil {
 			refused = fmt.Errorf("deliver to queue %s: %w", name, err)
-		} else if p.ends.launches {
-			launching[name] = true
+		} else if passed.Ends += p.ends.count; p.ends.launches && !slices.Contains(passed.launching, name) {
+			passed.launching = append(passed.launching, name)
 		}
 	}
 	removed, err := o.ack(ctx, token, refused == nil, markers)

@@ -8,12 +8,15 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/queue"
+	"jobd/internal/sleep"
 	"jobd/internal/store"
 )
 
 const (
 	// minPause gathers jobs that fall due close together into one call.
 	minPause = 5 * time.Millisecond
+	// After a pass with busyEnds or more, a pause lets the next gather more, which costs Redis less for each.
+	busyEnds, busyPause = 32, 15 * time.Millisecond
 	// lastRelay is how long a mover that closes tries to empty its outbox.
 	lastRelay = time.Second
 )
@@ -49,9 +52,11 @@ func (s *Scheduler) newMover(set *queue.ScheduledSet, outbox queue.Outbox, log *
 		m.idle.Store(err == nil && set.Empty() && len(m.repairs) == 0)
 	}}
 	m.relaying = task{pool: &s.pool, run: func() {
-		more, err := outbox.Pass(s.ctx)
-		if more && err == nil {
+		p, err := outbox.Pass(s.ctx)
+		if p.More && err == nil {
 			m.Forward()
+		} else if p.Ends >= busyEnds {
+			sleep.For(s.ctx, busyPause)
 		}
 		m.complain("cannot pass jobs on to their queue; will keep trying", err, m.relayFailed.Swap(err != nil))
 	}}

@@ -2,6 +2,9 @@
 -- end that comes twice counts once.
 -- include: family, suspended
 
+-- The first bytes of the three kinds of record.
+local RESULT, STAGES, FAILURE = byte('=>!', 1, 3)
+
 -- Counts a child as ended while none of its members is open. `opened` is how many of them take this one's place.
 local function count_open(family, name, child, was_open, opened, has_stages)
   local ends, field, is_child = key('ends:' .. family.id), 'stages:' .. child, tonumber(name) == child
@@ -42,19 +45,25 @@ end
 
 -- A success is final, while a failure gives way to whatever a retry brings.
 local function record_ends(family, group)
-  local ends, written, fields, queues = key('ends:' .. family.id), {}, {}, {}
+  local ends, written, fields, count, queues = key('ends:' .. family.id), {}, {}, 0, {}
   local known, retrying = call('HMGET', ends, unpack(group.names)), call('EXISTS', key('retrying:' .. family.id)) == 1
   for i, name in ipairs(group.names) do
     local child, record, old = group.children[i], group.records[i], written[name] or known[i]
-    local was_open, had_failed = old == '' or not old and tonumber(name) == child, old and byte(old) == 33
-    if was_open or had_failed then
-      local stages = group.stages and family.phase ~= 'cancelling' and byte(record) == 62 and group.stages[name]
+    local is_child = tonumber(name) == child
+    local was_open, had_failed = old == '' or not old and is_child, old and byte(old) == FAILURE
+    if not old and is_child and byte(record) == RESULT then -- Most ends are a child's first, and need no more than this.
+      family.ended = family.ended + 1
+    elseif was_open or had_failed then
+      local stages = group.stages and family.phase ~= 'cancelling' and byte(record) == STAGES and group.stages[name]
       if stages then add_stages(family, stages, queues) end
       count_open(family, name, child, was_open, stages and stages.count or 0, stages)
-      if had_failed or byte(record) == 33 then count_failed(family, name, child, byte(record) == 33) end
+      if had_failed or byte(record) == FAILURE then count_failed(family, name, child, byte(record) == FAILURE) end
       if retrying then call('ZREM', key('retrying:' .. family.id), name) end
-      family.open, family.largest = family.open - (was_open and 1 or 0), max(family.largest, #record)
-      written[name], fields[#fields + 1], fields[#fields + 2] = record, name, record
+    end
+    if was_open or had_failed then
+      if was_open then family.open = family.open - 1 end
+      if #record > family.largest then family.largest = #record end
+      written[name], fields[count + 1], fields[count + 2], count = record, name, record, count + 2
     end
   end
   bulk('HSET', ends, fields)

@@ -16,7 +16,7 @@
 local FAMILY_KEYS = {['family:'] = 'hash', ['members:'] = 'list', ['ends:'] = 'hash', ['failed:'] = 'zset', ['retrying:'] = 'zset'}
 local FAMILY_COUNTS = {'children', 'ended', 'failed', 'open', 'unlaunched', 'batches', 'launched', 'largest', 'misses'}
 
-local families_checked
+local families_checked, checked_ids = false, {}
 local function check_families()
   if families_checked then return end
   expect(key('families'), 'zset')
@@ -26,7 +26,9 @@ local function check_families()
 end
 
 local function check_family(id)
+  if checked_ids[id] then return end
   check_families()
+  checked_ids[id] = true
   for prefix, kind in pairs(FAMILY_KEYS) do expect(key(prefix .. id), kind) end
 end
 

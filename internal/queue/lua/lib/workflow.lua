@@ -8,12 +8,8 @@ define_effect('checkpoint', {
 })
 
 local function check_each_family(effects)
-  local checked = {}
   for _, effect in ipairs(effects) do
-    if effect.family and not checked[effect.family] then
-      check_family(effect.family)
-      checked[effect.family] = true
-    end
+    if effect.family then check_family(effect.family) end
   end
 end
 
