@@ -87,9 +87,9 @@ func parentOf(j Job) string {
 }
 
 // eachQueue calls visit for each queue that the families have members in.
-func (c chores) eachQueue(families []queue.Family, visit func(*queue.Queue) error) (err error) {
+func eachQueue(parents *queue.Queue, families []queue.Family, visit func(*queue.Queue) error) (err error) {
 	for _, name := range queuesOf(families) {
-		if failure := visit(queue.New(c.q.Store(), name)); failure != nil {
+		if failure := visit(queue.New(parents.Store(), name)); failure != nil {
 			err = errors.Join(err, fmt.Errorf("queue %s: %w", name, failure))
 		}
 	}
@@ -99,33 +99,43 @@ func (c chores) eachQueue(families []queue.Family, visit func(*queue.Queue) erro
 // cancel makes one pass. A family stays until each member has reported its end, so one that slips past is met by the next.
 func (c chores) cancel(ctx context.Context, families []queue.Family) error {
 	members := ofFamilies(families, memberOf)
-	return c.eachQueue(families, func(q *queue.Queue) error {
+	failed := slices.DeleteFunc(slices.Clone(families), func(f queue.Family) bool { return f.Failed == 0 })
+	// A dead member stays dead, but its own descendants are cancelled, and must not revive it.
+	err := eachQueue(c.q, failed, func(q *queue.Queue) error {
+		var theirs []string
+		_, err := listOnce(ctx, q, Dead, ofFamilies(failed, memberOf), func(j Job) error {
+			if family := parentOf(j); family != "" {
+				theirs = append(theirs, family)
+			}
+			return nil
+		})
+		return errors.Join(err, q.CloseFailed(ctx, theirs))
+	})
+	return errors.Join(err, eachQueue(c.q, families, func(q *queue.Queue) error {
 		_, err := cancelOnce(ctx, q, Unfinished, members, func(j Job) { c.found[memberOf(j)] = true })
 		return errors.Join(err, q.Outbox().Relay(ctx))
-	})
+	}))
 }
 
 // retry revives the dead members, which keeps what they had achieved. A member that is neither
 // dead nor on its way already was cancelled, dropped or deleted, and is launched anew.
 func (c chores) retry(ctx context.Context, families []queue.Family) error {
-	for _, f := range families {
-		if err := c.q.ReopenFailed(ctx, f.ID); err != nil {
-			return err
-		}
-	}
+	var err error
+	families = slices.DeleteFunc(families, func(f queue.Family) bool {
+		retrying, failure := c.q.ReopenFailed(ctx, f.ID)
+		err = errors.Join(err, failure)
+		return !retrying
+	})
 	u := underway{q: c.q, names: map[string][]string{}}
 	note := func(j Job) { u.add(ctx, j) }
-	err := c.eachQueue(families, func(q *queue.Queue) error {
-		_, err := actOnce(ctx, q, Dead, ofFamilies(families, memberOf), inspect.Retry(0), note)
-		return announce(ctx, q, err)
-	})
+	err = errors.Join(err, eachQueue(c.q, families, func(q *queue.Queue) error { return reviveAll(ctx, q, ofFamilies(families, memberOf), note) }))
 	if families, err = u.incomplete(ctx, families, err); err != nil || len(families) == 0 {
 		return err
 	}
 
 	// A member that moves can slip past one pass. One that has ended meanwhile has left a message.
 	for range 2 {
-		err = errors.Join(err, c.q.Outbox().Relay(ctx), c.eachQueue(families, func(q *queue.Queue) error {
+		err = errors.Join(err, c.q.Outbox().Relay(ctx), eachQueue(c.q, families, func(q *queue.Queue) error {
 			_, err := listOnce(ctx, q, Unfinished, ofFamilies(families, memberOf), func(j Job) error {
 				note(j)
 				return nil
@@ -146,8 +156,27 @@ func (c chores) revive(ctx context.Context, families []queue.Family) error {
 	if len(families) == 0 {
 		return nil
 	}
-	_, err := actOnce(ctx, c.q, Dead, ofFamilies(families, parentOf), inspect.Retry(0), nil)
-	return announce(ctx, c.q, err)
+	return reviveAll(ctx, c.q, ofFamilies(families, parentOf), nil)
+}
+
+// reviveAll retries the jobs that a filter selects and that are dead now. A pass can skip some while
+// others are being taken from the list, so it goes on until one has had the list to itself.
+func reviveAll(ctx context.Context, q *queue.Queue, f Filter, done func(Job)) error {
+	const mostPasses = 10
+	began, spare := q.Now(), f.spare
+	f.spare = func(j Job) bool { return spare(j) || datedSince(q, j.Job.DeadLetteredAt, began) }
+	for range mostPasses {
+		before, err := inspect.Count(ctx, q)
+		if err != nil {
+			return err
+		}
+		n, err := actOnce(ctx, q, Dead, f, inspect.Retry(0), done)
+		after, failure := inspect.Count(ctx, q)
+		if err = errors.Join(err, failure); err != nil || after.Dead == before.Dead-n || n == 0 && after.Dead >= before.Dead {
+			return announce(ctx, q, err)
+		}
+	}
+	return announce(ctx, q, errors.New("the dead list keeps changing"))
 }
 
 // underway tells families which of their members have been met, a batch at a time.

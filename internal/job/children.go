@@ -104,8 +104,6 @@ func (s *Spawner) check(child *Job, entry []byte) (size int, err error) {
 		return 0, errors.New(`with the "meta" and "key" that they inherit, the children are over 1 GiB together: store the data elsewhere and pass its address`)
 	case metaSize(child.Meta) > maxMeta:
 		return 0, fmt.Errorf(`its "meta" passes %d KiB with what it inherits: put large data under "payload"`, maxMeta>>10)
-	case child.Debounce != "" && child.Debounce == s.debounce && child.Queue == s.template.Queue:
-		return 0, errors.New(`it has its parent's "debounce" name, so each would wait for the other: give it another`)
 	}
 	return size, child.checkDescendants()
 }

@@ -17,7 +17,7 @@ type Parent struct {
 	Child int
 	// Depth is how many ancestors the job has.
 	Depth int
-	// held has a digest of each queue and ordered key that an ancestor holds.
+	// held has a digest of each ordered key and debounce name that an ancestor holds, with its queue.
 	held []string
 }
 
@@ -44,6 +44,14 @@ func (j *Job) LaneKey() string {
 	return j.Key
 }
 
+// checkDebounce refuses a descendant that would wait for an ancestor which waits for it.
+func (j *Job) checkDebounce() error {
+	if j.Debounce != "" && j.Parent != nil && slices.Contains(j.Parent.held, heldDigest(j.Queue+" debounce", j.Debounce)) {
+		return fmt.Errorf(`it has the "debounce" name %s of one of its ancestors, so each would wait for the other: give it another`, quote(j.Debounce))
+	}
+	return nil
+}
+
 func heldDigest(queue, key string) string {
 	sum := sha256.Sum256([]byte(queue + ":" + key))
 	return hex.EncodeToString(sum[:8])
@@ -57,6 +65,9 @@ func (j *Job) link(queue, family string) *Parent {
 	}
 	if digest := heldDigest(queue, j.Key); j.Ordered && !slices.Contains(p.held, digest) {
 		p.held = append(p.held, digest)
+	}
+	if j.Debounce != "" {
+		p.held = append(p.held, heldDigest(queue+" debounce", j.Debounce))
 	}
 	return p
 }
@@ -80,7 +91,7 @@ func appendParent(dst []byte, j *Job) []byte {
 
 func readParent(j *Job, value []byte) error {
 	const fixed = 5
-	parts := strings.SplitN(scalar(value), "/", fixed+MaxTreeDepth)
+	parts := strings.SplitN(scalar(value), "/", fixed+2*MaxTreeDepth)
 	if len(parts) >= fixed && !slices.ContainsFunc(parts, func(part string) bool { return !isWord(part, maxQueueName) }) {
 		child, childErr := strconv.ParseUint(parts[3], 10, 31)
 		depth, depthErr := strconv.ParseUint(parts[4], 10, 8)

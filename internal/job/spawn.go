@@ -27,7 +27,6 @@ type Batch struct {
 // Spawner checks the children of one wait as they come, and packs them into batches.
 type Spawner struct {
 	template  Job
-	debounce  string
 	inherited int
 
 	count, bytes int
@@ -36,7 +35,7 @@ type Spawner struct {
 
 // Spawner returns a spawner for the children that the job makes on a queue, in a new family.
 func (j *Job) Spawner(queue, family string) *Spawner {
-	s := &Spawner{template: Job{Queue: queue, Key: j.Key, Priority: j.Priority, Meta: j.Meta}, debounce: j.Debounce}
+	s := &Spawner{template: Job{Queue: queue, Key: j.Key, Priority: j.Priority, Meta: j.Meta}}
 	s.template.Parent, s.inherited = j.link(queue, family), childRoom+len(j.Key)+metaSize(j.Meta)
 	return s
 }

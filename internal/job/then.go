@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -56,6 +57,9 @@ func parseStage(value []byte, stage int) (jobs []*Job, err error) {
 
 // checkDescendants refuses a job whose stages or children could not be enqueued.
 func (j *Job) checkDescendants() error {
+	if err := j.checkDebounce(); err != nil {
+		return err
+	}
 	if j.Children != nil {
 		if err := j.checkChildren(); err != nil {
 			return fmt.Errorf(`field "children": %w`, err)
@@ -71,7 +75,7 @@ func (j *Job) checkStages() error {
 	j.next = nil
 	for _, next := range stages {
 		next.inherit(j)
-		next.Parent = j.Parent
+		next.Parent, next.Queue = j.Parent, cmp.Or(next.Queue, j.Queue)
 		if metaSize(next.Meta) > maxMeta {
 			return fmt.Errorf(`field "then": a stage's "meta" passes %d KiB with what it inherits from the stages before it: put large data under "payload"`, maxMeta>>10)
 		}

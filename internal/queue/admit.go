@@ -27,6 +27,8 @@ const (
 	// Replaced means that a later job has the debounce name, and Debouncing that an earlier one is running.
 	Replaced   Answer = "replaced"
 	Debouncing Answer = "debouncing"
+	// NameKept means that an earlier job with the debounce name is suspended.
+	NameKept Answer = "name_kept"
 	// Computing means that another job is computing the same result.
 	Computing Answer = "computing"
 	Cached    Answer = "cached"

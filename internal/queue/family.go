@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,7 +45,18 @@ type Family struct {
 }
 
 // Families reads the families with these ids. One that does not exist has no Phase.
-func (q *Queue) Families(ctx context.Context, ids ...string) ([]Family, error) {
+func (q *Queue) Families(ctx context.Context, ids ...string) (all []Family, err error) {
+	for batch := range slices.Chunk(ids, MaxBatch) {
+		families, err := q.readFamilies(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, families...)
+	}
+	return all, nil
+}
+
+func (q *Queue) readFamilies(ctx context.Context, ids []string) ([]Family, error) {
 	pipe, replies := q.Client().Pipeline(), make([]*redis.MapStringStringCmd, len(ids))
 	for i, id := range ids {
 		replies[i] = pipe.HGetAll(ctx, q.Companion("family:"+id))
@@ -86,18 +98,44 @@ func (q *Queue) FailedChildren(ctx context.Context, family string, most int) (ch
 // EachMember calls visit with a family's members as they were launched, until it returns false:
 // the children in their order, from about the given index on, and then the stages.
 func (q *Queue) EachMember(ctx context.Context, family string, fromChild int, visit func(*job.Job) bool) error {
+	index, err := q.batchOf(ctx, family, fromChild)
+	for found, more := true, true; err == nil && found && more; index++ {
+		found, err = q.visitBatch(ctx, family, index, func(j *job.Job) { more = more && visit(j) })
+	}
+	return err
+}
+
+// batchOf returns the index of the batch that has a child. Large children make short batches, so it
+// has to search. Its steps double and then halve, so that the usual case takes one read.
+func (q *Queue) batchOf(ctx context.Context, family string, child int) (int, error) {
 	// No batch has more than MaxBatch children, so none before this one has the child.
-	for index, more := int64(fromChild/MaxBatch), true; more; index++ {
-		batches, err := q.Client().LRange(ctx, q.Companion("members:"+family), index, index).Result()
-		if err != nil || len(batches) == 0 {
-			return err
-		}
-		show := func(j *job.Job) { more = more && visit(j) }
-		parts := strings.SplitN(batches[0], " ", 3) // The count and the size come first.
-		err = batchVisitor{entry: func(entry []byte) { show(job.Describe(entry).Job) }, child: show}.visit([]byte(parts[len(parts)-1]), true)
+	index := child / MaxBatch
+	for step, growing := 1, true; step > 0 && child > 0; {
+		isPast := true // Stages come after every child.
+		_, err := q.visitBatch(ctx, family, index+step, func(j *job.Job) {
+			isPast = isPast && (j.Parent == nil || j.Parent.Child > child || j.Ref != job.ChildRef(family, j.Parent.Child))
+		})
 		if err != nil {
-			return err
+			return 0, err
+		}
+		if !isPast {
+			index += step
+		}
+		if growing = growing && !isPast; growing {
+			step *= 2
+		} else {
+			step /= 2
 		}
 	}
-	return nil
+	return index, nil
+}
+
+// visitBatch shows the members of one batch, and reports whether the family has that batch.
+func (q *Queue) visitBatch(ctx context.Context, family string, index int, show func(*job.Job)) (bool, error) {
+	batches, err := q.Client().LRange(ctx, q.Companion("members:"+family), int64(index), int64(index)).Result()
+	if err != nil || len(batches) == 0 {
+		return false, err
+	}
+	parts := strings.SplitN(batches[0], " ", 3) // The count and the size come first.
+	return true, batchVisitor{entry: func(entry []byte) { show(job.Describe(entry).Job) }, child: show}.visit([]byte(parts[len(parts)-1]), true)
 }

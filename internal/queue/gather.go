@@ -20,8 +20,9 @@ const (
 	Ready Verdict = "ready"
 	// ChildFailed means that the parent has to go dead.
 	ChildFailed Verdict = "failed"
-	// Open means that the parent has to wait again, as it does after a retry.
-	Open Verdict = "open"
+	// Open means that the parent has to wait on, and Retried that it has been dead and waits anew.
+	Open    Verdict = "open"
+	Retried Verdict = "retried"
 	// Late means that the wait's time ran out first. The unfinished children are being cancelled.
 	Late Verdict = "late"
 	// Missing means that the family does not exist.

@@ -85,10 +85,14 @@ func keptWhileSuspended(j *job.Job, now time.Time) (effects []Effect) {
 func MoveEffects(j *job.Job, entry []byte) []Effect {
 	// A time to live of 30 days and more has no need of Redis's clock.
 	var effects []Effect
-	if j.Debounce != "" {
+	switch {
+	case j.Debounce == "":
+	case j.Wait != nil && !j.Repeat(): // It keeps its name until the run that follows its wait.
+		effects = append(effects, keepDebounced{j.Debounce, j.Ref, markerLife(j, time.Now())})
+	default:
 		effects = append(effects, moveDebounced{j.Debounce, j.Ref, script.Text(entry), j.Started || j.Refused, markerLife(j, time.Now())})
 	}
-	if j.Key != "" && j.HasFailed() {
+	if j.MayHoldKey() {
 		effects = append(effects, holdKeyFor(j, false))
 	}
 	return effects
@@ -97,5 +101,5 @@ func MoveEffects(j *job.Job, entry []byte) []Effect {
 // holdKeyFor has an ordered key wait until a job's retry is due. Unless begin is set, it only
 // changes the time for a key that is waiting already.
 func holdKeyFor(j *job.Job, begin bool) holdKey {
-	return holdKey{j.LaneKey(), j.Ref, j.Debounce, j.NotBefore().UnixMilli(), markerLife(j, time.Now()), begin}
+	return holdKey{j.LaneKey(), j.Ref, j.Debounce, max(0, j.NotBefore().UnixMilli()), markerLife(j, time.Now()), begin}
 }

@@ -66,12 +66,14 @@ func stageBatch(stages []job.Stage) *memberBatch {
 	return b
 }
 
-// tellParent is the effect that reports the end of a job that has a parent.
-func (r *Report) tellParent() post {
-	p := r.Job.Parent
-	end := memberEnd{p.Queue, p.Family, r.Job.Member(), p.Child, "", stageBatch(r.Stages)}
-	end.Record = r.memberRecord(end.Stages)
+// memberEnd is for the end of a job that has a parent.
+func (r *Report) memberEnd() memberEnd {
+	p, stages := r.Job.Parent, stageBatch(r.Stages)
+	return memberEnd{p.Queue, p.Family, r.Job.Member(), p.Child, r.memberRecord(stages), stages}
+}
 
+// post is the effect that sends the end to its family.
+func (end memberEnd) post() post {
 	var packed bytes.Buffer
 	packed.Grow(128 + len(end.Record))
 	encoder := msgpack.GetEncoder()

@@ -58,7 +58,7 @@ func (r *Report) EndEffects(now time.Time) (effects []Effect) {
 		effects = append(effects, releaseKey{j.LaneKey(), j.Ref})
 	}
 	if j.Parent != nil {
-		effects = append(effects, r.tellParent())
+		effects = append(effects, r.memberEnd().post())
 	}
 	if r.Outcome != job.Dead { // A dead job keeps its family for a retry.
 		effects = append(effects, CloseFamilyOf(j)...)

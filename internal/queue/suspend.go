@@ -15,9 +15,8 @@ type Suspend struct {
 	Entry  string `msgpack:"entry"`
 	Ref    string `msgpack:"ref"`
 	IDHash string `msgpack:"id_hash,omitempty"`
-	Until  int64  `msgpack:"until_ms,omitempty"`
-	// For is the length of a wait that begins now. It does not end sooner by Redis's own clock, which jobd's runs behind.
-	For int64 `msgpack:"for_ms,omitempty"`
+	// For is how many milliseconds it waits at most. Redis's own clock counts them.
+	For *int64 `msgpack:"for_ms"`
 	// ByRef and ByID are the digests of the signal that it waits for.
 	ByRef  string `msgpack:"by_ref,omitempty"`
 	ByID   string `msgpack:"by_id,omitempty"`
@@ -27,10 +26,10 @@ type Suspend struct {
 	Tolerant bool `msgpack:"tolerant,omitempty"`
 }
 
-// Hold keeps the queue from starting any job until a time, or else one key.
+// Hold keeps the queue from starting any job for so many milliseconds, or else one key.
 type Hold struct {
-	Key   *string `msgpack:"key"`
-	Until int64   `msgpack:"until_ms"`
+	Key *string `msgpack:"key"`
+	For int64   `msgpack:"for_ms"`
 }
 
 type (
@@ -64,7 +63,7 @@ func SuspendJob(j *job.Job) Suspend {
 	w := j.Wait
 	s := Suspend{Entry: script.Text(j.Encode()), Ref: j.Ref, Family: w.Family}
 	if !w.Until.IsZero() {
-		s.Until = w.Until.Add(time.Millisecond - 1).UnixMilli()
+		s.For = new(WaitLength(w))
 	}
 	if j.ID != "" {
 		s.IDHash = HashID(j.ID)
@@ -76,6 +75,9 @@ func SuspendJob(j *job.Job) Suspend {
 	}
 	return s
 }
+
+// WaitLength is the time limit of a wait in milliseconds, with two to spare, since both it and Redis's time are rounded down.
+func WaitLength(w *job.Wait) int64 { return max(0, w.Until.Sub(w.Since).Milliseconds()) + 2 }
 
 // SuspendParent is SuspendJob for a wait that begins a family with so many children.
 func SuspendParent(j *job.Job, children int, policy job.FailurePolicy) Suspend {

@@ -2,22 +2,18 @@ package reaper
 
 import (
 	"context"
+	"time"
 
 	"go.uber.org/zap"
 
-	"jobd/internal/job"
+	"jobd/internal/admin"
 	"jobd/internal/queue"
-	"jobd/internal/queue/inspect"
 )
 
-const (
-	// familySweeps is how many sweeps pass between two searches for the parent of a family.
-	familySweeps = 20
-	// mostFamilies bounds the families that one search is for.
-	mostFamilies = 100_000
-)
+// familySweeps is for how many sweeps a family has to be stalled before its jobs are searched for.
+const familySweeps = 20
 
-// sweepFamilies ends what is left of suspended jobs and parents that another program has deleted.
+// sweepFamilies ends what is left of suspended jobs, parents and children that another program has deleted.
 // A family has no time to live, since its parent may wait or lie dead for any time.
 func (r *Reaper) sweepFamilies(ctx context.Context, q *queue.Queue) error {
 	if has, err := q.HasWorkflows(ctx); err != nil || !has {
@@ -26,34 +22,31 @@ func (r *Reaper) sweepFamilies(ctx context.Context, q *queue.Queue) error {
 	if err := q.MendSuspended(ctx); err != nil {
 		return err
 	}
-	ids, err := q.UnseenFamilies(ctx, familySweeps*r.Interval, mostFamilies)
-	if err != nil || len(ids) == 0 {
+	pause := familySweeps * r.Interval
+	// Families that stall at different moments share a search.
+	if time.Since(r.searched[q.Name()]) < pause/2 {
+		return nil
+	}
+	families, err := q.StalledFamilies(ctx, pause)
+	if err != nil || len(families) == 0 {
 		return err
 	}
-	found := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		found[id] = false
-	}
-	see := func(family string) {
-		if _, wanted := found[family]; wanted {
-			found[family] = true
+	if len(families) < queue.MostFamilies {
+		if r.searched == nil {
+			r.searched = map[string]time.Time{}
 		}
+		r.searched[q.Name()] = time.Now()
 	}
-	for _, state := range inspect.States {
-		err := inspect.Browse(ctx, q, inspect.Scope{State: state, Mentions: ids}, func(item inspect.Item) bool {
-			see(job.Ticket(item.Entry)) // A run that is still spawning children has its family under its ticket.
-			if wait := item.Describe().Job.Wait; wait != nil {
-				see(wait.Family)
-			}
-			return true
-		})
-		if err != nil {
-			return err
-		}
+	sightings, err := admin.SearchFamilies(ctx, q, families)
+	if err != nil {
+		return err
 	}
-	closed, err := q.Sighted(ctx, ids, found)
+	closed, deserted, err := q.Sighted(ctx, sightings, pause)
 	if closed > 0 {
 		r.Log.Warn("cancelling the children of jobs that were deleted from Redis", zap.String("queue", q.Name()), zap.Int("parents", closed))
+	}
+	if deserted > 0 {
+		r.Log.Warn("counting as cancelled the children that were deleted from Redis", zap.String("queue", q.Name()), zap.Int("parents", deserted))
 	}
 	return err
 }

@@ -32,6 +32,8 @@ type Reaper struct {
 	// That is by Redis's clock, so it starts over if the clock has stepped since the sweep before.
 	unlisted map[holding]time.Time
 	swept    time.Time
+	// searched has when each queue's stalled families were last searched for.
+	searched map[string]time.Time
 	// records has when each instance's record was first seen with its present deadline.
 	records map[string]sighting
 }

@@ -63,9 +63,9 @@ func suspend(a *attempt, now time.Time) queue.Settlement {
 		}
 		effect = queue.SuspendParent(j, count, cmp.Or(answer.OnChildFailure, j.OnChildFailure))
 	case answer.Hold == handler.HoldQueue:
-		s.Add(queue.Hold{Until: wait.Until.UnixMilli() + 1})
+		s.Add(queue.Hold{For: queue.WaitLength(&wait)})
 	case answer.Hold == handler.HoldKey:
-		s.Add(queue.Hold{Key: &j.Key, Until: wait.Until.UnixMilli() + 1})
+		s.Add(queue.Hold{Key: &j.Key, For: queue.WaitLength(&wait)})
 	}
 	if !answer.Children {
 		effect = queue.SuspendJob(j)

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	familyGone = "the record of the job's children is gone, because Redis has lost it or it was deleted"
+	familyGone = "the record of the job's children is gone, because an ancestor was cancelled or Redis has lost it"
 	// startOver is for a job whose handler can make its children again.
 	startOver = familyGone + "; a retry starts the job again without its state"
 )
@@ -62,8 +62,10 @@ func (p *Policy) judgeFamily(j *job.Job, found *queue.Gathering, now time.Time) 
 	case queue.ChildFailed:
 		s = bury(j, found.Failure, now)
 		s.Add(queue.FailFamily(wait.Family))
-	case queue.Open:
-		wait.Since, wait.Until = now, time.Time{} // An operator has retried the job, so its time limit is void.
+	case queue.Open, queue.Retried:
+		if wait.Since = now; found.Verdict == queue.Retried {
+			wait.Until = time.Time{} // The operator wants the children to finish.
+		}
 		j.Suspend(wait)
 		s = end(j, job.Suspended)
 		s.Add(queue.SuspendJob(j))

@@ -118,9 +118,9 @@ func (g *gates) turnAway(a *attempt, now time.Time) queue.Settlement {
 		return a.settlement
 	case answer == queue.Duplicate:
 		// An operator has asked for this run, so it waits for its twin to end.
-		park := queue.ParkJob(j, queue.UniqueList(j), a.wasParked)
-		park.LeavesLane = true
-		return move(j, park)
+		return g.parkAside(a, queue.UniqueList(j))
+	case answer == queue.NameKept:
+		return g.parkAside(a, queue.DebounceList(j))
 	case answer == queue.Cached:
 		return g.policy.succeed(j, handler.Result{Output: a.admission.Result}, now)
 	case answer == queue.Computing:
@@ -136,6 +136,13 @@ func (g *gates) turnAway(a *attempt, now time.Time) queue.Settlement {
 func (g *gates) park(a *attempt, list queue.WaitList) queue.Settlement {
 	g.waiters = true
 	return move(a.Job, queue.ParkJob(a.Job, list, a.wasParked))
+}
+
+// parkAside is park for a job that waits for another which may be behind it in its own lane.
+func (g *gates) parkAside(a *attempt, list queue.WaitList) queue.Settlement {
+	park := queue.ParkJob(a.Job, list, a.wasParked)
+	g.waiters, park.LeavesLane = true, true
+	return move(a.Job, park)
 }
 
 // putBack returns a job that has not had its run to the place that it came from.

@@ -157,7 +157,7 @@ func (l *loop) recorded(r *queue.Report) (posted bool) {
 		return j.Parent != nil && r.Outcome.Ends()
 	}
 	if !j.Wait.Until.IsZero() {
-		l.Agenda(j.Wait.Until.Sub(l.Queue.Now()))
+		l.Agenda(j.Wait.Until.Sub(j.Wait.Since))
 	}
 	if j.Wait.Family != "" && j.Revived {
 		l.expectChores()

@@ -160,7 +160,7 @@ func TestTheReaperLeavesTheFamiliesOfWaitingAndDeadParents(t *testing.T) {
 	f.setBroken("dies", true)
 	f.push(`{"id":"dead","children":[{"id":"dies","queue":"other","payload":1}]}`, `{"id":"waiting","children":[{"id":"w","payload":{"say":[{"wait":{"signal":"s"}}]}}]}`)
 	family := f.dead("q", 1).Get("workflow.family").Str
-	for sightings := map[float64]bool{}; len(sightings) < 5; {
+	for sightings := map[float64]bool{}; len(sightings) < 3; {
 		f.until("another search", func() bool { return !sightings[f.rdb.ZScore(t.Context(), "queue:q:families", family).Val()] })
 		sightings[f.rdb.ZScore(t.Context(), "queue:q:families", family).Val()] = true
 	}
@@ -170,6 +170,68 @@ func TestTheReaperLeavesTheFamiliesOfWaitingAndDeadParents(t *testing.T) {
 	assert.Equal(t, "[1]", f.run("dead", 1).Get("payload").Raw)
 	f.run("waiting", 1)
 	f.finished()
+}
+
+func TestAChildThatWasDeletedByHandCountsAsCancelledInTheEnd(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.settings = "reap_interval: 100ms"
+	f.start()
+	f.push(`{"id":"p","on_child_failure":"continue","children":[{"payload":1},{"queue":"unserved"}]}`)
+	f.waitList("queue:unserved", 1)
+	f.do("DEL", "queue:unserved")
+	assert.Equal(t, `[{"outcome":"succeeded","result":1},{"outcome":"cancelled"}]`, f.run("p", 1).Get("resumed.results").Raw)
+	f.finished()
+}
+
+func TestACancelReachesTheRetriedChildrenOfDeadDescendants(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.setBroken("leaf", true)
+	f.push(`{"id":"top","children":[{"delay":"1h"},{"id":"middle","then":{"id":"never"},"children":[{"id":"leaf","queue":"other"}]}]}`)
+	f.dead("q", 1)
+	f.jobd("queue", "pause", "other")
+	f.jobd("dead", "retry", "other", "leaf")
+	f.jobd("jobs", "cancel", "--yes", "q", "top")
+	f.finished()
+	assert.Equal(t, []string{"leaf"}, f.ids())
+}
+
+func TestAParentWithATimeLimitWaitsOnForTheStageOfARetriedChild(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.setBroken("child", true)
+	release, finish := f.block("child"), f.block("stage")
+	f.push(`{"id":"p","payload":{"say":[{"wait":{"for":"7d","children":[{"id":"child","queue":"other","payload":1,"then":{"id":"stage"}}]}}]}}`)
+	f.run("child", 1)
+	f.jobd("queue", "pause", "q")
+	release()
+	f.waitSuspended("q", 0)
+	f.setBroken("child", false)
+	f.jobd("dead", "retry", "other", "child")
+	f.run("stage", 1)
+	f.jobd("queue", "resume", "q")
+	f.waitSuspended("q", 1)
+	finish()
+	assert.Equal(t, `["children",1]`, f.run("p", 2).Get("resumed.[by,results.0.result]").Raw)
+	f.finished()
+}
+
+func TestRetryingTwoLargeTreesAtOnceLeavesNoDeadCopies(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start("concurrency: 32")
+	f.setBroken("c", true)
+	tree := `{"id":"p","children":[` + strings.Repeat(`{"id":"c","queue":"other"},`, 400) + `{}]}`
+	f.push(tree)
+	f.do("LPUSH", "queue:other", tree)
+	f.dead("q", 1)
+	f.dead("other", 801)
+	f.setBroken("c", false)
+	f.do("LMOVE", "queue:q:dead", "queue:q", "LEFT", "LEFT")
+	f.jobd("dead", "retry", "other", "p")
+	f.run("p", 2)
+	f.finished()
+	assert.Empty(t, f.keys("*:dead"))
+	assert.Len(t, f.linesOf("c"), 1600)
 }
 
 // useWorkflows has a tree die and be retried, a child of it wait for a signal, and another tree be cancelled.

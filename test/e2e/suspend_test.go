@@ -179,3 +179,52 @@ func TestAnAnswersThenTakesThePlaceOfTheJobs(t *testing.T) {
 	assert.ElementsMatch(t, []string{"a", "b", "c", "c"}, f.ids())
 	assert.Equal(t, gjson.Number, f.run("b", 1).Get("payload").Type)
 }
+
+func TestAJobThatWaitsForASuspendedOnesNameHoldsUpNeitherItNorItsKey(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start("per_key: {max_running: 1}")
+	f.push(`{"id":"old","key":"k","debounce":"d","lock":"l","payload":{"say":[{"wait":{"signal":"go"}}]}}`)
+	f.waitSuspended("q", 1)
+	f.push(`{"id":"new","key":"k","debounce":"d"}`, `{"id":"other","key":"k"}`)
+	f.run("other", 1)
+	f.do("SET", "lock:l", "theirs")
+	f.push(`{"signal":"go","id":"old"}`)
+	f.until("the resumed job to wait for its lock", func() bool { return len(f.keys("queue:q:waiting-keys:lock:l")) == 1 })
+	f.do("DEL", "lock:l")
+	f.finished()
+	assert.Equal(t, []string{"old", "other", "old", "new"}, f.ids())
+}
+
+func TestASignalThatWasPushedInTimeWinsAlthoughItIsReadLate(t *testing.T) {
+	f := withFlows(newWorld(t))
+	in := f.start()
+	f.push(`{"id":"j","payload":{"say":[{"wait":{"signal":"go","for":"1h"}}]}}`)
+	f.waitSuspended("q", 1)
+	in.stop()
+	f.jobd("queue", "pause", "q")
+	f.push(strings.Fields(strings.Repeat(`{"delay":"1h"} `, 5000))...)
+	f.push(`{"signal":"go","id":"j"}`)
+	f.jobd("jobs", "edit", "q", f.run("j", 1).Get("ref").Str, "--delay", "0")
+	f.start()
+	f.waitSuspended("q", 0)
+	f.jobd("queue", "resume", "q")
+	assert.Equal(t, "signal", f.run("j", 2).Get("resumed.by").Str)
+}
+
+func TestLargeEarlySignalsReachJobsThatBeginToWaitTogether(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	var releases []func()
+	for i := range 8 {
+		releases = append(releases, f.block(fmt.Sprint(i)))
+		f.push(fmt.Sprintf(`{"signal":"go","id":%d,"payload":"%[1]d%s"}`, i, strings.Repeat("x", 1<<20-3)), fmt.Sprintf(`{"id":%d,"payload":{"say":[{"wait":{"signal":"go"}}]}}`, i))
+		f.run(fmt.Sprint(i), 1)
+	}
+	for _, release := range releases {
+		release()
+	}
+	for i := range 8 {
+		assert.Equal(t, fmt.Sprint(i, "x"), f.run(fmt.Sprint(i), 2).Get("resumed.value").Str[:2])
+	}
+	f.finished()
+}

@@ -99,7 +99,8 @@ func (m *members) named(name string) *string {
 // answers reports whether the object is a job's answer, good or bad. Without
 // a seq, a "result" or an "error" alone is just what a program has printed.
 func (m *members) answers() bool {
-	if m.ok != "" || m.wait != "" || m.then != "" {
+	// A log line may well have a "wait" or a "then" of its own, beside other members.
+	if m.ok != "" || strings.HasPrefix(m.wait, "{") || !m.foreign && (m.wait != "" || m.then != "") {
 		return true
 	}
 	return m.seq != "" && (m.result != "" || m.failure != "" || m.nullAnswer && !m.reports())

@@ -29,7 +29,8 @@ var fixedCompanions = map[string]string{
 	"abandoned": "zset", "expiring": "zset", "lost": "string", "waits": "zset", "arrivals": "zset", "priorities": "zset",
 	"index:times": "zset", "index:ids": "zset", "index:doubt": "string",
 	"suspended": "hash", "suspended:order": "zset", "suspended:timers": "zset", "suspended:ids": "zset", "suspended:signals": "hash",
-	"signals": "list", "families": "zset", "launching": "list", "chores": "zset", "outbox:new": "list",
+	"suspended:awaiting": "zset",
+	"signals":            "list", "families": "zset", "launching": "list", "chores": "zset", "outbox:new": "list",
 	"rank:history:10s": "hash", "rank:history:5m": "hash",
 }
 
@@ -39,7 +40,7 @@ var companionFamilies = map[string]string{
 	"abandoned": "zset", "rate": "zset", "waiting-keys": "zset", "turns": "zset",
 	"debounce": "hash", "debouncing": "string", "holder": "string",
 	"family": "hash", "members": "list", "ends": "hash", "failed": "zset", "retrying": "zset",
-	"awaiting": "zset", "signal": "list", "hold": "string", "progress": "string",
+	"signal": "list", "hold": "string", "progress": "string",
 	"breaker": "string", "cache": "string", "cancelled": "string", "cron": "string", "reply": "string",
 	"result": "string", "sent": "string", "stream": "string", "trial": "string", "unique": "string",
 }

@@ -5,7 +5,7 @@
 --            debounce {name, ref}, running (a marker like the cache's), trial {name, ttl}
 -- Out: status ('ok', 'fenced' or 'stale'), now_us
 --      The entries are an answer for as many jobs as fit: 'run', 'replaced', 'duplicate',
---      'debouncing', 'computing', 'behind', or '=' and the cached result.
+--      'debouncing', 'name_kept', 'computing', 'behind', or '=' and the cached result.
 -- include: owners, unique, cache, debounce, places
 
 -- A late copy of this call would leave markers that no settlement clears.
@@ -19,7 +19,8 @@ local function admit(job)
   local suspended = job.debounce and suspended_under(job.debounce.name)
   if job.debounce and is_replaced(job.debounce) and suspended ~= job.debounce.ref then return 'replaced' end
   if job.unique and accept_unique(job.unique) then return 'duplicate' end
-  if job.running and (suspended and suspended ~= job.debounce.ref or select(2, read_cache(job.running))) then return 'debouncing' end
+  if job.running and suspended and suspended ~= job.debounce.ref then return 'name_kept' end
+  if job.running and select(2, read_cache(job.running)) then return 'debouncing' end
   if job.cache then
     local result, computing = read_cache(job.cache)
     if result then return result end

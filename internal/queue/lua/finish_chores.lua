@@ -15,11 +15,11 @@ for _, chore in ipairs(args.families) do
   local family, again = load_family(chore.id), nil
   if family.phase and (family.phase ~= chore.phase or call('ZSCORE', key('chores'), chore.id) == '0') then
     again = 0
-  elseif family.phase and args.failed then
-    again = PAUSE
+  elseif family.phase and args.failed or family.phase == 'retrying' and call('EXISTS', key('retrying:' .. family.id)) == 1 then
+    again = PAUSE -- In the second case, another instance is at the same chore.
   elseif family.phase == 'cancelling' then
     family.misses = chore.found and 0 or family.misses + 1
-    again = family.misses <= MOST_MISSES and PAUSE * 2 ^ (family.misses - 1)
+    again = family.open > family.unlaunched and family.misses <= MOST_MISSES and PAUSE * 2 ^ (family.misses - 1)
     if again then save_family(family) else drop_family(family.id) end
   elseif family.phase == 'retrying' then
     family.phase = 'waiting'
@@ -27,5 +27,4 @@ for _, chore in ipairs(args.families) do
   end
   if again then call('ZADD', key('chores'), 'XX', whole(now_ms() + again), chore.id) else call('ZREM', key('chores'), chore.id) end
 end
-resume_due()
 return reply()

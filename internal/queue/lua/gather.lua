@@ -3,7 +3,7 @@
 --
 -- In:  parents, each with family, and limited (its wait had a time limit)
 -- Out: families, for as many parents as fit, each with:
---        verdict  'ready', 'failed', 'open' (it has to wait on), 'late' or 'missing'
+--        verdict  'ready', 'failed', 'open' (it has to wait on), 'retried', 'late' or 'missing'
 --        children, failed, and records (how many of the entries are its)
 --      The entries are the first records of each family that is ready, and the first failure of each that has failed.
 -- include: records
@@ -13,18 +13,16 @@ ignore_maxmemory()
 
 local function judge(family, parent)
   local phase = family.phase
-  if not phase or phase == 'spawning' then return 'missing' end
-  if phase == 'cancelling' then return 'late' end
-  saw_parent(family)
-  if family.misses > 0 then call('HSET', key('family:' .. family.id), 'misses', 0) end
-  if phase == 'failed' and family.open + family.failed > 0 then return 'open' end -- The parent has been retried.
+  if not phase or phase == 'spawning' or phase == 'cancelling' then return 'missing' end
+  if phase == 'failed' and family.open + family.failed > 0 then return 'retried' end
   if phase == 'retrying' or family.open > 0 then
-    if not parent.limited then return 'open' end
+    -- Its children had all ended when it was woken, and one that an operator has retried has a stage to go.
+    if family.woken == 1 or not parent.limited then return 'open' end
     close_family(family)
     return 'late'
   end
   if family.failed > 0 and not family.tolerant then return 'failed' end
-  if phase ~= 'ended' then call('HSET', key('family:' .. family.id), 'phase', 'ended') end
+  if phase ~= 'ended' or family.misses > 0 then call('HSET', key('family:' .. family.id), 'phase', 'ended', 'misses', 0) end
   return 'ready'
 end
 

@@ -15,9 +15,9 @@ if #refs > 0 then
   forget_suspended(gone)
   return reply({more = true, rank = args.rank + #refs - #gone})
 end
-if count > 0 and not args.mending then return reply() end
+if not args.mending then return reply() end
 
-local ids = call_on('zset', 'ZRANGE', key('families'), '+inf', '+inf', 'BYSCORE', 'LIMIT', 0, MAX_ENTRIES)
+local ids = call_on('zset', 'ZRANGE', key('families'), '(' .. whole(now_ms()), '+inf', 'BYSCORE', 'LIMIT', 0, MAX_ENTRIES)
 if #ids > 0 then ignore_maxmemory() end
 for _, id in ipairs(ids) do call('ZADD', key('families'), whole(now_ms()), id) end
 return reply({more = #ids > 0, rank = args.rank})

@@ -1,7 +1,7 @@
 -- Has a batch of a retried parent's failed members count as unfinished again.
 --
 -- In:  family
--- Out: more
+-- Out: more, retrying (the family is still in that phase)
 -- include: ends
 check_family(args.family)
 local family = load_family(args.family)
@@ -18,4 +18,4 @@ for i = 1, #failed, 2 do
   family.open = family.open + 1
 end
 save_family(family)
-return reply({more = #failed > 0})
+return reply({more = #failed > 0, retrying = true})

@@ -21,13 +21,17 @@ while bytes < MAX_MESSAGE_BYTES do
   parts[#parts + 1], taken, bytes = messages, taken + 1, bytes + #messages
 end
 
--- Each family gives one batch and then goes to the back, so that a large one holds up no other.
+-- A family gives what fits and then goes to the back, so that a large one holds up no other.
 local families, seen, members = {}, {}, 0
+local function has_room()
+  return members < MAX_ENTRIES and bytes < MAX_BYTES
+end
 for _, id in ipairs(call('LRANGE', launching, 0, MAX_ENTRIES / 4)) do
-  if members >= MAX_ENTRIES or bytes >= MAX_BYTES or seen[id] then break end
+  if not has_room() or seen[id] then break end
   local family = load_family(id)
-  local batch = family.phase ~= 'cancelling' and call_on('list', 'LINDEX', key('members:' .. id), family.launched)
-  if batch then
+  while has_room() and family.phase ~= 'cancelling' and family.launched < family.batches do
+    local batch = call_on('list', 'LINDEX', key('members:' .. id), family.launched)
+    if not batch then break end
     local count, size, start = match(batch, '^(%d+) (%d+) ()')
     parts[#parts + 1], members, bytes = sub(batch, start), members + count, bytes + size
     family.launched, family.unlaunched, family.gave = family.launched + 1, family.unlaunched - count, true

@@ -25,27 +25,33 @@ end
 
 -- Saves a family whose members have changed, and does what follows once none of them is open.
 local function conclude_family(family, queues)
-  if family.phase == 'cancelling' and family.open == family.unlaunched then return drop_family(family.id) end
+  local wakes = family.open == 0 and family.phase == 'waiting' and call('HEXISTS', suspended, family.parent) == 1
+  if wakes then family.woken = 1 end
+  note_activity(family)
   save_family(family, queues)
-  if family.open > 0 then return end
-  if family.phase == 'waiting' and call('HEXISTS', suspended, family.parent) == 1 then
-    call('ZADD', timers, whole(now_ms()), family.parent)
-    saw_parent(family)
-  elseif family.phase == 'failed' and family.failed == 0 then
-    add_chore(family)
-  end
+  if wakes and resume({family.parent}) == 0 then call('ZADD', timers, whole(now_ms()), family.parent) end
+  if family.open == 0 and family.phase == 'failed' and family.failed == 0 then add_chore(family) end
 end
 
-local function add_stages(family, stages, queues)
+-- Adds as one batch the stages that follow from some members. Returns the queues that they go to.
+local function add_stages(family, followers)
+  if #followers == 0 then return nil end
+  local batch, bodies, fields, queues = {count = 0, size = 0}, {}, {}, {}
+  for i, stages in ipairs(followers) do
+    batch.count, batch.size, bodies[i] = batch.count + stages.count, batch.size + stages.size, stages.body
+    for _, ref in ipairs(stages.refs) do fields[#fields + 1], fields[#fields + 2] = ref, '' end
+    for _, name in ipairs(stages.queues) do queues[#queues + 1] = name end
+  end
+  batch.body = table.concat(bodies)
   if family.launched == family.batches then call('RPUSH', key('launching'), family.id) end
-  add_members(family, stages)
-  for _, ref in ipairs(stages.refs) do call('HSET', key('ends:' .. family.id), ref, '') end
-  for _, name in ipairs(stages.queues) do queues[#queues + 1] = name end
+  add_members(family, batch)
+  bulk('HSET', key('ends:' .. family.id), fields)
+  return queues
 end
 
 -- A success is final, while a failure gives way to whatever a retry brings.
 local function record_ends(family, group)
-  local ends, written, fields, count, queues = key('ends:' .. family.id), {}, {}, 0, {}
+  local ends, written, fields, count, followers = key('ends:' .. family.id), {}, {}, 0, {}
   local known, retrying = call('HMGET', ends, unpack(group.names)), call('EXISTS', key('retrying:' .. family.id)) == 1
   for i, name in ipairs(group.names) do
     local child, record, old = group.children[i], group.records[i], written[name] or known[i]
@@ -55,19 +61,19 @@ local function record_ends(family, group)
       family.ended = family.ended + 1
     elseif was_open or had_failed then
       local stages = group.stages and family.phase ~= 'cancelling' and byte(record) == STAGES and group.stages[name]
-      if stages then add_stages(family, stages, queues) end
+      followers[#followers + 1] = stages or nil
       count_open(family, name, child, was_open, stages and stages.count or 0, stages)
       if had_failed or byte(record) == FAILURE then count_failed(family, name, child, byte(record) == FAILURE) end
       if retrying then call('ZREM', key('retrying:' .. family.id), name) end
     end
     if was_open or had_failed then
-      if was_open then family.open = family.open - 1 end
+      family.open = family.open - (was_open and 1 or 0)
       if #record > family.largest then family.largest = #record end
       written[name], fields[count + 1], fields[count + 2], count = record, name, record, count + 2
     end
   end
   bulk('HSET', ends, fields)
-  conclude_family(family, queues)
+  conclude_family(family, add_stages(family, followers))
 end
 
 -- A group has a family's id, and for each member its name, its child's index and its record.
@@ -88,6 +94,5 @@ define_effect('end_members', {
         for _, stages in pairs(group.stages or {}) do call('RPUSH', key('outbox:new'), stages.body) end
       end
     end
-    resume_due()
   end,
 })

@@ -8,13 +8,12 @@
 --                            a child's index, how many of its stages have not ended
 --   failed:ID    sorted set  the members that have not succeeded, by their child's index
 --   retrying:ID  sorted set  those that are to run again, until they are known to be on their way
---   families     sorted set  every family, by the millisecond since which its parent may have been deleted.
---                            That is infinite while it is suspended with no time limit
+--   families     sorted set  every family, by the millisecond from which it counts as stalled
 --   launching    list        the families that have batches to launch
 --   chores       sorted set  the families that need a search, by the millisecond from which one may be made
 -- include: keygroup, effects
 local FAMILY_KEYS = {['family:'] = 'hash', ['members:'] = 'list', ['ends:'] = 'hash', ['failed:'] = 'zset', ['retrying:'] = 'zset'}
-local FAMILY_COUNTS = {'children', 'ended', 'failed', 'open', 'unlaunched', 'batches', 'launched', 'largest', 'misses'}
+local FAMILY_COUNTS = {'children', 'ended', 'failed', 'open', 'unlaunched', 'batches', 'launched', 'largest', 'misses', 'patience', 'woken'}
 
 local families_checked, checked_ids = false, {}
 local function check_families()
@@ -56,8 +55,10 @@ local function drop_family(id)
   call('ZREM', key('chores'), id)
 end
 
-local function saw_parent(family, until_ms)
-  call('ZADD', key('families'), until_ms or whole(now_ms()), family.id)
+-- Notes that something has happened to a family, which its caller goes on to save.
+local function note_activity(family)
+  family.misses, family.patience = 0, 0
+  call('ZADD', key('families'), whole(now_ms()), family.id)
 end
 
 local function add_chore(family)
@@ -70,11 +71,12 @@ local function add_members(family, batch)
   family.open, family.unlaunched, family.batches = family.open + batch.count, family.unlaunched + batch.count, family.batches + 1
 end
 
--- The parent has no more use for its family. That stays until the members that were launched have ended.
+-- The parent has no more use for its family. That stays until the members that were launched have
+-- ended, and until a search has been made for the failed ones, which an operator may have retried.
 local function close_family(family)
-  if family.open == family.unlaunched then return drop_family(family.id) end
   if family.phase == 'cancelling' then return end
-  family.phase = 'cancelling'
+  if family.phase == 'ended' or family.open == family.unlaunched and family.failed == 0 then return drop_family(family.id) end
+  family.phase, family.misses = 'cancelling', 0
   save_family(family)
   add_chore(family)
 end

@@ -14,15 +14,15 @@ local function queue_held_until()
 end
 
 define_effect('hold', {
+  check = check_suspended,
   apply = function(holds)
     for _, hold in ipairs(holds) do
-      local left = hold.until_ms - now_ms()
-      if hold.key and left > max(0, call('PTTL', key('hold:' .. hold.key))) then
-        call('SET', key('hold:' .. hold.key), whole(left), 'PX', whole(left))
-        restrict(hold.until_ms)
-      elseif not hold.key and left > 0 then
-        local ends = tonumber(match(call('HGET', key('state'), 'hold') or '', '^%d+')) or 0
-        if ends < hold.until_ms then call('HSET', key('state'), 'hold', format('%d %d', hold.until_ms, left)) end
+      local length, ends = hold.for_ms, now_ms() + hold.for_ms
+      if hold.key and length > call('PTTL', key('hold:' .. hold.key)) then
+        call('SET', key('hold:' .. hold.key), whole(length), 'PX', whole(length))
+        restrict(ends)
+      elseif not hold.key and ends > (queue_held_until() or 0) then
+        call('HSET', key('state'), 'hold', format('%d %d', ends, length))
       end
     end
   end,

@@ -1,7 +1,8 @@
 -- Signals. A digest stands for a signal's name together with the id or ref that it is sent to.
 --
 --   signals        list  those that have been read and not yet delivered: the digest, the ref that
---                        it may be for, the microsecond at which its delivery began or 0, and the value
+--                        it may be for, the microsecond at which its delivery began or 0, and the value.
+--                        One without a value stands for an early signal that its job has yet to be given
 --   signal:DIGEST  list  those that came early: the millisecond at which each came, and its value
 -- include: suspended, effects
 local SIGNAL_LIFE = 7 * 86400e3
@@ -29,11 +30,39 @@ local function take_early(job)
   return value
 end
 
+-- The same while this call has room. Otherwise the job is suspended, and is given its signal by a later call.
+local function take_early_or_defer(job)
+  if may_resume() then
+    local value = take_early(job)
+    resume_bytes = resume_bytes - #(value or '')
+    return value
+  end
+  if call('EXISTS', key('signal:' .. job.by_ref), key('signal:' .. (job.by_id or job.by_ref))) > 0 then
+    call('LPUSH', key('signals'), job.by_ref .. ' ' .. job.ref .. ' 0 ')
+  end
+end
+
+local function awaiting_since(digest, us)
+  return digest .. format('%016d', us)
+end
+
 local function keep_early(digest, value)
   first_early(digest) -- This drops those that have expired.
   call('RPUSH', key('signal:' .. digest), whole(now_ms()) .. ' ' .. value)
   call('PEXPIRE', key('signal:' .. digest), whole(SIGNAL_LIFE))
   resume_room, resume_bytes = resume_room - 1, resume_bytes - #value
+end
+
+-- Resumes the jobs in `refs`, and those that have been waiting for a signal to their id since
+-- before a microsecond. Returns whether there was room for them all.
+local function deliver(digest, began, refs, value, is_new)
+  local last = is_new and digest .. ':' or awaiting_since(digest, began + 1) -- A colon sorts after every digit.
+  local members, before = call('ZRANGE', awaiting, '[' .. digest, '(' .. last, 'BYLEX', 'LIMIT', 0, resume_room + 1), #refs
+  for i, member in ipairs(members) do refs[before + i] = sub(member, #awaiting_since(digest, 0) + 1) end
+  if is_new and #refs == 0 then keep_early(digest, value) end
+  local count = resume(refs, value)
+  bulk('ZREM', awaiting, {unpack(members, 1, count - before)}) -- Their jobs may have been deleted by hand.
+  return count == #refs
 end
 
 -- Delivers signals in their order, as far as one call may. A signal for many jobs takes several
@@ -43,14 +72,13 @@ local function deliver_signals()
     local signal = call('LINDEX', key('signals'), 0)
     if not signal then return end
     local digest, ref, began, start = match(signal, '^(%x+) (%S+) (%d+) ()')
-    local awaiting, value, is_new = key('awaiting:' .. digest), sub(signal, start), began == '0'
-    local refs = call('ZRANGE', awaiting, '-inf', is_new and '+inf' or began, 'BYSCORE', 'LIMIT', 0, resume_room + 1)
-    if is_new and sub(call('HGET', awaited_signals, ref) or '', 1, #digest) == digest then table.insert(refs, 1, ref) end
+    local value, is_new, awaited = sub(signal, start), began == '0', call('HGET', awaited_signals, ref) or ''
+    local refs = is_new and sub(awaited, 1, #digest) == digest and {ref} or {}
     ignore_maxmemory()
-    if is_new and #refs == 0 then keep_early(digest, value) end
-    local count = resume(refs, value)
-    bulk('ZREM', awaiting, {unpack(refs, 1, count)})
-    if count < #refs then
+    if value == '' then
+      value = refs[1] and take_early({by_ref = digest, by_id = match(awaited, '^%x+ (' .. string.rep('%x', #digest) .. ')')})
+      if value then resume(refs, value) end
+    elseif not deliver(digest, tonumber(began), refs, value, is_new) then
       if is_new then call('LSET', key('signals'), 0, format('%s %s %s ', digest, ref, whole(now_us())) .. value) end
       return
     end
@@ -66,10 +94,7 @@ end
 define_effect('signal', {
   check = function(signals)
     check_signals()
-    for _, signal in ipairs(signals) do
-      expect(key('awaiting:' .. signal.digest), 'zset')
-      expect(key('signal:' .. signal.digest), 'list')
-    end
+    for _, signal in ipairs(signals) do expect(key('signal:' .. signal.digest), 'list') end
   end,
   apply = function(signals)
     for _, signal in ipairs(signals) do call('RPUSH', key('signals'), signal.digest .. ' ' .. signal.ref .. ' 0 ' .. signal.value) end

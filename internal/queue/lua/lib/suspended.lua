@@ -4,16 +4,18 @@
 --   suspended:order    sorted set  the refs, by the millisecond at which they were suspended
 --   suspended:timers   sorted set  those that have a time to resume, by that millisecond
 --   suspended:ids      sorted set  those that have an id, by its hash
---   suspended:signals  hash        for those that wait for a signal, its digest with the ref and with the id
---   awaiting:DIGEST    sorted set  the refs that wait for a signal to their id, by the microsecond
+--   suspended:signals  hash        for those that wait for a signal, its digest with the ref, and what comes before the ref in
+--   suspended:awaiting sorted set  those of them that have an id, in the order of the signal's digest with that id,
+--                                  the microsecond at which they began to wait, and the ref
 -- include: positions
 local suspended, timers, suspended_order = key('suspended'), key('suspended:timers'), key('suspended:order')
 local suspended_ids, awaited_signals = key('suspended:ids'), key('suspended:signals')
+local awaiting = key('suspended:awaiting')
 
 local suspended_checked
 local function check_suspended()
   if suspended_checked then return end
-  for _, set in ipairs({timers, suspended_order, suspended_ids}) do expect(set, 'zset') end
+  for _, set in ipairs({timers, suspended_order, suspended_ids, awaiting}) do expect(set, 'zset') end
   for _, hash in ipairs({suspended, awaited_signals, key('state')}) do expect(hash, 'hash') end
   expect(queue, 'list')
   suspended_checked = true
@@ -25,7 +27,7 @@ local function forget_suspended(refs)
   if call('EXISTS', awaited_signals) == 1 then
     for i, digests in ipairs(call('HMGET', awaited_signals, unpack(refs))) do
       local by_id = digests and match(digests, ' (%x+)$')
-      if by_id then redis.pcall('ZREM', key('awaiting:' .. by_id), refs[i]) end
+      if by_id then call('ZREM', awaiting, by_id .. refs[i]) end
     end
     call('HDEL', awaited_signals, unpack(refs))
   end
@@ -62,12 +64,25 @@ local function resume(refs, value)
   return #done
 end
 
+-- The time up to which timers count as due, or nil. A signal that was pushed in time has to be read
+-- before its wait runs out. So the state's field "barrier" notes where the queue ended at some moment,
+-- and the timers up to that moment are due once the reader has got there.
+local function due_through()
+  if call('EXISTS', awaited_signals) == 0 then return now_ms() end
+  local p = progress()
+  local last = p.front + call('LLEN', queue)
+  if p.to >= last then return now_ms() end
+  local position, at = match(call('HGET', key('state'), 'barrier') or '', '^(%S+) (%d+)$')
+  if position and p.to < tonumber(position) and tonumber(position) <= last then return nil end
+  call('HSET', key('state'), 'barrier', format('%d %d', last, now_ms()))
+  return position and p.to >= tonumber(position) and min(now_ms(), tonumber(at)) or nil
+end
+
 -- Resumes a batch of the jobs whose time has come. What is pushed to the front last runs
 -- first, so they are taken from the latest, batch after batch.
 local function resume_due()
-  if not may_resume() then return end
-  local refs = call('ZRANGE', timers, whole(now_ms()), '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, resume_room)
-  if #refs == 0 then return end
+  if not may_resume() or call('ZCOUNT', timers, '-inf', whole(now_ms())) == 0 then return end
   ignore_maxmemory()
-  resume(refs)
+  local through = due_through()
+  if through then resume(call('ZRANGE', timers, whole(through), '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, resume_room)) end
 end

@@ -21,7 +21,7 @@ define_effect('spawn', {
       local family = load_family(batch.family)
       if family.children == batch.first then
         family.parent, family.phase = batch.parent, 'spawning'
-        saw_parent(family)
+        note_activity(family)
         add_members(family, batch)
         family.children = family.children + batch.count
         save_family(family, batch.queues)
@@ -43,8 +43,9 @@ local function wait_for_family(job)
   end
   if not family.phase then return false end
   local waits = family.phase == 'retrying' or family.phase == 'waiting' and family.open > 0
+  family.woken = waits and 0 or 1
+  note_activity(family)
   save_family(family)
-  saw_parent(family, waits and (job.until_ms and whole(job.until_ms) or '+inf'))
   return waits
 end
 
@@ -54,25 +55,23 @@ local function store_suspended(job)
     call('HSET', suspended, job.ref, job.entry)
   end
   call('ZADD', suspended_order, whole(now_ms()), job.ref)
-  if job.until_ms then call('ZADD', timers, whole(job.until_ms), job.ref) end
+  if job.for_ms then call('ZADD', timers, whole(now_ms() + job.for_ms), job.ref) end
   if job.id_hash then call('ZADD', suspended_ids, job.id_hash, job.ref) end
-  if job.by_ref then call('HSET', awaited_signals, job.ref, job.by_ref .. ' ' .. (job.by_id or '')) end
-  if job.by_id then call('ZADD', key('awaiting:' .. job.by_id), whole(now_us()), job.ref) end
+  if not job.by_ref then return end
+  local by_id = job.by_id and awaiting_since(job.by_id, now_us()) or ''
+  call('HSET', awaited_signals, job.ref, job.by_ref .. ' ' .. by_id)
+  if job.by_id then call('ZADD', awaiting, 0, by_id .. job.ref) end
 end
 
 define_effect('suspend', {
   check = function(jobs)
-    check_suspended()
+    check_signals()
     check_each_family(jobs)
-    for _, job in ipairs(jobs) do
-      if job.by_id then expect(key('awaiting:' .. job.by_id), 'zset') end
-    end
   end,
   apply = function(jobs)
     local ready = {}
     for _, job in ipairs(jobs) do
-      if job.for_ms then job.until_ms = max(job.until_ms, now_ms() + job.for_ms + 1) end
-      local value = job.by_ref and take_early(job)
+      local value = job.by_ref and take_early_or_defer(job)
       if value or job.family and not wait_for_family(job) then
         table.insert(ready, 1, value and with_signal(job.entry, value) or job.entry)
       else
