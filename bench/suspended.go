@@ -111,7 +111,7 @@ func suspendedRow(l *lab) {
 	for _, c := range sides {
 		const ownInfos = 2
 		commands, scans := c.store.commands()
-		c.commands, c.scans = (commands-c.commands-ownInfos)/seconds, (scans-c.scans)/seconds
+		c.commands = (commands + scans - c.commands - c.scans - ownInfos) / seconds
 		if left := c.store.suspended(); left != c.jobs {
 			l.Fatalf("%d of %d jobs are still suspended", left, c.jobs)
 		}
@@ -120,8 +120,7 @@ func suspendedRow(l *lab) {
 
 	l.report.figure("A queue with no suspended job", " commands/s", idle.commands, none, none)
 	l.report.figure("One suspended job", " commands/s", one.commands, atMost(10), none)
-	l.report.figure(name+", apart from the reaper's SCAN", " commands/s", many.commands, atMost(10), none)
+	l.report.figure(name, " commands/s", many.commands, atMost(10), none)
 	l.report.figure(name+", against one", "×", many.commands/one.commands, atMost(1.1), none)
-	l.report.figure(name+", the reaper's SCAN", " commands/s", many.scans, none, none)
 	l.report.figure(name+", Redis's memory for each", " B", (many.store.number("memory", "used_memory")-memory)/float64(many.jobs), none, none)
 }

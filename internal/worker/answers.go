@@ -53,7 +53,6 @@ func suspend(a *attempt, now time.Time) queue.Settlement {
 	s.Add(queue.CloseFamilyOf(j)...)
 	j.Suspend(wait)
 
-	var effect queue.Suspend
 	switch {
 	case answer.Children:
 		count := 0
@@ -61,19 +60,14 @@ func suspend(a *attempt, now time.Time) queue.Settlement {
 			count = r.spawner.Count()
 			s.Add(queue.Spawn(j, wait.Family, append(r.batches, r.spawner.Flush()...))...)
 		}
-		effect = queue.SuspendParent(j, count, cmp.Or(answer.OnChildFailure, j.OnChildFailure))
+		s.Add(queue.SuspendParent(j, count, cmp.Or(answer.OnChildFailure, j.OnChildFailure)))
+		return s
 	case answer.Hold == handler.HoldQueue:
 		s.Add(queue.Hold{For: queue.WaitLength(&wait)})
 	case answer.Hold == handler.HoldKey:
 		s.Add(queue.Hold{Key: &j.Key, For: queue.WaitLength(&wait)})
 	}
-	if !answer.Children {
-		effect = queue.SuspendJob(j)
-	}
-	if answer.For != nil {
-		effect.For = answer.For.Milliseconds()
-	}
-	s.Add(effect)
+	s.Add(queue.SuspendJob(j))
 	return s
 }
 

@@ -116,7 +116,7 @@ var sabotages = []sabotage{
 	{"workflows: a failure is not counted", "queue/lua/lib/ends.lua", "family.open - (was_open", "family.open - (was_open and byte(record) ~= 33", rowUnfinished},
 	{"workflows: an early signal is dropped", "queue/lua/lib/signals.lua", "then keep_early(digest, value)", "then", rowUnfinished},
 	{"workflows: an early signal is not used up", "queue/lua/lib/signals.lua", "if value then call('LTRIM'", "if false then call('LTRIM'", rowWrongResume},
-	{"workflows: a sleep is cut short", "queue/lua/lib/workflow.lua", "timers, whole(job.until_ms)", "timers, whole(job.until_ms - 500)", rowResumedEarly},
+	{"workflows: a sleep is cut short", "queue/lua/lib/workflow.lua", "now_ms() + job.for_ms", "now_ms() + job.for_ms - 500", rowResumedEarly},
 	{"workflows: a checkpoint is not stored", "queue/lua/lib/workflow.lua", "call('LSET', key('processing:' .. args.owner), whole(claim.index), claim.entry)", "", rowOlderState},
 	{"workflows: children start when spawned", "queue/lua/lib/workflow.lua", "add_members(family, batch)",
 		"add_members(family, batch) call('RPUSH', key('outbox:new'), batch.body)", rowUnasked},
