@@ -30,16 +30,16 @@ func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
 	switch q := c.Queues[name]; {
 	case q.URL != "":
 		return handlerSpec{name, webhookSpec{
-			webhook.Options{Queue: name, URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope}, q.TLS.Digest(),
+			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope}, q.TLS.Digest(),
 		}}
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
-			Queue: name, Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q),
+			Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q),
 			Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter,
 		}}
 	default:
 		return handlerSpec{name, command.Options{
-			Queue: name, Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q), Envelope: q.Envelope,
+			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q), Envelope: q.Envelope,
 		}}
 	}
 }

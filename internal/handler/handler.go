@@ -14,7 +14,7 @@ const (
 	MaxError  = 4 << 10 // the last bytes of an error
 )
 
-// Handler runs the jobs of one queue. Its methods are safe for concurrent use,
+// Handler runs the jobs of one queue, or of one pool. Its methods are safe for concurrent use,
 // and all but Close return without waiting for a job, a pipe or the network.
 type Handler interface {
 	// Room is how many more tasks could begin at once. The worker also applies
@@ -52,6 +52,8 @@ type Listener interface {
 
 // Task is one attempt at a job.
 type Task struct {
+	// Queue is the job's. A pool's handler has those of several.
+	Queue string
 	// Job is read-only to the handler. The attempt's number is Job.Attempts+1.
 	Job *job.Job
 	// Deadline is when the attempt times out, by this host's clock.

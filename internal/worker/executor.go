@@ -75,7 +75,7 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	e.mu.Lock()
 	for _, a := range attempts {
 		a.started, a.handler, e.active[&a.Task] = now, e.handler, a
-		a.Reporter, a.reports = a, &e.reports
+		a.Queue, a.Reporter, a.reports = policy.Queue, a, &e.reports
 		a.Deadline = now.Add(policy.timeout(a.Job))
 		e.tasks = append(e.tasks, &a.Task)
 	}

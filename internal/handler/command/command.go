@@ -32,7 +32,6 @@ const (
 
 // Options configures a Handler.
 type Options struct {
-	Queue string
 	// Argv is `sh -c STRING` for a command given as a string. A relative program starts at Dir.
 	Argv []string
 	Dir  string
@@ -61,7 +60,7 @@ func New(opts Options, l handler.Listener) *Handler {
 }
 
 func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
-	envelope := handler.Envelope{Queue: h.opts.Queue, Job: task.Job}
+	envelope := handler.Envelope{Queue: task.Queue, Job: task.Job}
 	variables, size, err := jobVariables(envelope)
 	if err != nil {
 		return handler.Failure(handler.Rejected, err.Error(), "")

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 func open(t testing.TB, dir string, argv ...string) (*Handler, *handlertest.Listener) {
 	l := handlertest.NewListener()
 	h := New(Options{
-		Queue: "docs", Argv: argv, Dir: dir, Env: []string{"PATH=" + os.Getenv("PATH"), "JOBD_KEY=stale", "MODE=slow", "MODE=fast"},
+		Argv: argv, Dir: dir, Env: []string{"PATH=" + os.Getenv("PATH"), "JOBD_KEY=stale", "MODE=slow", "MODE=fast"},
 		KillGrace: 50 * time.Millisecond, Supervisor: handlertest.Supervisor(t),
 	}, l)
 	t.Cleanup(h.Close)
@@ -45,7 +45,7 @@ func TestPayloadAndVariables(t *testing.T) {
 	j := handlertest.Job("1")
 	j.Type, j.Attempts, j.Meta = "$(id) é", 2, map[string]string{"b": "\x00", "a": "1"}
 	got := run(t, `printf '%s|' "$JOBD_ID" "$JOBD_REF" "$JOBD_QUEUE" "$JOBD_TYPE" "$JOBD_KEY" "$JOBD_ATTEMPT" "$JOBD_META" "$MODE" "$HOME"`, j)
-	assert.Equal(t, `ref1|ref1|docs|$(id) é||3|{"a":"1","b":"\u0000"}|fast||`, string(got.Output))
+	assert.Equal(t, `ref1|ref1|q|$(id) é||3|{"a":"1","b":"\u0000"}|fast||`, string(got.Output))
 }
 
 func TestRepeatSaysSo(t *testing.T) {

@@ -82,7 +82,7 @@ func (l *Listener) Begin(t testing.TB, h handler.Handler, j *job.Job) *handler.T
 func (l *Listener) BeginWith(t testing.TB, h handler.Handler, j *job.Job, r *Reporter) *handler.Task {
 	t.Helper()
 	l.AwaitRoom(t, h, 1)
-	task := &handler.Task{Job: j, Reporter: r}
+	task := &handler.Task{Queue: Queue, Job: j, Reporter: r}
 	h.Start([]*handler.Task{task})
 	return task
 }
@@ -100,7 +100,7 @@ func (l *Listener) Bench(b *testing.B, h handler.Handler, slots int) {
 	l.AwaitRoom(b, h, slots)
 	free := make([]*handler.Task, slots)
 	for i := range free {
-		free[i] = &handler.Task{Job: Job(Payload)}
+		free[i] = &handler.Task{Queue: Queue, Job: Job(Payload)}
 	}
 	b.ResetTimer()
 	for started, done := 0, 0; done < b.N; {
@@ -150,3 +150,6 @@ func Alive(t testing.TB, pid string) bool {
 	state, _ := exec.CommandContext(t.Context(), "ps", "-o", "stat=", "-p", pid).Output()
 	return len(state) > 0 && !strings.Contains(string(state), "Z")
 }
+
+// Queue is the queue of every task.
+const Queue = "q"

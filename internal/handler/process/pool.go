@@ -21,7 +21,6 @@ const (
 
 // Options configures a Handler.
 type Options struct {
-	Queue string
 	// Argv is `sh -c STRING` for a worker given as a string. A relative program starts at Dir.
 	Argv []string
 	Dir  string

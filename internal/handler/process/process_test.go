@@ -59,7 +59,7 @@ func open(t testing.TB, opts Options, script string) rig {
 	if script != "" {
 		opts.Argv, opts.Dir = []string{"sh", "-c", prelude + script}, t.TempDir()
 	}
-	opts.Queue, opts.Env, opts.KillGrace = "thumbs", os.Environ(), 200*time.Millisecond
+	opts.Env, opts.KillGrace = os.Environ(), 200*time.Millisecond
 	opts.Supervisor, opts.Log = handlertest.Supervisor(t), zap.New(core)
 	r := rig{Listener: handlertest.NewListener(), dir: opts.Dir, logs: logs}
 	r.h = New(opts, r.Listener)
@@ -100,7 +100,7 @@ func TestJobLine(t *testing.T) {
 	r := openEcho(t, 1)
 	j := handlertest.Job(handlertest.Payload)
 	j.ID, j.Type, j.Attempts, j.Meta = "a\nb", "t", 1, map[string]string{"k": "v"}
-	assert.Equal(t, `{"seq":1,"id":"a\nb","ref":"ref1","queue":"thumbs","type":"t","key":"","attempt":2,"meta":{"k":"v"},"payload":`+
+	assert.Equal(t, `{"seq":1,"id":"a\nb","ref":"ref1","queue":"q","type":"t","key":"","attempt":2,"meta":{"k":"v"},"payload":`+
 		handlertest.Payload+"}", string(r.Run(t, r.h, j).Output))
 }
 

@@ -152,7 +152,7 @@ func (w *worker) assign(task *handler.Task) (seq uint64) {
 		w.sharedThrough = w.lastSeq
 	}
 	w.pending[w.lastSeq] = attempt{task: task, offset: w.queued}
-	w.send(handler.Envelope{Queue: w.pool.opts.Queue, Job: task.Job}.AppendLine(w.outbox, w.lastSeq))
+	w.send(handler.Envelope{Queue: task.Queue, Job: task.Job}.AppendLine(w.outbox, w.lastSeq))
 	return w.lastSeq
 }
 

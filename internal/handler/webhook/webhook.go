@@ -26,8 +26,8 @@ var (
 
 // Options configures a Handler.
 type Options struct {
-	Queue, URL string
-	Headers    map[string]string
+	URL     string
+	Headers map[string]string
 	// Secrets each sign every request. One is whsec_ and base64, or else the key itself.
 	Secrets []string
 	TLS     tlsfiles.Settings
@@ -40,7 +40,6 @@ type Options struct {
 // follow redirects and put the URL in its errors.
 type Handler struct {
 	*handler.Each
-	queue     string
 	endpoint  *endpoint
 	connector *connector
 	pool      pool
@@ -57,7 +56,7 @@ func New(opts Options, l handler.Listener) (*Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Handler{queue: opts.Queue, endpoint: endpoint, connector: connector, log: cmp.Or(opts.Log, zap.NewNop())}
+	h := &Handler{endpoint: endpoint, connector: connector, log: cmp.Or(opts.Log, zap.NewNop())}
 	h.Each = handler.NewEach(h.post, l)
 	return h, nil
 }
@@ -157,7 +156,7 @@ func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler
 	}
 	defer hangUp()
 	traced := httptrace.WithClientTrace(lifetime, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
-	message, err := h.endpoint.request(traced, handler.Envelope{Queue: h.queue, Job: task.Job, Resent: r.resent}, task.Deadline)
+	message, err := h.endpoint.request(traced, handler.Envelope{Queue: task.Queue, Job: task.Job, Resent: r.resent}, task.Deadline)
 	if err != nil {
 		_ = conn.Close()
 		return h.failure(handler.Failed, err.Error()), nil

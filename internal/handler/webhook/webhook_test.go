@@ -23,7 +23,6 @@ import (
 
 func open(t testing.TB, opts Options) (*Handler, *handlertest.Listener) {
 	l := handlertest.NewListener()
-	opts.Queue = "emails"
 	h, err := New(opts, l)
 	require.NoError(t, err)
 	t.Cleanup(h.Close)
@@ -59,7 +58,7 @@ func TestRequest(t *testing.T) {
 		mac := hmac.New(sha256.New, []byte("the key"))
 		_, _ = fmt.Fprintf(mac, "ref1.%s.%s", got.Get("Webhook-Timestamp"), handlertest.Payload)
 		for name, want := range map[string]string{
-			"Jobd-Id": "a%0D%0AX: %C3%A9%25", "Jobd-Ref": "ref1", "Jobd-Queue": "emails", "Jobd-Key": "%20a b%20",
+			"Jobd-Id": "a%0D%0AX: %C3%A9%25", "Jobd-Ref": "ref1", "Jobd-Queue": handlertest.Queue, "Jobd-Key": "%20a b%20",
 			"Jobd-Attempt": "1", "Jobd-Meta": `{"k":"v"}`, "Authorization": "Bearer x", "Content-Type": "application/json",
 			"Webhook-Id": "ref1", "Webhook-Signature": "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)),
 		} {
