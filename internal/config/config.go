@@ -10,6 +10,7 @@ import (
 	"jobd/internal/limit/ratelimit"
 	"jobd/internal/store/redisconn"
 	"jobd/internal/tlsfiles"
+	"jobd/internal/web/auth"
 )
 
 // RedisEmbedded is the value of Config.Redis that asks for a private Redis.
@@ -42,6 +43,7 @@ type Config struct {
 	Listen        string
 	PublicURL     string // without a final slash; empty if browsers use Listen
 	Token         string // empty for the one that Redis keeps
+	Tokens        []auth.ScopedToken
 	Lease         time.Duration
 	ReapInterval  time.Duration
 	ShutdownGrace time.Duration

@@ -26,10 +26,12 @@ const (
 // webOptions describes the HTTP side. Its long requests end with stopping.
 func (d *daemon) webOptions(stopping context.Context) web.Options {
 	return web.Options{
-		Metrics: d.metrics.Handler(), Ready: d.ready, Fleet: Fleet(d.store.ForRequests(), d.current.Load), Guard: auth.New(d.token, d.Log),
+		Metrics: d.metrics.Handler(), Ready: d.ready, Fleet: Fleet(d.store.ForRequests(), d.current.Load), Guard: auth.New(d.token, d.scopedTokens, d.Log),
 		Findings: d.checkup(), Version: d.Version, Stopping: stopping, Log: d.Log,
 	}
 }
+
+func (d *daemon) scopedTokens() []auth.ScopedToken { return d.current.Load().Tokens }
 
 // syncToken logs a lasting failure once. The lease already reports an outage.
 func (d *daemon) syncToken(ctx context.Context) {

@@ -49,17 +49,27 @@ func notAList(value []byte) error {
 	return fmt.Errorf(`%s is not a list of jobs: write [{"payload":…},…]`, show(value))
 }
 
-// eachChild parses the jobs of a list that has been scanned, one at a time.
-func eachChild(list []byte, stage int, visit func(child *Job, entry []byte) error) error {
+// eachEntry visits the elements of a list that has been scanned.
+func eachEntry(list []byte, visit func(entry []byte) error) error {
 	s := scanner{data: list, pos: 1}
-	for n := 0; !s.next(']'); n++ {
+	for !s.next(']') {
 		s.take(',')
 		s.space()
 		start := s.pos
 		if err := s.value(0); err != nil {
 			return err
 		}
-		entry := list[start:s.pos]
+		if err := visit(list[start:s.pos]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachChild parses the jobs of a list that has been scanned, one at a time.
+func eachChild(list []byte, stage int, visit func(child *Job, entry []byte) error) error {
+	n := 0
+	return eachEntry(list, func(entry []byte) error {
 		child, err := parseChild(entry, stage)
 		if err == nil {
 			err = visit(child, entry)
@@ -67,8 +77,9 @@ func eachChild(list []byte, stage int, visit func(child *Job, entry []byte) erro
 		if err != nil {
 			return fmt.Errorf("the child at index %d: %w", n, err)
 		}
-	}
-	return nil
+		n++
+		return nil
+	})
 }
 
 func parseChild(entry []byte, stage int) (*Job, error) {

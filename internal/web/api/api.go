@@ -45,6 +45,7 @@ const (
 
 type route struct {
 	method, path string
+	need         need
 	// params is the query parameters that it takes, with spaces between.
 	params string
 	pace   pace
@@ -61,43 +62,43 @@ func (rt route) takesBody() bool {
 const filters = "id type key error grep since group digest limit"
 
 var routes = []route{
-	{"GET", "/openapi.yaml", "", quick, (*server).describe},
-	{"GET", "/stats", "", quick, (*server).stats},
-	{"GET", "/events", "queue event id type key since", own, (*server).events},
+	{"GET", "/openapi.yaml", anyToken, "", quick, (*server).describe},
+	{"GET", "/stats", onSome(auth.Read), "", quick, (*server).stats},
+	{"GET", "/events", onSome(auth.Read), "queue event id type key since", own, (*server).events},
 
-	{"GET", "/queues/{queue}", "", quick, (*server).status},
-	{"POST", "/queues/{queue}/pause", "", quick, (*server).pause},
-	{"POST", "/queues/{queue}/resume", "", quick, (*server).resume},
-	{"GET", "/queues/{queue}/rankings", "day limit key type", quick, (*server).rankings},
-	{"GET", "/queues/{queue}/history", "window", quick, (*server).history},
-	{"DELETE", "/queues/{queue}/cache", "value key all", scan, (*server).dropCache},
+	{"GET", "/queues/{queue}", onQueue(auth.Read), "", quick, (*server).status},
+	{"POST", "/queues/{queue}/pause", onQueue(auth.Operate), "", quick, (*server).pause},
+	{"POST", "/queues/{queue}/resume", onQueue(auth.Operate), "", quick, (*server).resume},
+	{"GET", "/queues/{queue}/rankings", onQueue(auth.Read), "day limit key type", quick, (*server).rankings},
+	{"GET", "/queues/{queue}/history", onQueue(auth.Read), "window", quick, (*server).history},
+	{"DELETE", "/queues/{queue}/cache", onQueue(auth.Operate), "value key all", scan, (*server).dropCache},
 
-	{"POST", "/queues/{queue}/jobs", "wait", own, (*server).enqueue},
-	{"GET", "/queues/{queue}/jobs", filters + " state offset", scan, (*server).listJobs},
-	{"GET", "/queues/{queue}/jobs/{id}", "", scan, (*server).showByPath},
-	{"PATCH", "/queues/{queue}/jobs/{id}", "state", scan, (*server).editJob},
-	{"GET", "/queues/{queue}/jobs/{id}/children", "offset limit", scan, (*server).children},
-	{"POST", "/queues/{queue}/jobs/{id}/signals/{name}", "", own, (*server).signal},
-	{"GET", "/queues/{queue}/job", "id", scan, (*server).showByQuery},
-	{"POST", "/queues/{queue}/cancel", filters + " state all", scan, (*server).cancel},
-	{"POST", "/queues/{queue}/run", filters + " all", scan, (*server).runNow},
-	{"POST", "/queues/{queue}/requeue", filters + " all", scan, (*server).requeue},
-	{"POST", "/queues/{queue}/purge", filters + " state all", scan, (*server).purge},
+	{"POST", "/queues/{queue}/jobs", onQueue(auth.Enqueue), "wait", own, (*server).enqueue},
+	{"GET", "/queues/{queue}/jobs", onQueue(auth.Read), filters + " state offset", scan, (*server).listJobs},
+	{"GET", "/queues/{queue}/jobs/{id}", onQueue(auth.Read), "", scan, (*server).showByPath},
+	{"PATCH", "/queues/{queue}/jobs/{id}", onQueue(auth.Operate), "state", scan, (*server).editJob},
+	{"GET", "/queues/{queue}/jobs/{id}/children", onQueue(auth.Read), "offset limit", scan, (*server).children},
+	{"POST", "/queues/{queue}/jobs/{id}/signals/{name}", onQueue(auth.Enqueue), "", own, (*server).signal},
+	{"GET", "/queues/{queue}/job", onQueue(auth.Read), "id", scan, (*server).showByQuery},
+	{"POST", "/queues/{queue}/cancel", onQueue(auth.Operate), filters + " state all", scan, (*server).cancel},
+	{"POST", "/queues/{queue}/run", onQueue(auth.Operate), filters + " all", scan, (*server).runNow},
+	{"POST", "/queues/{queue}/requeue", onQueue(auth.Operate), filters + " all", scan, (*server).requeue},
+	{"POST", "/queues/{queue}/purge", onQueue(auth.Operate), filters + " state all", scan, (*server).purge},
 
-	{"GET", "/queues/{queue}/dead", filters + " offset", scan, (*server).listDead},
-	{"GET", "/queues/{queue}/dead/groups", filters, scan, (*server).groupDead},
-	{"POST", "/queues/{queue}/dead/retry", filters + " all spread", scan, (*server).retryDead},
-	{"DELETE", "/queues/{queue}/dead", filters + " all", scan, (*server).deleteDead},
+	{"GET", "/queues/{queue}/dead", onQueue(auth.Read), filters + " offset", scan, (*server).listDead},
+	{"GET", "/queues/{queue}/dead/groups", onQueue(auth.Read), filters, scan, (*server).groupDead},
+	{"POST", "/queues/{queue}/dead/retry", onQueue(auth.Operate), filters + " all spread", scan, (*server).retryDead},
+	{"DELETE", "/queues/{queue}/dead", onQueue(auth.Operate), filters + " all", scan, (*server).deleteDead},
 
-	{"GET", "/cron", "search after limit", quick, (*server).listCron},
-	{"GET", "/cron/{name}", "", quick, (*server).showCron},
-	{"PUT", "/cron/{name}", "", quick, (*server).setCron},
-	{"DELETE", "/cron/{name}", "", quick, (*server).deleteCron},
-	{"POST", "/cron/{name}/run", "", quick, (*server).runCron},
+	{"GET", "/cron", onFleet(auth.Read), "search after limit", quick, (*server).listCron},
+	{"GET", "/cron/{name}", onFleet(auth.Read), "", quick, (*server).showCron},
+	{"PUT", "/cron/{name}", onFleet(auth.Operate), "", quick, (*server).setCron},
+	{"DELETE", "/cron/{name}", onFleet(auth.Operate), "", quick, (*server).deleteCron},
+	{"POST", "/cron/{name}/run", onFleet(auth.Operate), "", quick, (*server).runCron},
 
-	{"GET", "/limits/{name}", "rate", quick, (*server).peekLimit},
-	{"POST", "/limits/{name}", "rate wait", own, (*server).takeLimit},
-	{"DELETE", "/limits/{name}", "", quick, (*server).resetLimit},
+	{"GET", "/limits/{name}", onFleet(auth.Read), "rate", quick, (*server).peekLimit},
+	{"POST", "/limits/{name}", onFleet(auth.Operate), "rate wait", own, (*server).takeLimit},
+	{"DELETE", "/limits/{name}", onFleet(auth.Operate), "", quick, (*server).resetLimit},
 }
 
 // New returns the handler for every path under /api/.

@@ -15,6 +15,7 @@ import (
 	"jobd/internal/job"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/web/auth"
 )
 
 // repeatable parameters may be given more than once, and then any value will do.
@@ -23,18 +24,23 @@ var repeatable = []string{"id", "state", "queue", "event"}
 // call is one request. Its readers of parameters keep their first mistake in bad,
 // which a handler checks before it acts.
 type call struct {
-	ctx   context.Context
-	w     http.ResponseWriter
-	r     *http.Request
-	q     *queue.Queue // if the path names one
-	now   time.Time
-	query url.Values
-	bad   error
+	ctx    context.Context
+	w      http.ResponseWriter
+	r      *http.Request
+	caller auth.Caller
+	q      *queue.Queue // if the path names one
+	now    time.Time
+	query  url.Values
+	bad    error
 }
 
 // newCall refuses whatever the route would ignore: a filter that is dropped in silence widens a deletion.
 func (s *server) newCall(rt route, w http.ResponseWriter, r *http.Request) (*call, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
+	c := &call{ctx: r.Context(), w: w, r: r, caller: auth.CallerOf(r), now: s.Fleet.Store.Now(), query: query}
+	if err := rt.need.check(c); err != nil {
+		return nil, err
+	}
 	if err != nil {
 		return nil, invalid("the query cannot be read (%v): percent-encode its values", err)
 	}
@@ -58,7 +64,6 @@ func (s *server) newCall(rt route, w http.ResponseWriter, r *http.Request) (*cal
 			return nil, invalid("this route takes no body: put its parameters in the query")
 		}
 	}
-	c := &call{ctx: r.Context(), w: w, r: r, now: s.Fleet.Store.Now(), query: query}
 	if name := r.PathValue("queue"); name != "" {
 		if err := job.CheckQueueName(name); err != nil {
 			return nil, invalid("%v", err)

@@ -50,6 +50,10 @@ func explain(err error) *failure {
 	}
 	const unavailable = http.StatusServiceUnavailable
 	switch {
+	case errors.Is(err, auth.ErrForbidden):
+		return failf(http.StatusForbidden, "forbidden", "%v", err)
+	case errors.Is(err, auth.ErrRevoked):
+		return failf(http.StatusUnauthorized, "unauthorized", "%v", err)
 	case errors.Is(err, admin.ErrOverlap):
 		return failf(http.StatusConflict, "overlap", "%v", err)
 	case errors.Is(err, admin.ErrNoCron):

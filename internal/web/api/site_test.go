@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -34,12 +35,14 @@ type site struct {
 	handler http.Handler
 	url     string
 	stop    func()
+	tokens  atomic.Pointer[[]auth.ScopedToken]
 	file    []*cron.Entry
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	s := &site{t: t, redis: redistest.Start(t)}
+	s.tokens.Store(new([]auth.ScopedToken))
 	db := queuetest.Open(t, s.redis.URL, "")
 	stopping, stop := context.WithCancel(t.Context())
 	s.handler = New(Options{
@@ -50,7 +53,7 @@ func newSite(t *testing.T) *site {
 
 			ParseSchedule: config.ParseSchedule,
 		},
-		Guard: auth.New(auth.NewKeeper(db, token), zap.NewNop()), Stopping: stopping,
+		Guard: auth.New(auth.NewKeeper(db, token), func() []auth.ScopedToken { return *s.tokens.Load() }, zap.NewNop()), Stopping: stopping,
 	})
 	server := httptest.NewServer(s.handler)
 	t.Cleanup(server.Close)

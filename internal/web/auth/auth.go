@@ -42,13 +42,14 @@ type Source interface {
 // Guard checks credentials, and limits how fast a client may get them wrong.
 type Guard struct {
 	source  Source
+	scoped  func() []ScopedToken
 	log     *zap.Logger
 	limiter *limiter
 }
 
-// New returns a guard that reads the token anew for each request.
-func New(source Source, log *zap.Logger) *Guard {
-	return &Guard{source: source, log: log, limiter: newLimiter()}
+// New returns a guard that reads the tokens anew for each request.
+func New(source Source, scoped func() []ScopedToken, log *zap.Logger) *Guard {
+	return &Guard{source: source, scoped: scoped, log: log, limiter: newLimiter()}
 }
 
 type refusalKey struct{}
@@ -62,6 +63,8 @@ func Refusal(r *http.Request) error {
 // Status is the HTTP status for a refusal.
 func Status(err error) int {
 	switch {
+	case errors.Is(err, ErrForbidden):
+		return http.StatusForbidden
 	case errors.Is(err, ErrTooMany):
 		return http.StatusTooManyRequests
 	case errors.Is(err, ErrNoToken), errors.Is(err, ErrNoRedis), errors.Is(err, ErrLogoutPending):
@@ -70,11 +73,28 @@ func Status(err error) int {
 	return http.StatusUnauthorized
 }
 
-// Require passes a request with the token or a session to next, and any other to deny,
+// Require passes a request with a token or a session to next, and any other to deny,
 // which writes the answer. With ErrTooMany, Retry-After is already set.
 func (g *Guard) Require(next, deny http.Handler) http.Handler {
+	return g.require(next, deny, func(Caller) error { return nil })
+}
+
+// RequireDashboard is Require for pages, which do not ask what their caller may do.
+func (g *Guard) RequireDashboard(next, deny http.Handler) http.Handler {
+	return g.require(next, deny, func(c Caller) error {
+		t, _ := c.scope()
+		return t.checkDashboard()
+	})
+}
+
+func (g *Guard) require(next, deny http.Handler, admit func(Caller) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch session, err := g.check(w, r); {
+		caller, session, err := g.check(w, r)
+		if err == nil {
+			err = admit(caller)
+			r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
+		}
+		switch {
 		case err != nil:
 			deny.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, err)))
 		case session != "":
@@ -85,18 +105,18 @@ func (g *Guard) Require(next, deny http.Handler) http.Handler {
 	})
 }
 
-// check returns the id of the session that lets the request in, or "" if the token does.
-func (g *Guard) check(w http.ResponseWriter, r *http.Request) (session string, err error) {
+// check returns the id of the session that lets the request in, or "" if a token does.
+func (g *Guard) check(w http.ResponseWriter, r *http.Request) (_ Caller, session string, err error) {
 	// Any other scheme is meant for a proxy in front.
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if bearer = strings.TrimSpace(bearer); bearer == "" || !strings.EqualFold(scheme, "Bearer") {
 		return g.checkSession(w, r)
 	}
-	token := g.source.Token()
-	if token == "" {
-		return "", ErrNoToken
+	t, right := g.find(bearer)
+	if !right && g.source.Token() == "" {
+		return Caller{}, "", ErrNoToken
 	}
-	return "", g.judge(w, r, attempt{right: equal(bearer, token), kind: byBearer})
+	return Caller{g, t.Name, bearer}, "", g.judge(w, r, attempt{right: right, kind: byBearer, secret: bearer})
 }
 
 func (g *Guard) judge(w http.ResponseWriter, r *http.Request, a attempt) error {

@@ -26,7 +26,7 @@ type door struct {
 
 func newDoor(t *testing.T) *door {
 	d := &door{t: t, token: token, now: time.Unix(1_800_000_000, 0)}
-	d.Guard = New(d, zap.NewNop())
+	d.Guard = New(d, func() []ScopedToken { return nil }, zap.NewNop())
 	return d
 }
 

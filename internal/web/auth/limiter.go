@@ -63,20 +63,22 @@ type attempt struct {
 	client client
 	kind   kind
 	right  bool
-	cookie string // the one that was sent or, byForm, the one that would be set
+	secret string // the token or the cookie that was sent or, byForm, the cookie that would be set
 }
 
-// identity is what is remembered of an attempt: a cookie, or the client that had the token.
+// identity is what is remembered of an attempt: a cookie, or a token and the client that had it.
+// Using one token must not earn a client free guesses at another.
 type identity struct {
 	client client
-	cookie [sha256.Size]byte
+	secret [sha256.Size]byte
 }
 
 func (a attempt) identity() identity {
+	id := identity{secret: sha256.Sum256([]byte(a.secret))}
 	if a.kind == byBearer {
-		return identity{client: a.client}
+		id.client = a.client
 	}
-	return identity{cookie: sha256.Sum256([]byte(a.cookie))}
+	return id
 }
 
 // limiter counts failures. Once a client has had its share, a right guess is refused

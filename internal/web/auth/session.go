@@ -41,35 +41,36 @@ func (g *Guard) cookies(r *http.Request) []string {
 	return values[:min(len(values), maxCookies)]
 }
 
-// checkSession returns the id of the request's live session.
-func (g *Guard) checkSession(w http.ResponseWriter, r *http.Request) (string, error) {
+// checkSession returns the request's live session: whose it is, and its id.
+func (g *Guard) checkSession(w http.ResponseWriter, r *http.Request) (Caller, string, error) {
 	cookies, token := g.cookies(r), g.source.Token()
 	switch {
 	case len(r.Cookies()) > 0 && (token == "" || g.cookieName() == ""):
-		return "", ErrNoToken
+		return Caller{}, "", ErrNoToken
 	case len(cookies) == 0:
-		return "", ErrMissing
+		return Caller{}, "", ErrMissing
 	}
 	signed := false
 	for _, cookie := range cookies {
-		if !verify(token, forSession, cookie, g.source.Now()) {
+		t, valid := g.signer(cookie)
+		if !valid {
 			continue
 		}
 		signed = true
-		if err := g.judge(w, r, attempt{right: true, kind: byCookie, cookie: cookie}); err != nil {
-			return "", err
+		if err := g.judge(w, r, attempt{right: true, kind: byCookie, secret: cookie}); err != nil {
+			return Caller{}, "", err
 		}
 		switch live, err := g.isLive(r.Context(), nonce(cookie)); {
 		case err != nil:
-			return "", fmt.Errorf("%w: %w", ErrNoRedis, err)
+			return Caller{}, "", fmt.Errorf("%w: %w", ErrNoRedis, err)
 		case live:
-			return nonce(cookie), nil
+			return Caller{g, t.Name, t.Secret}, nonce(cookie), nil
 		}
 	}
 	if signed {
-		return "", ErrEnded
+		return Caller{}, "", ErrEnded
 	}
-	return "", g.judge(w, r, attempt{kind: byCookie, cookie: strings.Join(cookies, ";")})
+	return Caller{}, "", g.judge(w, r, attempt{kind: byCookie, secret: strings.Join(cookies, ";")})
 }
 
 func (g *Guard) isLive(ctx context.Context, session string) (bool, error) {
@@ -97,7 +98,7 @@ func (g *Guard) serveDuring(session string, next http.Handler, w http.ResponseWr
 	next.ServeHTTP(w, r.WithContext(ctx))
 }
 
-// Login starts a session if secret is the token or a LoginCode. It fails with ErrWrong,
+// Login starts a session if secret is a LoginCode, or a token for the dashboard. It fails with ErrWrong, ErrForbidden,
 // ErrTooMany, ErrNoToken or ErrNoRedis.
 //
 // The cookie has no Path, so a browser keeps it for the folder of this request's URL,
@@ -111,9 +112,15 @@ func (g *Guard) Login(w http.ResponseWriter, r *http.Request, secret string) err
 	if token == "" || name == "" {
 		return ErrNoToken
 	}
-	right := equal(secret, token) || verify(token, forLogin, secret, now)
-	cookie := sign(token, forSession, now.Add(SessionLife))
-	if err := g.judge(w, r, attempt{right: right, kind: byForm, cookie: cookie}); err != nil {
+	t, right := g.find(secret)
+	if !right {
+		t, right = ScopedToken{Secret: token, Can: Abilities}, verify(token, forLogin, secret, now)
+	}
+	cookie := sign(t.Secret, forSession, now.Add(SessionLife))
+	if err := g.judge(w, r, attempt{right: right, kind: byForm, secret: cookie}); err != nil {
+		return err
+	}
+	if err := t.checkDashboard(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), redisTime)
@@ -152,7 +159,7 @@ func (g *Guard) endSessions(r *http.Request) (confirmed bool) {
 	defer cancel()
 	confirmed = true
 	for _, cookie := range g.cookies(r) {
-		if !verify(g.source.Token(), forSession, cookie, g.source.Now()) {
+		if _, valid := g.signer(cookie); !valid {
 			continue
 		}
 		if err := g.source.EndSession(ctx, nonce(cookie)); err != nil {

@@ -27,7 +27,7 @@ func newInstance(t *testing.T, redisURL, prefix string) instance {
 	db := queuetest.Open(t, redisURL, prefix)
 	keeper := NewKeeper(db, token)
 	require.NoError(t, keeper.Sync(t.Context()))
-	g, mux := New(keeper, zap.NewNop()), http.NewServeMux()
+	g, mux := New(keeper, func() []ScopedToken { return nil }, zap.NewNop()), http.NewServeMux()
 	answer := func(w http.ResponseWriter, err error) {
 		if err != nil {
 			w.WriteHeader(Status(err))

@@ -69,7 +69,7 @@ func (d *dashboard) routes() http.Handler {
 		"POST /cron-set":    http.HandlerFunc(d.setCron),
 		"POST /cron-delete": d.action(d.deleteCron),
 	} {
-		mux.Handle(pattern, d.Guard.Require(handler, http.HandlerFunc(d.deny)))
+		mux.Handle(pattern, d.Guard.RequireDashboard(handler, http.HandlerFunc(d.deny)))
 	}
 	mux.HandleFunc("GET /login", func(w http.ResponseWriter, r *http.Request) { d.loginPage(w, r, http.StatusOK, "") })
 	mux.HandleFunc("POST /login", d.login)

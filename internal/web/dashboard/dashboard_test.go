@@ -56,7 +56,7 @@ func newSite(t *testing.T) site {
 		Findings: func(context.Context) []doctor.Finding {
 			return []doctor.Finding{{Level: doctor.Warning, Subject: "<b>key", Message: "nobody serves it", Fix: "serve it"}}
 		},
-		Guard: auth.New(keeper, zap.NewNop()), Log: zaptest.NewLogger(t),
+		Guard: auth.New(keeper, func() []auth.ScopedToken { return nil }, zap.NewNop()), Log: zaptest.NewLogger(t),
 	}, time.Minute}
 	return s
 }

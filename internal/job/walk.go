@@ -1,0 +1,76 @@
+package job
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Walk calls visit with the job, which is on the named queue, and then with each of its stages,
+// children and signal stages, at any depth, and the queue that each will go to. It stops at the first error.
+func (j *Job) Walk(queue string, visit func(j *Job, queue string) error) error {
+	if err := visit(j, queue); err != nil {
+		return err
+	}
+	if j.Children != nil {
+		err := eachChild(j.Children, j.stage+1, func(child *Job, _ []byte) error {
+			return child.Walk(cmp.Or(child.Queue, queue), visit)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	stages := j.next
+	if stages == nil && j.Then != nil {
+		var err error
+		if stages, err = parseStage(j.Then, j.stage+1); err != nil {
+			return err
+		}
+	}
+	for _, next := range stages {
+		if err := next.Walk(cmp.Or(next.Queue, queue), visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WalkList is Walk for what a handler gives as "children" or "then": a JSON list of jobs, or
+// one job. A job that names no queue goes to the given one.
+func WalkList(list []byte, queue string, visit func(j *Job, queue string) error) error {
+	list, err := checkValue(list)
+	if err != nil || isNull(list) {
+		return err
+	}
+	if list[0] != '[' {
+		list = slices.Concat([]byte("["), list, []byte("]"))
+	}
+	return eachEntry(list, func(entry []byte) error {
+		jobs, err := parseStage(entry, 1)
+		for i := 0; err == nil && i < len(jobs); i++ {
+			err = jobs[i].Walk(cmp.Or(jobs[i].Queue, queue), visit)
+		}
+		return err
+	})
+}
+
+// Queues names, in order, the job's queue and every queue that its descendants go to.
+func (j *Job) Queues(queue string) ([]string, error) {
+	seen := queueSet{}
+	err := j.Walk(queue, seen.add)
+	return slices.Sorted(maps.Keys(seen)), err
+}
+
+// ListQueues is Queues for what WalkList takes.
+func ListQueues(list []byte, queue string) ([]string, error) {
+	seen := queueSet{}
+	err := WalkList(list, queue, seen.add)
+	return slices.Sorted(maps.Keys(seen)), err
+}
+
+type queueSet map[string]bool
+
+func (s queueSet) add(_ *Job, queue string) error {
+	s[queue] = true
+	return nil
+}

@@ -1,0 +1,158 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Ability is one kind of thing that a token may do. Operate includes Read, since
+// an action's filters and answers show what jobs hold. No other includes another.
+type Ability string
+
+// The abilities.
+const (
+	Enqueue Ability = "enqueue"
+	Read    Ability = "read"
+	Work    Ability = "work"
+	Operate Ability = "operate"
+)
+
+// Abilities lists them all.
+var Abilities = []Ability{Enqueue, Read, Work, Operate}
+
+// ScopedToken is an entry of the setting `tokens`.
+type ScopedToken struct {
+	Name, Secret string
+	Can          []Ability
+	// Queues is empty for all of them.
+	Queues []string
+}
+
+var (
+	// ErrForbidden is wrapped by the refusal of something that a valid token may not do.
+	ErrForbidden = errors.New("forbidden")
+	// ErrRevoked means that a token has been removed or replaced since its request began.
+	ErrRevoked = errors.New("the token is no longer valid")
+)
+
+// Caller is who has sent a request. It answers by the tokens that are in force when it is
+// asked, so a long connection can keep it. The zero Caller may do nothing.
+type Caller struct {
+	guard *Guard
+	name  string
+	// secret is the token that was sent, or that the session was started with.
+	secret string
+}
+
+type callerKey struct{}
+
+// CallerOf returns the caller of a request that Require has let in.
+func CallerOf(r *http.Request) Caller {
+	c, _ := r.Context().Value(callerKey{}).(Caller)
+	return c
+}
+
+// Name is the name of a scoped token, and empty for the main one or a session.
+func (c Caller) Name() string { return c.name }
+
+func (c Caller) scope() (ScopedToken, bool) {
+	if c.guard == nil {
+		return ScopedToken{}, false
+	}
+	return c.guard.find(c.secret)
+}
+
+// Check returns nil if the caller has the ability on each of the queues. Otherwise the error,
+// which is ErrRevoked or wraps ErrForbidden, says what is missing.
+func (c Caller) Check(can Ability, queues ...string) error {
+	t, valid := c.scope()
+	if !valid {
+		return ErrRevoked
+	}
+	return t.check(can, queues)
+}
+
+// CheckAll is Check for something that touches every queue, or belongs to none.
+func (c Caller) CheckAll(can Ability) error {
+	t, valid := c.scope()
+	if !valid {
+		return ErrRevoked
+	}
+	if err := t.check(can, nil); err != nil || len(t.Queues) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: this concerns the whole fleet, and the token %q is limited to some queues: use one without `queues`", ErrForbidden, t.Name)
+}
+
+func (t ScopedToken) check(can Ability, queues []string) error {
+	if !slices.Contains(t.Can, can) && (can != Read || !slices.Contains(t.Can, Operate)) {
+		return fmt.Errorf("%w: the token %q cannot %s: add %[3]s to its `can`", ErrForbidden, t.Name, can)
+	}
+	for _, queue := range queues {
+		if len(t.Queues) > 0 && !slices.Contains(t.Queues, queue) {
+			return fmt.Errorf("%w: the token %q does not cover the queue %q: add it to the token's `queues`", ErrForbidden, t.Name, queue)
+		}
+	}
+	return nil
+}
+
+// revokeInterval is how soon a reload that takes something from a token ends its long requests.
+const revokeInterval = 500 * time.Millisecond
+
+// While is ctx, ended also once Check fails. context.Cause then gives the refusal.
+func (c Caller) While(ctx context.Context, can Ability, queues ...string) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		for ctx.Err() == nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(revokeInterval):
+				if err := c.Check(can, queues...); err != nil {
+					cancel(err)
+				}
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// find compares the secret with every token, so that its time does not show which one matched.
+func (g *Guard) find(secret string) (found ScopedToken, ok bool) {
+	for _, t := range g.tokens() {
+		if equal(secret, t.Secret) {
+			found, ok = t, true
+		}
+	}
+	return found, ok
+}
+
+// tokens lists those in force. The main one comes last, once it is known.
+func (g *Guard) tokens() []ScopedToken {
+	all := g.scoped()
+	if main := g.source.Token(); main != "" {
+		return append(slices.Clip(all), ScopedToken{Secret: main, Can: Abilities})
+	}
+	return all
+}
+
+// checkDashboard refuses a token that may not do everything that the dashboard offers.
+func (t ScopedToken) checkDashboard() error {
+	if len(t.Queues) > 0 || t.check(Enqueue, nil) != nil || t.check(Operate, nil) != nil {
+		return fmt.Errorf("%w: the dashboard takes a token that can enqueue and operate on all queues, and %q cannot", ErrForbidden, t.Name)
+	}
+	return nil
+}
+
+// signer returns the token that has signed a session's cookie. So a session ends with its token.
+func (g *Guard) signer(cookie string) (ScopedToken, bool) {
+	for _, t := range g.tokens() {
+		if t.checkDashboard() == nil && verify(t.Secret, forSession, cookie, g.source.Now()) {
+			return t, true
+		}
+	}
+	return ScopedToken{}, false
+}
