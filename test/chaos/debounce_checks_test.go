@@ -111,7 +111,9 @@ func (w *world) severedDuring(r *run, before int64) bool {
 func (w *world) endsByJob(queue string, jobs int) [][]string {
 	ends := make([][]string, jobs)
 	for _, e := range w.events(queue) {
-		ends[e.job] = append(ends[e.job], e.kind)
+		if e.kind != "recovered" {
+			ends[e.job] = append(ends[e.job], e.kind)
+		}
 	}
 	return ends
 }

@@ -13,7 +13,7 @@ import (
 // wholeHistory is the setting of a queue whose check reads every event.
 const wholeHistory = "history: 10000000"
 
-// event is the end or the suspension of a job whose id is its number. It is written in
+// event is the end, the suspension or the recovery of a job whose id is its number. It is written in
 // the same step as its change, so a failover loses both or neither.
 type event struct {
 	job       int
@@ -36,7 +36,7 @@ func (w *world) events(queue string) (events []event) {
 		text, _, _ := strings.Cut(entry.ID, "-")
 		ms, err := strconv.ParseInt(text, 10, 64)
 		require.NoError(w.t, err)
-		if kind := fmt.Sprint(entry.Values["type"]); data.Job != nil && kind != "failed" && kind != "recovered" {
+		if kind := fmt.Sprint(entry.Values["type"]); data.Job != nil && kind != "failed" {
 			events = append(events, event{*data.Job, kind, data.Error, time.UnixMilli(ms).UnixNano()})
 		}
 	}

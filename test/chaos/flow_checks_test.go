@@ -110,6 +110,9 @@ func (j *judge) members(queue string, nodes []*node, from origin) {
 func (j *judge) job(n *node, from origin) {
 	end := j.ending(n)
 	j.exposed = j.exposed || from.doubled || slices.ContainsFunc(n.runs, func(r *flowRun) bool { return r.atFailover })
+	if n.escapedExpiry() {
+		j.r.counts[flowRow+"expired jobs that ran after a recovery"]++
+	}
 	j.runs(n, from, end)
 	j.states(n, from)
 	j.end(n, from, end)

@@ -20,6 +20,7 @@ type ending struct {
 func (t *tree) ending(n *node) ending {
 	last := len(n.steps) - 1
 	switch {
+	case n.escapedExpiry():
 	case n.forced != "": // It never gets to its last step.
 		return ending{outcome: n.forced, step: last - 1}
 	case n.twin != nil && len(n.eventsOf(duplicate)) > 0:
@@ -34,6 +35,11 @@ func (t *tree) ending(n *node) ending {
 		}
 	}
 	return ending{outcome: succeeded, result: ledger.Result(int64(n.number)), step: last}
+}
+
+// escapedExpiry is for a job that a lost instance had claimed. It may have started, so it no longer expires.
+func (n *node) escapedExpiry() bool {
+	return n.forced == expired && n.recovered && len(n.eventsOf(expired)) == 0
 }
 
 func (t *tree) anyFails(children []*node) bool {

@@ -50,7 +50,11 @@ func (f *flows) readQueue(w *world, queue string) {
 		}
 	}
 	for _, e := range w.events(queue) {
-		f.nodes[e.job].events = append(f.nodes[e.job].events, e)
+		if n := f.nodes[e.job]; e.kind == "recovered" {
+			n.recovered = true
+		} else {
+			n.events = append(n.events, e)
+		}
 	}
 	for _, r := range runs {
 		// In so quiet a queue, an instance's last few runs reach far back. An event shows which of them were safe.

@@ -60,6 +60,8 @@ type node struct {
 	// The check fills these in.
 	runs   []*flowRun
 	events []event
+	// recovered means that an instance was lost while it had the job.
+	recovered bool
 }
 
 // step is one run of a job. All but the last end with a wait.
