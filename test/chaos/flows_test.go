@@ -96,22 +96,31 @@ func (f *flows) produce(w *world) {
 }
 
 // awaitTrees is for the operator, whom the trees need until they have ended. A tree may grow
-// before it shrinks, so the wait goes on for a few rounds while handlers are still running jobs.
+// before it shrinks, so its progress is that handlers run, or that a search has yet to be made.
 func (w *world) awaitTrees() {
-	written := func() (size int64) {
-		paths, _ := filepath.Glob(w.ledgerPath("*", ledger.FlowPrefix+"*"))
-		for _, path := range paths {
-			if info, err := os.Stat(path); err == nil {
-				size += info.Size()
-			}
+	began, progress, written := time.Now(), time.Now(), int64(0)
+	w.awaitEmpty(ledger.FlowPrefix, func(int) bool {
+		if size := w.flowLedgerSize(); size > written {
+			progress, written = time.Now(), size
 		}
-		return size
-	}
-	for range 8 {
-		if before := written(); w.drain(ledger.FlowPrefix) || written() == before {
-			return
+		limit := patience / 2
+		if slices.ContainsFunc(flowQueues, func(name string) bool {
+			return w.client.Exists(w.t.Context(), w.companion("queue:"+name, "chores")).Val() == 1
+		}) {
+			limit += choreTime
+		}
+		return time.Since(progress) < limit && time.Since(began) < 4*patience
+	})
+}
+
+func (w *world) flowLedgerSize() (size int64) {
+	paths, _ := filepath.Glob(w.ledgerPath("*", ledger.FlowPrefix+"*"))
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
 		}
 	}
+	return size
 }
 
 func (w *world) pendingFlows() (pending int) {

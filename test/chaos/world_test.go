@@ -74,7 +74,7 @@ func play(t *testing.T, p plan) *report {
 	w.injectFaults()
 	end()
 	producers.Wait()
-	w.drain("")
+	w.drain()
 	for _, s := range w.members {
 		s.stop()
 	}
@@ -103,32 +103,31 @@ func play(t *testing.T, p plan) *report {
 	return r
 }
 
-// drain waits until Redis holds no jobs under the keys that have this in their names, or until they
-// have stopped leaving. A scan can miss a job that moves, so it takes several empty ones.
-func (w *world) drain(part string) (drained bool) {
-	least, progress, limit := -1, time.Now(), patience/2
-	for empty := 0; empty < 5; time.Sleep(100 * time.Millisecond) {
-		if time.Since(progress) > limit {
-			return false
+// drain waits until Redis holds no jobs, or until they have stopped leaving.
+func (w *world) drain() {
+	least, progress := -1, time.Now()
+	w.awaitEmpty("", func(left int) bool {
+		if least <= 0 || left < least {
+			least, progress = left, time.Now()
 		}
-		left := 0
-		limit = patience / 2
+		return time.Since(progress) < patience/2
+	})
+}
+
+// awaitEmpty waits, for as long as goOn says so, until no key with this part in its name holds a job.
+// A scan can miss a job that moves, so it takes several empty ones.
+func (w *world) awaitEmpty(part string, goOn func(left int) bool) {
+	for empty, left := 0, 0; empty < 5 && goOn(left); time.Sleep(100 * time.Millisecond) {
+		left = 0
 		for key, n := range w.leftovers() {
 			if strings.Contains(key, part) {
 				left += n
-			}
-			if strings.HasSuffix(key, ":chores") {
-				limit = patience/2 + choreTime
 			}
 		}
 		if empty++; left > 0 {
 			empty = 0
 		}
-		if least <= 0 || left < least {
-			least, progress = left, time.Now()
-		}
 	}
-	return true
 }
 
 // leftovers is the size of every list and sorted set, whatever its name, but for admissions, rankings and early signals.
