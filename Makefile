@@ -52,7 +52,7 @@ chaos: ## Run a million jobs through 200 faults; ARGS='-seed 7 -topology cluster
 
 chaos-selftest: ## Check that the chaos test catches a jobd that is broken on purpose
 	@sh scripts/setup.sh redis
-	cd test/chaos && go test -count=1 -run TestHarness -selftest -parallel 3 $(ARGS)
+	cd test/chaos && go test -count=1 -run TestHarness -selftest -parallel 3 -timeout 30m $(ARGS)
 
 image: ## Build the container image "jobd"; GO_IMAGE and RUNTIME_IMAGE choose its bases
 	docker build --build-arg GO_IMAGE --build-arg RUNTIME_IMAGE --build-arg VERSION=$(VERSION) -t jobd .

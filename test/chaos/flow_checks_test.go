@@ -135,13 +135,13 @@ func (j *judge) job(n *node, from origin) {
 
 // runs checks that the job ran only when it should, and each of its steps once.
 func (j *judge) runs(n *node, from origin, end ending) {
+	if n.ghosts > 0 {
+		j.broken(rowUnasked, false, n, "%d children of a run that did not wait", n.ghosts)
+	}
 	latest := map[ledger.State]*flowRun{}
 	for i, r := range n.runs {
 		state := r.began.State
 		switch {
-		case r.began.Ghost:
-			j.broken(rowUnasked, false, n, "a child of a run that did not wait")
-			continue
 		case r.Start < from.since:
 			j.broken(rowUnasked, false, n, "before its parent waited or the stage before it succeeded")
 		case state.Step > end.step && n.waitBefore(state.Step) == nil:

@@ -57,6 +57,10 @@ func (f *flows) readQueue(w *world, queue string) {
 		}
 	}
 	for _, r := range runs {
+		if r.began.Ghost {
+			f.nodes[r.Job].ghosts++
+			continue
+		}
 		// In so quiet a queue, an instance's last few runs reach far back. An event shows which of them were safe.
 		r.atFailover = r.atFailover && w.rolledBack(queue, r.Start-int64(lease), f.nodes[r.Job].settledBy(r))
 		r.crashed = r.Outcome == ledger.Started && slices.ContainsFunc(crashes[r.process], func(at int64) bool {
@@ -83,7 +87,7 @@ func (n *node) settledBy(r *flowRun) int64 {
 
 // runsOf lists the runs of one step, in order of start.
 func (n *node) runsOf(step int) []*flowRun {
-	return slices.DeleteFunc(slices.Clone(n.runs), func(r *flowRun) bool { return r.began.Ghost || r.began.State.Step != step })
+	return slices.DeleteFunc(slices.Clone(n.runs), func(r *flowRun) bool { return r.began.State.Step != step })
 }
 
 // answered is when a step was first answered in a way.
@@ -120,7 +124,7 @@ func (w *world) describeNode(n *node) string {
 	for _, r := range n.runs {
 		text += fmt.Sprintf("\n\t%s ref %04x, state %v, %d saved, resumed %.200s", w.describe([]*run{r.run}), uint16(r.Ref), r.began.State, len(r.saves), r.began.Resumed)
 	}
-	for _, e := range n.events {
+	for _, e := range n.events[:min(len(n.events), 20)] {
 		text += fmt.Sprintf("\n\t event %s at %.3f s %s", e.kind, w.seconds(e.at), e.err)
 	}
 	return text

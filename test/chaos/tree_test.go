@@ -60,6 +60,8 @@ type node struct {
 	// The check fills these in.
 	runs   []*flowRun
 	events []event
+	// ghosts counts the runs of children that it spawned and did not wait for.
+	ghosts int
 	// recovered means that an instance was lost while it had the job.
 	recovered bool
 }
