@@ -18,8 +18,10 @@ USER 10001:10001
 ENV JOBD_LISTEN=0.0.0.0:7480
 EXPOSE 7480
 # Not /readyz: replacing an instance because Redis is away would only interrupt its jobs.
+# The second try is for listen_tls, whose certificate is not made out to 127.0.0.1.
 HEALTHCHECK --interval=5s --timeout=3s --start-period=10s \
-  CMD wget -q -Y off -O /dev/null "http://127.0.0.1:${JOBD_LISTEN##*:}/healthz"
+  CMD wget -q -Y off -O /dev/null "http://127.0.0.1:${JOBD_LISTEN##*:}/healthz" \
+   || wget -q -Y off -O /dev/null --no-check-certificate "https://127.0.0.1:${JOBD_LISTEN##*:}/healthz"
 # tini passes signals on, and reaps the orphans that handlers leave.
 ENTRYPOINT ["tini", "--", "jobd"]
 CMD ["serve"]

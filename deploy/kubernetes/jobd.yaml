@@ -49,7 +49,7 @@ spec:
             - {name: http, containerPort: 7480}
           # Liveness ignores Redis, so that running jobs ride out an outage.
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http} # with listen_tls, add scheme: HTTPS to both probes
             timeoutSeconds: 5
           readinessProbe:
             httpGet: {path: /readyz, port: http}

@@ -62,5 +62,8 @@ func dashboardBase(cfg *config.Config) (string, error) {
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"
 	}
+	if cfg.ListenTLS.On {
+		return "https://" + net.JoinHostPort(host, port), nil
+	}
 	return "http://" + net.JoinHostPort(host, port), nil
 }

@@ -25,7 +25,8 @@ type Options struct {
 	// Environ is the environment, as from os.Environ.
 	Environ []string
 	// SkipHandlers is for commands that run no jobs. Each queue's url, headers, secret,
-	// tls and env are left unchecked, so their variables and files need not be there.
+	// tls and env are left unchecked, and so are tokens and listen_tls, so their variables
+	// and files need not be there.
 	SkipHandlers bool
 }
 
@@ -41,6 +42,7 @@ type Config struct {
 	AllowEviction bool
 	Prefix        string
 	Listen        string
+	ListenTLS     ListenTLS
 	PublicURL     string // without a final slash; empty if browsers use Listen
 	Token         string // empty for the one that Redis keeps
 	Tokens        []auth.ScopedToken

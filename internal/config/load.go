@@ -50,6 +50,9 @@ func Load(o Options) (*Config, error) {
 	if err := src.checkTLS(c); err != nil {
 		return nil, err
 	}
+	if err := src.checkTokens(c); err != nil {
+		return nil, err
+	}
 	c.inherited = src.inheritable()
 	return c, nil
 }

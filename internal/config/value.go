@@ -28,6 +28,7 @@ type source struct {
 	dir          string
 	skipHandlers bool
 	tls          *value      // for an error that only shows once everything is read
+	tokens       *value      // likewise
 	cronQueues   []cronQueue // they wait until the file's other queues are known
 	expanded     int         // bytes visited so far, through aliases too
 }

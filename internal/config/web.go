@@ -14,7 +14,7 @@ func readToken(c *Config, v value) error {
 	}
 	c.Token = strings.TrimSpace(text)
 	if err := auth.CheckToken(c.Token); err != nil {
-		return v.fail(err.Error(), "use the output of `openssl rand -hex 32`, or leave the setting out to have one made")
+		return v.fail(err.Error(), newTokenFix+", or leave the setting out to have one made")
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"maps"
 	"slices"
 	"sync"
@@ -27,7 +29,17 @@ const (
 func (d *daemon) webOptions(stopping context.Context) web.Options {
 	return web.Options{
 		Metrics: d.metrics.Handler(), Ready: d.ready, Fleet: Fleet(d.store.ForRequests(), d.current.Load), Guard: auth.New(d.token, d.scopedTokens, d.Log),
-		Findings: d.checkup(), Version: d.Version, Stopping: stopping, Log: d.Log,
+		Findings: d.checkup(), Version: d.Version, Stopping: stopping, Certificate: d.certificate(), Log: d.Log,
+	}
+}
+
+// certificate is nil without TLS. A reload cannot turn TLS off, so one that removes the setting leaves the first certificate.
+func (d *daemon) certificate() func() *tls.Certificate {
+	if !d.Config.ListenTLS.On {
+		return nil
+	}
+	return func() *tls.Certificate {
+		return cmp.Or(d.current.Load().ListenTLS.Certificate, d.Config.ListenTLS.Certificate)
 	}
 }
 

@@ -68,6 +68,11 @@ func ListQueues(list []byte, queue string) ([]string, error) {
 	return slices.Sorted(maps.Keys(seen)), err
 }
 
+// HasBookkeeping reports whether the entry has any of the members that only jobd writes.
+func (j *Job) HasBookkeeping() bool {
+	return j.Signalled != nil || len(appendBookkeeping(appendWorkflow(nil, j), j)) > 0
+}
+
 type queueSet map[string]bool
 
 func (s queueSet) add(_ *Job, queue string) error {

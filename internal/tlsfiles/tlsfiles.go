@@ -34,16 +34,19 @@ func (s Settings) Apply(config *tls.Config) error {
 		return nil
 	}
 	// Each connection reads the files anew, so a renewed certificate needs no restart.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(s.Cert, s.Key)
-		if err != nil {
-			return nil, fmt.Errorf("%s and %s are not a certificate and its key (%w): give a matching pair, as PEM and with no passphrase",
-				s.Cert, s.Key, err)
-		}
-		return &pair, nil
-	}
-	_, err := config.GetClientCertificate(nil)
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return s.Pair() }
+	_, err := s.Pair()
 	return err
+}
+
+// Pair reads the certificate and its key.
+func (s Settings) Pair() (*tls.Certificate, error) {
+	pair, err := tls.LoadX509KeyPair(s.Cert, s.Key)
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s are not a certificate and its key (%w): give a matching pair, as PEM and with no passphrase",
+			s.Cert, s.Key, err)
+	}
+	return &pair, nil
 }
 
 // Digest changes when a certificate is renewed. A file that cannot be read counts

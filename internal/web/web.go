@@ -3,9 +3,12 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -35,7 +38,9 @@ type Options struct {
 	Version  string
 	// Stopping ends when a shutdown begins, and takes waits and streams with it.
 	Stopping context.Context
-	Log      *zap.Logger
+	// Certificate gives the one for each new connection. It is nil for plain HTTP.
+	Certificate func() *tls.Certificate
+	Log         *zap.Logger
 }
 
 func routes(o Options) http.Handler {
@@ -67,8 +72,27 @@ func protect(next http.Handler) http.Handler {
 	})
 }
 
+// serverLog keeps failed handshakes at debug level, since every probe of the port causes one.
+type serverLog struct{ log *zap.Logger }
+
+func (s serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "http: TLS handshake error") {
+		s.log.Debug(text)
+	} else {
+		s.log.Info(text)
+	}
+	return len(line), nil
+}
+
 // Serve answers on the listener until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, o Options) error {
+	if o.Certificate != nil {
+		// HTTP/2 is not offered, since a remote worker's WebSocket takes over its connection.
+		listener = tls.NewListener(listener, &tls.Config{
+			MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return o.Certificate(), nil },
+		})
+	}
 	server := &http.Server{
 		Handler:           routes(o),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -76,7 +100,7 @@ func Serve(ctx context.Context, listener net.Listener, o Options) error {
 		MaxHeaderBytes:    64 << 10,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          zap.NewStdLog(o.Log),
+		ErrorLog:          log.New(serverLog{o.Log}, "", 0),
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()

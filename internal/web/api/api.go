@@ -92,12 +92,12 @@ var routes = []route{
 
 	{"GET", "/cron", onFleet(auth.Read), "search after limit", quick, (*server).listCron},
 	{"GET", "/cron/{name}", onFleet(auth.Read), "", quick, (*server).showCron},
-	{"PUT", "/cron/{name}", onFleet(auth.Operate), "", quick, (*server).setCron},
+	{"PUT", "/cron/{name}", onFleet(auth.Operate, auth.Enqueue), "", quick, (*server).setCron},
 	{"DELETE", "/cron/{name}", onFleet(auth.Operate), "", quick, (*server).deleteCron},
-	{"POST", "/cron/{name}/run", onFleet(auth.Operate), "", quick, (*server).runCron},
+	{"POST", "/cron/{name}/run", onFleet(auth.Operate, auth.Enqueue), "", quick, (*server).runCron},
 
 	{"GET", "/limits/{name}", onFleet(auth.Read), "rate", quick, (*server).peekLimit},
-	{"POST", "/limits/{name}", onFleet(auth.Operate), "rate wait", own, (*server).takeLimit},
+	{"POST", "/limits/{name}", onFleet(auth.Enqueue), "rate wait", own, (*server).takeLimit},
 	{"DELETE", "/limits/{name}", onFleet(auth.Operate), "", quick, (*server).resetLimit},
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"jobd/internal/job"
 	"jobd/internal/store"
+	"jobd/internal/web/auth"
 )
 
 // receipt is what became of one job that was sent.
@@ -83,6 +84,8 @@ func (s *server) enqueue(c *call) error {
 
 	ctx, stop := s.untilShutdown(c.ctx)
 	defer stop()
+	ctx, release := c.caller.While(ctx, auth.Enqueue, c.q.Name())
+	defer release()
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	record, err := c.q.Await(ctx, r.Ref)
@@ -93,6 +96,8 @@ func (s *server) enqueue(c *call) error {
 	why := err.Error()
 	if s.Stopping.Err() != nil {
 		why = "this instance is shutting down"
+	} else if refusal := c.caller.Check(auth.Enqueue, c.q.Name()); refusal != nil {
+		why = refusal.Error()
 	} else if ctx.Err() != nil {
 		why = "no outcome after " + job.FormatDuration(wait)
 	}
@@ -152,6 +157,9 @@ func (s *server) accept(c *call, reply bool) (*accepted, error) {
 		return nil, invalid("wait is for a job, and a signal has no result: leave it out")
 	}
 
+	if err := c.mayEnqueue(jobs, reply); err != nil {
+		return nil, err
+	}
 	status, warning, err := c.store(jobs...)
 	for _, j := range jobs {
 		if a.Jobs = append(a.Jobs, receiptFor(c.q.Name(), j)); j.DuplicateOf == "" {

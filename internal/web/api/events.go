@@ -10,6 +10,7 @@ import (
 
 	"jobd/internal/events"
 	"jobd/internal/job"
+	"jobd/internal/web/auth"
 )
 
 const (
@@ -41,6 +42,16 @@ func (s *server) events(c *call) error {
 	if c.bad != nil {
 		return c.bad
 	}
+	t, err := c.caller.Scope()
+	if err != nil {
+		return err
+	}
+	if len(queues) == 0 {
+		queues = slices.Compact(slices.Sorted(slices.Values(t.Queues)))
+	}
+	if err := t.Check(auth.Read, queues...); err != nil {
+		return err
+	}
 	if err := s.streams.enter(c.ctx, 0); err != nil {
 		return err
 	}
@@ -57,6 +68,8 @@ func (s *server) stream(c *call, queues []string, o events.Options) (err error) 
 			return err
 		}
 	}
+	ctx, release := c.caller.While(ctx, auth.Read, queues...)
+	defer release()
 	frames := make(chan string)
 	offer := func(frame string) {
 		select {
@@ -90,8 +103,10 @@ func (s *server) stream(c *call, queues []string, o events.Options) (err error) 
 			next = ": keep-alive\n\n"
 		}
 	}
-	if !open && ctx.Err() == nil {
-		_ = flush(c.w, frame("failure", explain(ended))) // the stream ends either way
+	if refusal := c.caller.Check(auth.Read, queues...); refusal != nil {
+		_ = flush(c.w, frame("failure", explain(refusal))) // the stream ends either way
+	} else if !open && ctx.Err() == nil {
+		_ = flush(c.w, frame("failure", explain(ended)))
 	}
 	stop()
 	for open {

@@ -14,9 +14,9 @@ func onQueue(can auth.Ability) need {
 	return func(c *call) error { return c.caller.Check(can, c.r.PathValue("queue")) }
 }
 
-// onFleet needs the ability on every queue.
-func onFleet(can auth.Ability) need {
-	return func(c *call) error { return c.caller.CheckAll(can) }
+// onFleet needs the abilities on every queue.
+func onFleet(can ...auth.Ability) need {
+	return func(c *call) error { return c.caller.CheckAll(can...) }
 }
 
 // onSome needs the ability on any queue. The route's handler checks each queue that it touches.

@@ -8,9 +8,16 @@ import (
 )
 
 func (s *server) stats(c *call) error {
-	overview, err := s.Fleet.Overview(c.ctx)
+	t, err := c.caller.Scope()
 	if err != nil {
 		return err
+	}
+	overview, err := s.Fleet.Overview(c.ctx, t.Queues...)
+	if err != nil {
+		return err
+	}
+	if len(t.Queues) > 0 {
+		narrow(overview, t.Queues)
 	}
 	return c.reply(http.StatusOK, overview)
 }

@@ -7,6 +7,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/job"
+	"jobd/internal/web/auth"
 )
 
 func (s *server) signal(c *call) error {
@@ -45,6 +46,13 @@ func (s *server) children(c *call) error {
 	}
 	page, err := admin.ReadChildren(c.ctx, c.q, family, offset, limit)
 	if err != nil {
+		return err
+	}
+	queues := make([]string, len(page.Children))
+	for i, child := range page.Children {
+		queues[i] = child.Queue
+	}
+	if err := c.caller.Check(auth.Read, queues...); err != nil {
 		return err
 	}
 	sendJSON(c.w, http.StatusOK, page.AppendJSON(nil))

@@ -17,6 +17,7 @@ import (
 var (
 	ErrMissing = errors.New("no token was sent: send the header `Authorization: Bearer TOKEN`")
 	ErrWrong   = errors.New("the token is wrong, or the login link has expired: `jobd dashboard` prints a new one")
+	ErrUnknown = errors.New("the token is wrong: send this instance's `token`, or one of its `tokens`")
 	ErrTooMany = errors.New("too many failed logins from this address: wait a minute")
 	ErrNoToken = errors.New("jobd has not been able to read its token from Redis yet: see its log")
 	ErrEnded   = errors.New("the session has ended: log in again")
@@ -82,7 +83,10 @@ func (g *Guard) Require(next, deny http.Handler) http.Handler {
 // RequireDashboard is Require for pages, which do not ask what their caller may do.
 func (g *Guard) RequireDashboard(next, deny http.Handler) http.Handler {
 	return g.require(next, deny, func(c Caller) error {
-		t, _ := c.scope()
+		t, err := c.Scope()
+		if err != nil {
+			return err
+		}
 		return t.checkDashboard()
 	})
 }
@@ -129,6 +133,8 @@ func (g *Guard) judge(w http.ResponseWriter, r *http.Request, a attempt) error {
 	case wait > 0:
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 		return ErrTooMany
+	case !a.right && a.kind == byBearer:
+		return ErrUnknown
 	case !a.right:
 		return ErrWrong
 	}

@@ -59,36 +59,45 @@ func CallerOf(r *http.Request) Caller {
 // Name is the name of a scoped token, and empty for the main one or a session.
 func (c Caller) Name() string { return c.name }
 
-func (c Caller) scope() (ScopedToken, bool) {
-	if c.guard == nil {
-		return ScopedToken{}, false
+// Scope is the caller's token as it is now, or ErrRevoked. Finding it costs far more than asking it.
+func (c Caller) Scope() (ScopedToken, error) {
+	if c.guard != nil {
+		if t, valid := c.guard.find(c.secret); valid {
+			return t, nil
+		}
 	}
-	return c.guard.find(c.secret)
+	return ScopedToken{}, ErrRevoked
 }
 
 // Check returns nil if the caller has the ability on each of the queues. Otherwise the error,
 // which is ErrRevoked or wraps ErrForbidden, says what is missing.
 func (c Caller) Check(can Ability, queues ...string) error {
-	t, valid := c.scope()
-	if !valid {
-		return ErrRevoked
+	t, err := c.Scope()
+	if err != nil {
+		return err
 	}
-	return t.check(can, queues)
+	return t.Check(can, queues...)
 }
 
 // CheckAll is Check for something that touches every queue, or belongs to none.
-func (c Caller) CheckAll(can Ability) error {
-	t, valid := c.scope()
-	if !valid {
-		return ErrRevoked
-	}
-	if err := t.check(can, nil); err != nil || len(t.Queues) == 0 {
+func (c Caller) CheckAll(abilities ...Ability) error {
+	t, err := c.Scope()
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: this concerns the whole fleet, and the token %q is limited to some queues: use one without `queues`", ErrForbidden, t.Name)
+	for _, can := range abilities {
+		if err := t.Check(can); err != nil {
+			return err
+		}
+	}
+	if len(t.Queues) > 0 {
+		return fmt.Errorf("%w: this concerns the whole fleet, and the token %q is limited to some queues: use one without `queues`", ErrForbidden, t.Name)
+	}
+	return nil
 }
 
-func (t ScopedToken) check(can Ability, queues []string) error {
+// Check is Caller.Check for the token as it was.
+func (t ScopedToken) Check(can Ability, queues ...string) error {
 	if !slices.Contains(t.Can, can) && (can != Read || !slices.Contains(t.Can, Operate)) {
 		return fmt.Errorf("%w: the token %q cannot %s: add %[3]s to its `can`", ErrForbidden, t.Name, can)
 	}
@@ -130,18 +139,19 @@ func (g *Guard) find(secret string) (found ScopedToken, ok bool) {
 	return found, ok
 }
 
-// tokens lists those in force. The main one comes last, once it is known.
+// tokens lists those in force. The main one comes first, once it is known, so that in find a
+// scoped token with the same secret keeps its limits.
 func (g *Guard) tokens() []ScopedToken {
 	all := g.scoped()
 	if main := g.source.Token(); main != "" {
-		return append(slices.Clip(all), ScopedToken{Secret: main, Can: Abilities})
+		return append([]ScopedToken{{Secret: main, Can: Abilities}}, all...)
 	}
 	return all
 }
 
 // checkDashboard refuses a token that may not do everything that the dashboard offers.
 func (t ScopedToken) checkDashboard() error {
-	if len(t.Queues) > 0 || t.check(Enqueue, nil) != nil || t.check(Operate, nil) != nil {
+	if len(t.Queues) > 0 || t.Check(Enqueue) != nil || t.Check(Operate) != nil {
 		return fmt.Errorf("%w: the dashboard takes a token that can enqueue and operate on all queues, and %q cannot", ErrForbidden, t.Name)
 	}
 	return nil
