@@ -1,0 +1,3 @@
+module jobd.example/sdk
+
+go 1.23
