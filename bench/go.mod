@@ -33,3 +33,5 @@ require (
 )
 
 replace jobd => ../
+
+replace jobd.example/sdk => ../sdk/go

@@ -27,6 +27,7 @@ type language struct {
 
 var languages = []language{
 	{name: "python", install: installPython, unitTests: testPython, printsAreFiled: true},
+	{name: "go", install: installGo, unitTests: testGo},
 }
 
 func TestConformance(t *testing.T) {

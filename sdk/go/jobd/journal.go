@@ -37,7 +37,7 @@ type record struct {
 	Kind     string          `json:"kind"`
 	Value    json.RawMessage `json:"value,omitempty"`
 	TimedOut bool            `json:"timed_out,omitempty"`
-	Outcomes bool `json:"outcomes,omitempty"`
+	Outcomes bool            `json:"outcomes,omitempty"`
 }
 
 // journal matches the durable calls of one run with those of the runs before it. It does no I/O.
