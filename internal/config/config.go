@@ -77,6 +77,7 @@ type Queue struct {
 	TLS     tlsfiles.Settings // for URL, with absolute paths
 	// Envelope has a command or a URL speak the lines that a process does.
 	Envelope bool
+	Batch    Batch
 
 	Concurrency  int
 	Processes    int // at most Concurrency; zero means one for each slot, started as needed

@@ -41,6 +41,7 @@ var queueSettings = section[Queue]{
 	"env":     {read: readEnv, handlers: forPrograms},
 
 	"envelope": {read: func(q *Queue, v value) error { return v.boolean(&q.Envelope) }, handlers: forOneJob},
+	"batch":    {read: readBatch, handlers: forOneJob},
 
 	"concurrency":   {read: func(q *Queue, v value) error { return v.integer(&q.Concurrency, 1, maxConcurrency) }},
 	"processes":     {read: func(q *Queue, v value) error { return v.integer(&q.Processes, 1, maxConcurrency) }, handlers: forProcess},
@@ -95,6 +96,9 @@ func readQueue(c *Config, named entry, given []entry) (Queue, error) {
 	}
 	if e, _ := find(given, "tls"); q.TLS != (tlsfiles.Settings{}) && !strings.HasPrefix(strings.ToLower(q.URL), "https:") {
 		return q, e.fail("does not apply to an http:// url", "start the url with https://, or remove tls")
+	}
+	if err := checkBatch(&q, given); err != nil {
+		return q, err
 	}
 	if e, _ := find(given, "processes"); q.Processes > q.Concurrency {
 		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),

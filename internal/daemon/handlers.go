@@ -7,6 +7,7 @@ import (
 
 	"jobd/internal/config"
 	"jobd/internal/handler"
+	"jobd/internal/handler/batch"
 	"jobd/internal/handler/command"
 	"jobd/internal/handler/process"
 	"jobd/internal/handler/webhook"
@@ -30,7 +31,7 @@ func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
 	switch q := c.Queues[name]; {
 	case q.URL != "":
 		return handlerSpec{name, webhookSpec{
-			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope}, q.TLS.Digest(),
+			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope, Batch: batchLimits(q)}, q.TLS.Digest(),
 		}}
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
@@ -39,9 +40,17 @@ func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
 		}}
 	default:
 		return handlerSpec{name, command.Options{
-			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q), Envelope: q.Envelope,
+			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q), Envelope: q.Envelope, Batch: batchLimits(q),
 		}}
 	}
+}
+
+// batchLimits is zero without batches, so that a change of concurrency alone keeps such a handler.
+func batchLimits(q config.Queue) batch.Limits {
+	if q.Batch.Size == 0 {
+		return batch.Limits{}
+	}
+	return batch.Limits{Size: q.Batch.Size, Wait: q.Batch.Wait, Calls: q.Concurrency}
 }
 
 func (d *daemon) handler(spec handlerSpec) worker.NewHandler {

@@ -106,7 +106,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 func (d *daemon) policy(name string, q config.Queue) worker.Policy {
 	return worker.Policy{
 		Queue: name, History: q.History,
-		Concurrency: q.Concurrency, MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff, Breaker: q.Breaker,
+		Concurrency: q.Slots(), MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff, Breaker: q.Breaker,
 		Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey,
 		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.queueKillGrace(q) * 3 / 2,
 	}

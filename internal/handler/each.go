@@ -51,5 +51,8 @@ func (e *Each) Stop(task *Task, _ Urgency) {
 	}
 }
 
+// Flush implements Gatherer. No task is ever kept back.
+func (e *Each) Flush() {}
+
 // Close implements Handler.
 func (e *Each) Close() { e.wg.Wait() }

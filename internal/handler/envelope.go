@@ -94,6 +94,17 @@ func (e Envelope) AppendLine(dst []byte, seq uint64) []byte {
 	return append(dst, "}\n"...)
 }
 
+// Size is about the length of the job line, and is much cheaper to find.
+func (e Envelope) Size() int {
+	const members = 128 // the names, the punctuation and the numbers
+	j := e.Job
+	size := members + len(j.Name()) + len(j.Ref) + len(e.Queue) + len(j.Type) + len(j.Key) + len(j.State) + len(j.Resumed()) + len(e.Payload())
+	for name, value := range j.Meta {
+		size += len(name) + len(value) + len(`"":"",`)
+	}
+	return size
+}
+
 var null = []byte("null")
 
 // Payload is the JSON that a handler gets for the job. It is read-only.

@@ -31,6 +31,20 @@ type Handler interface {
 	Close()
 }
 
+// Gatherer is a Handler that may keep tasks back, to begin several together.
+type Gatherer interface {
+	Handler
+	// Flush ends the wait of the tasks that it has now, since no more will come.
+	Flush()
+}
+
+// Clock is the timeout of a task.
+type Clock interface {
+	// Begin starts the timeout of a Gathered task, and moves its Deadline to match. It is
+	// called at most once, before the task has finished. It never blocks, and never calls the handler.
+	Begin()
+}
+
 // Urgency is how soon a stop must take effect. It matters only to a worker that can be asked to stop a job.
 type Urgency uint8
 
@@ -58,6 +72,9 @@ type Task struct {
 	Job *job.Job
 	// Deadline is when the attempt times out, by this host's clock.
 	Deadline time.Time
+	// Gathered is set by the Start of a Gatherer. The timeout then counts from its call of Clock.Begin.
+	Gathered bool
+	Clock    Clock
 	// Reporter takes what the handler says about the job while it runs.
 	Reporter Reporter
 	Result   Result
@@ -128,8 +145,8 @@ const (
 	// Unavailable means that the handler answered that it cannot work now. The
 	// worker's breaker decides whether that costs an attempt.
 	Unavailable
-	// Crashed means that a worker process with room for several jobs died before it
-	// answered this one. Only if Sharers is 1 is that known to be the job's doing.
+	// Crashed means that a worker process with room for several jobs died, or a batch failed,
+	// before it answered this one. Only if Sharers is 1 is that known to be the job's doing.
 	Crashed
 	// Waiting means that the handler has answered with a Wait. It costs no attempt.
 	Waiting
@@ -153,10 +170,12 @@ type Result struct {
 	// RetryAfter, if positive, replaces the backoff of a failed attempt.
 	RetryAfter time.Duration
 	// Abandoned says that jobd only closed the connection, so that the work may go on
-	// until the task's Deadline.
+	// until the task's Deadline, or until its batch's, which is Until.
 	Abandoned bool
+	Until     time.Time
 	// Sharers is how many unanswered jobs a crashed worker had read, this one included.
-	// It is 1 only if the job had the worker to itself for its whole run.
+	// It is 1 only if the job had the worker to itself for its whole run. A batch is
+	// like a worker, and also gives this for a job that was stopped, since any of them may have hung.
 	Sharers int
 	// Behind says that an older job was still unanswered in the same worker when this one
 	// crashed or was stopped. A worker that runs its jobs one by one never began this one.

@@ -1,4 +1,4 @@
-// Package command runs one process for each job.
+// Package command runs one process for each job, or for each batch of jobs.
 package command
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 
 	"jobd/internal/child"
 	"jobd/internal/handler"
+	"jobd/internal/handler/batch"
 	"jobd/internal/handler/protocol"
 )
 
@@ -28,6 +30,8 @@ const (
 	smallText = 1 << 10
 	// pipeRoom is what an empty pipe is sure to take without blocking.
 	pipeRoom = 4 << 10
+	// batchVariable has the number of jobs in a batch.
+	batchVariable = "JOBD_BATCH"
 )
 
 // Options configures a Handler.
@@ -39,6 +43,7 @@ type Options struct {
 	Env []string
 	// Envelope gives the command the whole job line, and reads its stdout as the lines of the protocol.
 	Envelope bool
+	Batch    batch.Limits
 	// KillGrace is the time between TERM and KILL.
 	KillGrace  time.Duration
 	Supervisor *child.Supervisor
@@ -47,7 +52,7 @@ type Options struct {
 
 // Handler is the handler.Handler for a queue's command.
 type Handler struct {
-	*handler.Each
+	handler.Gatherer
 	opts Options
 }
 
@@ -55,22 +60,57 @@ type Handler struct {
 func New(opts Options, l handler.Listener) *Handler {
 	opts.Env = slices.Clip(child.Environ(opts.Env, handler.Variables()...))
 	h := &Handler{opts: opts}
-	h.Each = handler.NewEach(h.run, l)
+	if opts.Batch.Size == 0 {
+		h.Gatherer = handler.NewEach(h.runJob, l)
+		return h
+	}
+	h.opts.Env = slices.Clip(child.Environ(opts.Env, batchVariable))
+	h.Gatherer = batch.New(batch.Options{Limits: opts.Batch, Send: h.runBatch, Log: opts.Log}, l)
 	return h
 }
 
-func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
+// input is what one run of the command gets.
+type input struct {
+	variables []string
+	// variableSize is how much of the variables is a job's text.
+	variableSize int
+	stdin        [][]byte
+	read         func(*child.Process, io.Reader) protocol.Stream
+}
+
+func (h *Handler) runJob(ctx context.Context, task *handler.Task) handler.Result {
 	envelope := handler.Envelope{Queue: task.Queue, Job: task.Job}
 	variables, size, err := jobVariables(envelope)
 	if err != nil {
 		return handler.Failure(handler.Rejected, err.Error(), "")
 	}
-	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{
-		Argv: h.opts.Argv, Dir: h.opts.Dir, Env: append(h.opts.Env, variables...),
+	in := input{variables: variables, variableSize: size, stdin: [][]byte{envelope.Payload(), newline}}
+	if h.opts.Envelope {
+		in.stdin = [][]byte{envelope.AppendLine(nil, protocol.OnlySeq)}
+	}
+	in.read = func(process *child.Process, r io.Reader) protocol.Stream { return h.readStdout(ctx, task, process, r) }
+	return h.run(ctx, in)
+}
+
+func (h *Handler) runBatch(ctx context.Context, call *batch.Call) handler.Result {
+	content := call.Content(false)
+	return h.run(ctx, input{
+		variables: []string{batchVariable + "=" + strconv.Itoa(content.Jobs), "JOBD_QUEUE=" + content.Queue},
+		stdin:     [][]byte{content.Lines},
+		read: func(_ *child.Process, r io.Reader) protocol.Stream {
+			stdout, _ := call.Read(r)
+			return stdout
+		},
 	})
-	if errors.Is(err, syscall.E2BIG) && size > smallText {
+}
+
+func (h *Handler) run(ctx context.Context, in input) handler.Result {
+	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{
+		Argv: h.opts.Argv, Dir: h.opts.Dir, Env: append(h.opts.Env, in.variables...),
+	})
+	if errors.Is(err, syscall.E2BIG) && in.variableSize > smallText {
 		return handler.Failure(handler.Rejected, fmt.Sprintf(
-			`the job's id, type, key and meta (%d bytes) do not fit in the environment: put long text under "payload"`, size), "")
+			`the job's id, type, key and meta (%d bytes) do not fit in the environment: put long text under "payload"`, in.variableSize), "")
 	}
 	if err != nil {
 		return handler.Failure(handler.Unreachable, err.Error(), "")
@@ -81,15 +121,12 @@ func (h *Handler) run(ctx context.Context, task *handler.Task) handler.Result {
 	var streams sync.WaitGroup
 	var stdout protocol.Stream
 	var stderr string
-	streams.Go(func() { stdout = h.readStdout(ctx, task, process, pipes.Stdout) })
+	streams.Go(func() { stdout = in.read(process, pipes.Stdout) })
 	streams.Go(func() { stderr = handler.ReadError(pipes.Stderr) })
-	switch payload := envelope.Payload(); {
-	case h.opts.Envelope:
-		streams.Go(func() { feed(pipes, envelope.AppendLine(nil, protocol.OnlySeq)) })
-	case len(payload) < pipeRoom:
-		feed(pipes, slices.Concat(payload, newline))
-	default:
-		streams.Go(func() { feed(pipes, payload, newline) })
+	if len(in.stdin[0]) < pipeRoom {
+		feed(pipes, slices.Concat(in.stdin...))
+	} else {
+		streams.Go(func() { feed(pipes, in.stdin...) })
 	}
 	exit := process.Wait()
 	pipes.Finish()

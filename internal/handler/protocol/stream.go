@@ -13,7 +13,7 @@ import (
 // OnlySeq is the seq in the job line of a command or a request, which has one job.
 const OnlySeq = 1
 
-// Stream is what a command's stdout or a response has said about its one job.
+// Stream is what a command's stdout or a response has said about its one job, or beside the lines about those of a batch.
 type Stream struct {
 	// Verdict has a Status if a line has decided the run, whatever the exit code or the HTTP status.
 	Verdict handler.Result
@@ -39,12 +39,40 @@ func (s *Stream) Success() handler.Result {
 // ReadStream reads r to its end, and hands reports to the reporter as they come. It calls decided
 // as soon as there is a verdict. An answer counts only if it comes before ctx ends.
 func ReadStream(ctx context.Context, r io.Reader, to handler.Reporter, decided func(faulty bool)) (Stream, error) {
-	s := streamReader{stopped: ctx.Err, reporter: to, decided: decided, joined: lineBuffer{limit: MaxLine}}
-	err := ReadLines(r, MaxLine, s.read, func() {})
-	if err == nil {
-		s.endValue(true)
+	var s streamReader
+	s.hear = func(m *Message, line Line) bool {
+		switch {
+		case s.Faulty:
+		case s.Verdict.Status != 0:
+			if m.Vital() {
+				to.Log("jobd ignored a line that came after the answer: " + show(string(trim(line.Head))))
+			}
+		case m.doubtful(line):
+			s.doubt = m.Fault
+		default:
+			m.Deliver(to, nil)
+			if s.decide(m, ctx.Err() != nil) {
+				decided(s.Faulty)
+			}
+			return true
+		}
+		return false
 	}
+	err := s.readAll(r, func() {})
 	return s.Stream, err
+}
+
+// decide takes the verdict from a message, and reports whether that has one.
+func (s *Stream) decide(m *Message, stopped bool) bool {
+	switch {
+	case stopped:
+		s.Late = s.Late || m.Fault != "" || m.Answers()
+	case m.Fault != "":
+		s.Verdict, s.Faulty = handler.Failure(handler.Failed, "", m.Fault), true
+	case m.Answers():
+		s.Verdict = m.Answer
+	}
+	return s.Verdict.Status != 0
 }
 
 var (
@@ -58,9 +86,9 @@ var (
 
 type streamReader struct {
 	Stream
-	stopped  func() error
-	reporter handler.Reporter
-	decided  func(faulty bool)
+	// hear takes a message about a job, and reports whether its line is to be left out of Output.
+	hear     func(*Message, Line) bool
+	messages []Message // reused
 
 	// joined is the lines so far of a JSON value that is printed over several.
 	joined   lineBuffer
@@ -68,6 +96,15 @@ type streamReader struct {
 	lastByte byte
 	// ordinary is the length of Output before the present line or value.
 	ordinary int
+}
+
+func (s *streamReader) readAll(r io.Reader, flush func()) error {
+	s.joined.limit = MaxLine
+	err := ReadLines(r, MaxLine, s.read, flush)
+	if err == nil {
+		s.endValue(true)
+	}
+	return err
 }
 
 func (s *streamReader) read(line Line) {
@@ -83,16 +120,16 @@ func (s *streamReader) read(line Line) {
 	}
 	switch {
 	case !s.joined.empty() && line.Tail != nil:
-		s.hear(&Message{Fault: fmt.Sprintf("the handler's JSON has several lines, and one is over the limit of %d MiB: print each object on one line", MaxLine>>20)})
+		s.hear(&Message{Fault: fmt.Sprintf("the handler's JSON has several lines, and one is over the limit of %d MiB: print each object on one line", MaxLine>>20)}, line)
 		s.endValue(false)
 	case !s.joined.empty():
 		if !s.staysOpen(text) {
 			s.joined.add(text)
 			s.endValue(line.Unfinished)
 		}
-	case line.Tail == nil && (bytes.HasSuffix(text, []byte("{")) || valueStart.Match(text)) && s.staysOpen(text):
-	case strayMember.Match(text):
-		s.hear(&Message{Fault: notJSON(string(strayMember.FindSubmatch(text)[1]))})
+	case line.Tail == nil && (bytes.HasPrefix(text, []byte(`{"`)) || bytes.HasSuffix(text, []byte("{")) || valueStart.Match(text)) && s.staysOpen(text):
+	case bytes.HasPrefix(text, []byte(`"`)) && strayMember.Match(text):
+		s.hear(&Message{Fault: notJSON(string(strayMember.FindSubmatch(text)[1]))}, line)
 	default:
 		s.take(line)
 	}
@@ -138,33 +175,17 @@ func (s *streamReader) keep(output []byte) {
 
 // take acts on a line, and removes it from the output if it is the protocol's.
 func (s *streamReader) take(line Line) {
-	for _, m := range Parse(nil, line) {
-		switch {
-		case !m.AboutJob(), m.garble == unlikely, s.Faulty:
-		case s.Verdict.Status != 0:
-			if m.Vital() {
-				s.reporter.Log("jobd ignored a line that came after the answer: " + show(string(trim(line.Head))))
-			}
-		case m.garble == likely, m.garble == certain && line.Unfinished:
-			// If the handler has died in the middle of a line, its death is the better reason.
-			s.doubt = m.Fault
-		default:
+	s.messages = Parse(s.messages[:0], line)
+	for i := range s.messages {
+		if m := &s.messages[i]; m.AboutJob() && m.garble != unlikely && s.hear(m, line) {
 			s.Output = s.Output[:s.ordinary]
-			s.hear(&m)
 		}
 	}
+	clear(s.messages)
 }
 
-func (s *streamReader) hear(m *Message) {
-	switch m.Deliver(s.reporter, nil); {
-	case s.Verdict.Status != 0:
-	case s.stopped() != nil:
-		s.Late = s.Late || m.Fault != "" || m.Answers()
-	case m.Fault != "":
-		s.Verdict, s.Faulty = handler.Failure(handler.Failed, "", m.Fault), true
-		s.decided(true)
-	case m.Answers():
-		s.Verdict = m.Answer
-		s.decided(false)
-	}
+// doubtful reports whether a garbled line is to fail a job only if nothing else does.
+// If the handler has died in the middle of a line, its death is the better reason.
+func (m *Message) doubtful(line Line) bool {
+	return m.garble == likely || m.garble == certain && line.Unfinished
 }

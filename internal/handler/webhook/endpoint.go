@@ -16,7 +16,6 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"jobd/internal/handler"
-	"jobd/internal/handler/protocol"
 )
 
 // minSecret is the length below which a value is too common to hide: "v=1" would take every 1 with it.
@@ -50,6 +49,9 @@ func newEndpoint(opts Options) (*endpoint, error) {
 	}
 	template.URL.RawQuery = strings.ReplaceAll(template.URL.RawQuery, " ", "%20")
 	template.Header.Set("Content-Type", "application/json")
+	if opts.Batch.Size > 0 {
+		template.Header.Set("Content-Type", "application/x-ndjson")
+	}
 	template.Header.Set("User-Agent", "jobd")
 	if user := template.URL.User; user != nil {
 		password, _ := user.Password()
@@ -67,7 +69,7 @@ func newEndpoint(opts Options) (*endpoint, error) {
 	}
 	e := &endpoint{
 		template:  template,
-		wholeLine: opts.Envelope,
+		wholeLine: opts.Envelope || opts.Batch.Size > 0,
 		origin:    template.URL.Scheme + "://" + template.URL.Host,
 		secrets:   hideSecrets(template.URL, append(slices.Collect(maps.Values(opts.Headers)), template.Header.Get("Authorization"))),
 	}
@@ -105,29 +107,15 @@ func hideSecrets(u *url.URL, headerValues []string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-func (e *endpoint) request(ctx context.Context, envelope handler.Envelope, deadline time.Time) (*http.Request, error) {
-	const most = len(handler.Fields) + 1
-	header := make(http.Header, len(e.template.Header)+most+3)
+func (e *endpoint) request(ctx context.Context, jobs jobs, resent bool, deadline time.Time) (*http.Request, error) {
+	header := make(http.Header, len(e.template.Header)+len(handler.Fields)+4)
 	maps.Copy(header, e.template.Header)
-	values := make([]string, 0, most) // one allocation for all
-	set := func(name, value string) {
-		values = append(values, value)
-		header[name] = slices.Clip(values[len(values)-1:])
-	}
-	for i := range handler.Fields {
-		if text, present := handler.Fields[i].Value(envelope); present {
-			set(handler.Fields[i].Header, headerText(text))
-		}
-	}
+	id, body := jobs.content(header, e.wholeLine, resent)
 	if !deadline.IsZero() {
-		set(headerDeadline, deadline.UTC().Format(deadlineLayout))
-	}
-	body := envelope.Payload()
-	if e.wholeLine {
-		body = envelope.AppendLine(nil, protocol.OnlySeq)
+		header[headerDeadline] = []string{deadline.UTC().Format(deadlineLayout)}
 	}
 	if len(e.signers) > 0 {
-		if err := sign(header, e.signers, envelope.Job.Ref, body); err != nil {
+		if err := sign(header, e.signers, id, body); err != nil {
 			return nil, err
 		}
 	}

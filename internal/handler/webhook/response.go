@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"jobd/internal/handler"
-	"jobd/internal/handler/protocol"
 )
 
 const (
@@ -35,10 +34,10 @@ func (h *Handler) read(ctx context.Context, response *http.Response) handler.Res
 	return handler.Success(body)
 }
 
-// readLines is read for a queue with an envelope. hangUp ends the request.
-func (h *Handler) readLines(ctx context.Context, response *http.Response, to handler.Reporter, hangUp func()) handler.Result {
+// readLines is read for a queue with an envelope or batches. hangUp ends the request.
+func (h *Handler) readLines(ctx context.Context, response *http.Response, jobs jobs, hangUp func()) handler.Result {
 	var grace *time.Timer
-	stream, err := protocol.ReadStream(ctx, response.Body, to, func(bool) { grace = time.AfterFunc(endGrace, hangUp) })
+	stream, err := jobs.read(ctx, response.Body, func(bool) { grace = time.AfterFunc(endGrace, hangUp) })
 	switch result := stream.Verdict; {
 	case result.Status != 0:
 		grace.Stop()

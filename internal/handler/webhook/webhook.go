@@ -1,4 +1,4 @@
-// Package webhook POSTs each job to a URL.
+// Package webhook POSTs each job, or each batch of jobs, to a URL.
 package webhook
 
 import (
@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
 	"jobd/internal/handler"
+	"jobd/internal/handler/batch"
 	"jobd/internal/tlsfiles"
 )
 
@@ -33,13 +35,14 @@ type Options struct {
 	TLS     tlsfiles.Settings
 	// Envelope makes the whole job line the body, and reads the response as the lines of the protocol.
 	Envelope bool
+	Batch    batch.Limits
 	Log      *zap.Logger
 }
 
 // Handler is the handler.Handler for a queue's URL. It has no http.Client, which would
 // follow redirects and put the URL in its errors.
 type Handler struct {
-	*handler.Each
+	handler.Gatherer
 	endpoint  *endpoint
 	connector *connector
 	pool      pool
@@ -57,24 +60,36 @@ func New(opts Options, l handler.Listener) (*Handler, error) {
 		return nil, err
 	}
 	h := &Handler{endpoint: endpoint, connector: connector, log: cmp.Or(opts.Log, zap.NewNop())}
-	h.Each = handler.NewEach(h.post, l)
+	if opts.Batch.Size == 0 {
+		h.Gatherer = handler.NewEach(h.postJob, l)
+	} else {
+		h.Gatherer = batch.New(batch.Options{Limits: opts.Batch, Send: h.postBatch, Abandons: true, Hide: endpoint.secrets.Replace, Log: h.log}, l)
+	}
 	return h, nil
 }
 
 // Close implements handler.Handler.
 func (h *Handler) Close() {
-	h.Each.Close()
+	h.Gatherer.Close()
 	h.connector.close()
 	h.pool.close()
 }
 
-func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
+func (h *Handler) postJob(ctx context.Context, task *handler.Task) handler.Result {
+	return h.post(ctx, oneJob{task}, task.Deadline)
+}
+
+func (h *Handler) postBatch(ctx context.Context, call *batch.Call) handler.Result {
+	return h.post(ctx, manyJobs{call}, call.Deadline)
+}
+
+func (h *Handler) post(ctx context.Context, jobs jobs, deadline time.Time) handler.Result {
 	conn := h.pool.take()
 	reused := conn != nil
 	if !reused {
 		var err error
-		if conn, err = h.connector.connect(ctx, task.Deadline); err != nil {
-			if ctx.Err() != nil && !passed(task.Deadline) {
+		if conn, err = h.connector.connect(ctx, deadline); err != nil {
+			if ctx.Err() != nil && !passed(deadline) {
 				return handler.Result{Status: handler.Unsent} // Stop ended the try, so it says nothing about the server
 			}
 			return h.unreachable(err)
@@ -82,20 +97,20 @@ func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
 	}
 	if ctx.Err() != nil {
 		_ = conn.Close()
-		if passed(task.Deadline) {
+		if passed(deadline) {
 			return handler.Failure(handler.Stopped, "", "the request had not been sent yet")
 		}
 		return handler.Result{Status: handler.Unsent}
 	}
 
-	result, err := h.send(ctx, conn, task, request{reused: reused})
+	result, err := h.send(ctx, conn, jobs, deadline, request{reused: reused})
 	switch {
 	case err == nil:
 		return result
 	case err.Error() == closedIdle && reused:
 		return h.failure(handler.Unsent, err.Error())
 	case reused:
-		return h.resend(ctx, task, err, false)
+		return h.resend(ctx, jobs, deadline, err, false)
 	}
 	doubted := h.connector.doubtCertificate()
 	switch {
@@ -104,7 +119,7 @@ func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
 	case doubted && refusesCertificate(err):
 		return h.unreachable(err)
 	case doubted:
-		return h.resend(ctx, task, err, true)
+		return h.resend(ctx, jobs, deadline, err, true)
 	}
 	return h.failure(handler.Failed, "no response: "+err.Error())
 }
@@ -113,10 +128,10 @@ func (h *Handler) post(ctx context.Context, task *handler.Task) handler.Result {
 // have closed it as idle, or for its certificate, without reading the request. A handler
 // that crashed on the job looks just the same. So the job is sent only once more, on a
 // new connection, and as a repeat.
-func (h *Handler) resend(ctx context.Context, task *handler.Task, cause error, wasNew bool) handler.Result {
+func (h *Handler) resend(ctx context.Context, jobs jobs, deadline time.Time, cause error, wasNew bool) handler.Result {
 	h.log.Info("a connection ended with no response; sending the job once more, as a repeat",
-		zap.String("ref", task.Job.Ref), zap.String("error", h.endpoint.secrets.Replace(cause.Error())))
-	conn, err := h.connector.connect(ctx, task.Deadline)
+		jobs.logField(), zap.String("error", h.endpoint.secrets.Replace(cause.Error())))
+	conn, err := h.connector.connect(ctx, deadline)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -127,7 +142,7 @@ func (h *Handler) resend(ctx context.Context, task *handler.Task, cause error, w
 		// The server has shut down, or this job brought it down. The job gets the benefit of
 		// the doubt only once: Interrupted makes every later run a repeat.
 		status := handler.Interrupted
-		if task.Job.Repeat() {
+		if jobs.hasRepeat() {
 			status = handler.Failed
 		}
 		return h.failure(status, "no response: "+cause.Error()+"; then cannot connect: "+h.connector.explain(err))
@@ -136,7 +151,7 @@ func (h *Handler) resend(ctx context.Context, task *handler.Task, cause error, w
 		_ = conn.Close()
 		return abandoned
 	}
-	result, err := h.send(ctx, conn, task, request{resent: true})
+	result, err := h.send(ctx, conn, jobs, deadline, request{resent: true})
 	if err != nil {
 		return h.failure(handler.Failed, "no response, twice: "+err.Error())
 	}
@@ -148,7 +163,7 @@ type request struct{ reused, resent bool }
 
 // send makes one request on a reserved connection, which it then pools or closes. It returns
 // an error, in place of a result, only if the connection ended before any response to the request.
-func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler.Task, r request) (handler.Result, error) {
+func (h *Handler) send(ctx context.Context, conn *http.ClientConn, jobs jobs, deadline time.Time, r request) (handler.Result, error) {
 	var answered atomic.Bool
 	lifetime, hangUp := ctx, context.CancelFunc(func() {})
 	if h.endpoint.wholeLine {
@@ -156,7 +171,7 @@ func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler
 	}
 	defer hangUp()
 	traced := httptrace.WithClientTrace(lifetime, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
-	message, err := h.endpoint.request(traced, handler.Envelope{Queue: task.Queue, Job: task.Job, Resent: r.resent}, task.Deadline)
+	message, err := h.endpoint.request(traced, jobs, r.resent, deadline)
 	if err != nil {
 		_ = conn.Close()
 		return h.failure(handler.Failed, err.Error()), nil
@@ -180,7 +195,7 @@ func (h *Handler) send(ctx context.Context, conn *http.ClientConn, task *handler
 		return handler.Result{}, errIdleOver // some servers say this as they close an idle connection
 	}
 	if h.endpoint.wholeLine && response.StatusCode/100 != 1 {
-		return h.readLines(ctx, response, task.Reporter, hangUp), nil
+		return h.readLines(ctx, response, jobs, hangUp), nil
 	}
 	return h.read(ctx, response), nil
 }
