@@ -35,7 +35,7 @@ def wait_for(run: Run, signal: str, name: str, timeout: Duration | None) -> Any:
     journal = run.journal()
     record = _enter(journal, name, "signal", signal)
     if resumed := journal.resumed(name):
-        ending = {"timed_out": True} if resumed["by"] == "time" else {"value": resumed.get("value")}
+        ending: Record = {"timed_out": True} if resumed["by"] == "time" else {"value": resumed.get("value")}
         record = journal.end_wait(name, {"kind": "signal", **ending})
     if record:
         return _value(record, f"the signal {signal!r} did not come in time")
@@ -57,7 +57,7 @@ class Children:
     def finished(self) -> list[Any] | None:
         record = _enter(self._journal, self._name, "children")
         if resumed := self._journal.resumed(self._name):
-            ending = {"timed_out": True} if resumed["by"] == "time" else {"value": self._results(resumed)}
+            ending: Record = {"timed_out": True} if resumed["by"] == "time" else {"value": self._results(resumed)}
             record = self._journal.end_wait(self._name, {"kind": "children", **ending})
         return list(_value(record, f"the children of {self._name!r} did not end in time")) if record else None
 

@@ -33,7 +33,7 @@ class Worker:
         self._idle: list[threading.Lock] = []
         self._spare_woken = False
         self._stdin_ended = False
-        self._tasks: set[asyncio.Task[None]] = set()  # The loop holds its tasks only weakly.
+        self._tasks: set[object] = set()  # The loop holds its tasks only weakly.
         self._flush_planned = False
 
     async def serve(self, concurrency: int) -> None:
@@ -141,7 +141,7 @@ class Worker:
             self._start_task(deque([batch.popleft()]))
 
     def _start_task(self, batch: deque[Work]) -> None:
-        self._tasks.add(contextvars.Context().run(self._loop.create_task, self._run_batch(batch)))
+        self._tasks.add(contextvars.Context().run(lambda: self._loop.create_task(self._run_batch(batch))))
 
     async def _run_batch(self, batch: deque[Work]) -> None:
         task = asyncio.current_task()
