@@ -51,8 +51,10 @@ type Config struct {
 	ShutdownGrace time.Duration
 	LogLevel      string // debug, info, warn or error
 	Queues        map[string]Queue
-	Cron          []*cron.Entry // by name
-	Triggers      []Trigger
+	// Pools has only each one's handler and concurrency.
+	Pools    map[string]Queue
+	Cron     []*cron.Entry // by name
+	Triggers []Trigger
 
 	inherited []string // the part of the environment that handlers may see
 }
@@ -78,6 +80,10 @@ type Queue struct {
 	// Envelope has a command or a URL speak the lines that a process does.
 	Envelope bool
 	Batch    Batch
+
+	// Pool, if it is set, names the pool of whose handler the fields above are a copy. Concurrency then caps the queue's share.
+	Pool   string
+	Weight int
 
 	Concurrency  int
 	Processes    int // at most Concurrency; zero means one for each slot, started as needed

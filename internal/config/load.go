@@ -21,7 +21,7 @@ var Starter string
 
 // Load reads and checks the configuration. Flags beat variables, which beat the file.
 func Load(o Options) (*Config, error) {
-	src := &source{env: map[string]string{}, hidden: map[string]bool{}, skipHandlers: o.SkipHandlers}
+	src := &source{env: map[string]string{}, hidden: map[string]bool{}, pools: map[string]namedPool{}, skipHandlers: o.SkipHandlers}
 	for _, pair := range o.Environ {
 		if name, content, ok := strings.Cut(pair, "="); ok {
 			src.env[name] = content
@@ -95,6 +95,9 @@ func (s *source) applyFile(c *Config, path string, overrides map[string]value) e
 	if err != nil {
 		return err
 	}
+	if i := slices.IndexFunc(entries, func(e entry) bool { return e.name == "pools" }); i > 0 { // Queues start from their pools.
+		entries = slices.Concat(entries[i:i+1], entries[:i], entries[i+1:])
+	}
 	for _, e := range entries {
 		if strings.HasPrefix(e.name, "x-") { // a place to define anchors
 			continue
@@ -109,5 +112,8 @@ func (s *source) applyFile(c *Config, path string, overrides map[string]value) e
 			return err
 		}
 	}
-	return s.addCronQueues(c)
+	if err := s.addCronQueues(c); err != nil {
+		return err
+	}
+	return s.addPools(c)
 }

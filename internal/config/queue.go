@@ -43,6 +43,9 @@ var queueSettings = section[Queue]{
 	"envelope": {read: func(q *Queue, v value) error { return v.boolean(&q.Envelope) }, handlers: forOneJob},
 	"batch":    {read: readBatch, handlers: forOneJob},
 
+	"pool":   {read: func(*Queue, value) error { return nil }}, // readPooled reads it before the others.
+	"weight": {read: func(q *Queue, v value) error { return v.integer(&q.Weight, 1, maxWeight) }},
+
 	"concurrency":   {read: func(q *Queue, v value) error { return v.integer(&q.Concurrency, 1, maxConcurrency) }},
 	"processes":     {read: func(q *Queue, v value) error { return v.integer(&q.Processes, 1, maxConcurrency) }, handlers: forProcess},
 	"recycle_after": {read: func(q *Queue, v value) error { return v.integer(&q.RecycleAfter, 0, 1e9) }, handlers: forProcess},
@@ -86,26 +89,42 @@ func readQueues(c *Config, v value) error {
 	return nil
 }
 
-func readQueue(c *Config, named entry, given []entry) (Queue, error) {
-	q := defaultQueue
-	if err := queueSettings.applyAll(&q, given); err != nil {
-		return q, err
+func readQueue(c *Config, named entry, given []entry) (q Queue, err error) {
+	weight, hasWeight := find(given, "weight")
+	switch pool, pooled := find(given, "pool"); {
+	case pooled:
+		err = readPooled(&q, pool, given)
+	case hasWeight:
+		err = weight.fail("applies only to a queue in a pool", `add "pool: NAME", or remove it`)
+	default:
+		q = defaultQueue
+		err = readHandler(&q, named, given)
+	}
+	if err == nil {
+		err = nameRate(c, &q, named, given)
+	}
+	return q, err
+}
+
+// readHandler applies the settings of a queue or a pool that has a handler of its own.
+func readHandler(q *Queue, named entry, given []entry) error {
+	if err := queueSettings.applyAll(q, given); err != nil {
+		return err
 	}
 	if err := checkHandler(named.value, given); err != nil {
-		return q, err
+		return err
 	}
 	if e, _ := find(given, "tls"); q.TLS != (tlsfiles.Settings{}) && !strings.HasPrefix(strings.ToLower(q.URL), "https:") {
-		return q, e.fail("does not apply to an http:// url", "start the url with https://, or remove tls")
+		return e.fail("does not apply to an http:// url", "start the url with https://, or remove tls")
 	}
 	if err := checkBatch(&q, given); err != nil {
 		return q, err
 	}
 	if e, _ := find(given, "processes"); q.Processes > q.Concurrency {
-		return q, e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),
+		return e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),
 			"lower processes or raise concurrency")
 	}
-	err := nameRate(c, &q, named, given)
-	return q, err
+	return nil
 }
 
 // checkHandler requires exactly one handler, and no setting that it would ignore.

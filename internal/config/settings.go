@@ -48,6 +48,7 @@ var topSettings = section[Config]{
 	"reap_interval":  {read: func(c *Config, v value) error { return v.duration(&c.ReapInterval, 100*time.Millisecond, day) }},
 	"shutdown_grace": {read: func(c *Config, v value) error { return v.duration(&c.ShutdownGrace, 0, day) }},
 	"log_level":      {read: readLogLevel},
+	"pools":          {read: readPools, nested: true},
 	"queues":         {read: readQueues, nested: true},
 	"cron":           {read: readCron, nested: true},
 	"triggers":       {read: readTriggers, nested: true},

@@ -27,8 +27,9 @@ type source struct {
 	hidden       map[string]bool // variables that secret settings use
 	dir          string
 	skipHandlers bool
-	tls          *value      // for an error that only shows once everything is read
-	tokens       *value      // likewise
+	tls          *value // for an error that only shows once everything is read
+	tokens       *value // likewise
+	pools        map[string]namedPool
 	cronQueues   []cronQueue // they wait until the file's other queues are known
 	expanded     int         // bytes visited so far, through aliases too
 }

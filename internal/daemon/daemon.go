@@ -76,7 +76,7 @@ type daemon struct {
 
 // Run serves until ctx ends, and then shuts down.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, started: time.Now(), queues: queues{served: map[string]*served{}}, systemd: notifier{log: o.Log}}
+	d := &daemon{Options: o, started: time.Now(), queues: queues{served: map[string]*served{}, pools: map[poolName]*servedPool{}}, systemd: notifier{log: o.Log}}
 	defer runtime.KeepAlive(make([]byte, ballast))
 	defer d.systemd.start()()
 	c := o.Config
@@ -158,7 +158,7 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	defer quit()
 	if err := d.applyQueues(ctx, d.Config); err != nil {
 		stop()
-		d.queues.running.Wait()
+		d.queues.wait()
 		return err
 	}
 	d.applyCron(ctx, d.Config)
@@ -220,7 +220,7 @@ func (d *daemon) drain(abort, quit func()) {
 	d.Log.Info("shutting down: waiting for running jobs", zap.Duration("grace", d.Config.ShutdownGrace))
 	drained := make(chan struct{})
 	go func() {
-		d.queues.running.Wait()
+		d.queues.wait()
 		close(drained)
 	}()
 	select {

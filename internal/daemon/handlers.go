@@ -17,8 +17,13 @@ import (
 // handlerSpec is the options of a command, a webhook or a process handler, less
 // the logger. A reload keeps a handler whose spec is unchanged.
 type handlerSpec struct {
-	queue   string
+	owner   poolName
 	options any
+}
+
+func (s handlerSpec) isProcess() bool {
+	_, is := s.options.(process.Options)
+	return is
 }
 
 // webhookSpec also changes when the files of the queue's tls setting do.
@@ -27,20 +32,20 @@ type webhookSpec struct {
 	certificates [sha256.Size]byte
 }
 
-func (d *daemon) handlerSpec(c *config.Config, name string) handlerSpec {
-	switch q := c.Queues[name]; {
+func (d *daemon) handlerSpec(c *config.Config, name poolName) handlerSpec {
+	switch q := name.settings(c); {
 	case q.URL != "":
 		return handlerSpec{name, webhookSpec{
 			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope, Batch: batchLimits(q)}, q.TLS.Digest(),
 		}}
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
-			Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q),
+			Argv: q.Process, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.poolKillGrace(c, name),
 			Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter,
 		}}
 	default:
 		return handlerSpec{name, command.Options{
-			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.queueKillGrace(q), Envelope: q.Envelope, Batch: batchLimits(q),
+			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.poolKillGrace(c, name), Envelope: q.Envelope, Batch: batchLimits(q),
 		}}
 	}
 }
@@ -54,7 +59,7 @@ func batchLimits(q config.Queue) batch.Limits {
 }
 
 func (d *daemon) handler(spec handlerSpec) worker.NewHandler {
-	log := d.Log.With(zap.String("queue", spec.queue))
+	log := d.Log.With(spec.owner.field())
 	return func(l handler.Listener) (handler.Handler, error) {
 		switch o := spec.options.(type) {
 		case webhookSpec:

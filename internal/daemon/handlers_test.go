@@ -15,9 +15,9 @@ func TestReloadReplacesAHandlerWhoseCertificatesWereRenewed(t *testing.T) {
 	dir := t.TempDir()
 	redistest.WriteCertificates(t, dir)
 	c := &config.Config{Queues: map[string]config.Queue{"q": {URL: "https://h", TLS: tlsfiles.Settings{CA: dir + "/ca.crt"}}}}
-	var d daemon
-	before := d.handlerSpec(c, "q")
-	assert.Equal(t, before, d.handlerSpec(c, "q"))
+	d := daemon{Options: Options{Config: c}}
+	before := d.handlerSpec(c, poolName{queue: "q"})
+	assert.Equal(t, before, d.handlerSpec(c, poolName{queue: "q"}))
 	redistest.WriteCertificates(t, dir)
-	assert.NotEqual(t, before, d.handlerSpec(c, "q"))
+	assert.NotEqual(t, before, d.handlerSpec(c, poolName{queue: "q"}))
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -19,18 +17,20 @@ import (
 
 // queues is the queues that this instance serves, and those that it is still draining.
 type queues struct {
-	shared  *worker.Shared
-	running sync.WaitGroup
+	shared *worker.Shared
+	// running counts the queues' workers, and closing what has to end their handlers.
+	running, closing sync.WaitGroup
 
 	mu     sync.Mutex
 	served map[string]*served
+	pools  map[poolName]*servedPool
 }
 
 type served struct {
-	worker  *worker.Worker
-	handler handlerSpec
-	stop    context.CancelFunc // nil once it has been called
-	done    chan struct{}
+	worker *worker.Worker
+	pool   poolName
+	stop   context.CancelFunc // nil once it has been called
+	done   chan struct{}
 }
 
 func (qs *queues) names() []string {
@@ -44,24 +44,27 @@ func (qs *queues) names() []string {
 func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 	d.queues.mu.Lock()
 	defer d.queues.mu.Unlock()
+	pools := map[poolName]bool{}
+	for name := range c.Queues {
+		pools[poolOf(c, name)] = true
+	}
+	for name := range pools {
+		if err := d.applyPool(ctx, c, name); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
 	for name, s := range d.queues.served {
-		if _, kept := c.Queues[name]; !kept && s.stop != nil {
+		if _, kept := c.Queues[name]; (!kept || s.pool != poolOf(c, name)) && s.stop != nil {
 			s.stop()
 			s.stop = nil
 		}
 	}
-	for name, settings := range c.Queues {
-		spec, s := d.handlerSpec(c, name), d.queues.served[name]
-		switch {
-		case s == nil || s.stop == nil:
-			if err := d.startQueue(ctx, name, d.policy(name, settings), spec); err != nil {
-				return fmt.Errorf("queue %s: %w", name, err)
-			}
-		case reflect.DeepEqual(spec, s.handler):
-			s.worker.Reconfigure(d.policy(name, settings), nil)
-		default:
-			s.handler = spec
-			s.worker.Reconfigure(d.policy(name, settings), d.handler(spec))
+	d.queues.dropPools(pools)
+	for name := range c.Queues {
+		if s := d.queues.served[name]; s == nil || s.stop == nil {
+			d.startQueue(ctx, d.policy(c, name), poolOf(c, name))
+		} else {
+			s.worker.Reconfigure(d.policy(c, name))
 		}
 	}
 	d.lease.Refresh()
@@ -69,19 +72,17 @@ func (d *daemon) applyQueues(ctx context.Context, c *config.Config) error {
 }
 
 // startQueue gives a queue a worker and a place in the scheduler. It needs the mutex.
-func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Policy, spec handlerSpec) error {
+func (d *daemon) startQueue(ctx context.Context, policy worker.Policy, in poolName) {
+	name, pool := policy.Queue, d.queues.pools[in]
 	q, log := queue.Serve(d.store, name), d.Log.With(zap.String("queue", name))
 	mover, rankings := d.scheduler.Add(q, log), ranking.NewRecorder(q, log)
-	w, err := worker.New(worker.Options{
-		Shared: d.queues.shared, Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Handler: d.handler(spec),
+	w := worker.New(worker.Options{
+		Shared: d.queues.shared, Store: d.store, Queue: q, Lease: d.lease, Policy: policy, Pool: pool.Pool,
 		Scheduled: mover.Expect, Agenda: mover.ExpectAgenda, Forward: mover.Forward, Observer: ranked{d.metrics.Queue(name), rankings}, Log: log, Abort: d.abort, Quit: d.quit,
 	})
-	if err != nil {
-		mover.Close()
-		return err
-	}
+	pool.users.Add(1)
 	ctx, stop := context.WithCancel(ctx)
-	s, draining := &served{worker: w, handler: spec, stop: stop, done: make(chan struct{})}, d.queues.served[name]
+	s, draining := &served{worker: w, pool: in, stop: stop, done: make(chan struct{})}, d.queues.served[name]
 	d.queues.served[name] = s
 
 	d.queues.running.Go(func() {
@@ -93,6 +94,7 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 			<-draining.done // the two would share one processing list
 		}
 		w.Run(ctx)
+		pool.users.Done()
 		d.queues.mu.Lock()
 		defer d.queues.mu.Unlock()
 		if d.queues.served[name] == s && s.stop == nil {
@@ -100,17 +102,14 @@ func (d *daemon) startQueue(ctx context.Context, name string, policy worker.Poli
 			d.metrics.Forget(name)
 		}
 	})
-	return nil
 }
 
-func (d *daemon) policy(name string, q config.Queue) worker.Policy {
+func (d *daemon) policy(c *config.Config, name string) worker.Policy {
+	q := c.Queues[name]
 	return worker.Policy{
-		Queue: name, History: q.History,
+		Queue: name, History: q.History, Weight: q.Weight, GetsLines: q.Envelope || q.Batch.Size > 0 || q.Command == nil && q.URL == "",
 		Concurrency: q.Slots(), MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff, Breaker: q.Breaker,
 		Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey,
-		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.queueKillGrace(q) * 3 / 2,
+		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.poolKillGrace(c, poolOf(c, name)) * 3 / 2,
 	}
 }
-
-// queueKillGrace also fits within the queue's lock_ttl.
-func (d *daemon) queueKillGrace(q config.Queue) time.Duration { return min(d.killGrace(), q.LockTTL/5) }

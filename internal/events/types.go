@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// Types lists every type of event: the outcomes, and then the operators' actions.
+// Types lists every type of event: the outcomes, a signal's arrival, and then the operators' actions.
 var Types = []string{
 	"succeeded", "failed", "dead", "recovered", "cancelled", "expired", "duplicate", "replaced", "suspended",
-	"retried", "started", "edited", "requeued", "purged", "paused", "resumed", "cache_dropped",
+	"signalled", "retried", "started", "edited", "requeued", "purged", "paused", "resumed", "cache_dropped",
 }
 
 // CheckType refuses a name that is not in Types.

@@ -45,6 +45,12 @@ type Clock interface {
 	Begin()
 }
 
+// Starter is a Handler that has no room until a worker has started, which may fail.
+type Starter interface {
+	// StartError is why a worker last failed to start, or nil. Listener.RoomGrew follows a change.
+	StartError() error
+}
+
 // Urgency is how soon a stop must take effect. It matters only to a worker that can be asked to stop a job.
 type Urgency uint8
 

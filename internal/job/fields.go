@@ -121,6 +121,9 @@ func closeObject(dst []byte) []byte {
 }
 
 func unknownField(quoted []byte) error {
+	if string(unquote(quoted)) == "ref" {
+		return errors.New(`unknown field "ref": jobd gives each job its ref; to send a signal to one, put it under "id"`)
+	}
 	return fmt.Errorf(`unknown field %s: put job data under "payload"`, quote(string(unquote(quoted))))
 }
 

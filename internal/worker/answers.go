@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"regexp"
 	"time"
 
 	"jobd/internal/handler"
@@ -38,6 +40,21 @@ func (p *Policy) takeAnswer(a *attempt) {
 		j.State = state
 	}
 }
+
+// likelyMistake describes a success whose handler seems to have meant to wait, or is empty.
+func (p *Policy) likelyMistake(a *attempt) string {
+	const longest = 4 << 10
+	switch output := a.Result.Output; {
+	case a.Result.Status != handler.Succeeded:
+	case a.report != nil && a.report.spawner != nil && a.report.spawner.Count() > 0:
+		return `a job spawned children and then succeeded, so they do not start: answer with {"wait":{"children":[]}}`
+	case !p.GetsLines && len(output) <= longest && bytes.Contains(output, []byte(`"wait":`)) && waitLine.Match(output):
+		return "a handler's output looks like a wait, but counts as its result: set envelope: true on the queue to have it read"
+	}
+	return ""
+}
+
+var waitLine = regexp.MustCompile(`(?m)^\{(?:"seq": ?\d+, ?|"state":.*, ?)?"wait": ?\{"(?:for|signal|children)"`)
 
 // suspend sets aside a job whose handler has answered with a wait.
 func suspend(a *attempt, now time.Time) queue.Settlement {

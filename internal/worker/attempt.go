@@ -52,7 +52,7 @@ type attempt struct {
 	stopped  cause // guarded by executor.mu
 	unwanted bool  // guarded by executor.handover
 
-	reports *reports
-	report  *report // nil until the handler reports anything
-	unheard bool    // It has been stopped, so its reports need not be stored. reports.mu guards this.
+	executor *executor
+	report   *report // nil until the handler reports anything
+	unheard  bool    // It has been stopped, so its reports need not be stored. reports.mu guards this.
 }

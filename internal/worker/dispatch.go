@@ -13,7 +13,7 @@ const suspectPause = 250 * time.Millisecond
 
 // dispatch starts the newly claimed jobs that are fit to run, and settles the others.
 func (l *loop) dispatch(x *queue.Exchange, probe bool) {
-	l.slots.take(len(x.Found) + len(x.Claimed))
+	l.seat.taken += len(x.Found) + len(x.Claimed)
 	starting := l.starting[:0]
 	var lost []lostClaim
 	for i, claim := range slices.Concat(x.Found, x.Claimed) {
@@ -100,8 +100,12 @@ func (l *loop) isolate(now time.Time) time.Time {
 			l.settle(a, l.gates.putBack(a))
 		}
 	}
-	for len(l.lineup.waiting) > 0 {
-		group := l.lineup.next(l.executor.running, l.executor.handler.Room(), now)
+	for {
+		running, room := l.seat.isolate(l.lineup.active(now))
+		if len(l.lineup.waiting) == 0 {
+			break
+		}
+		group := l.lineup.next(running, room, now)
 		if len(group) == 0 {
 			break
 		}

@@ -9,18 +9,10 @@ import (
 	"jobd/internal/handler"
 )
 
-// handlerInUse is a handler and how many attempts it has.
-type handlerInUse struct {
-	handler.Handler
-	busy int
-}
-
 // executor hands attempts to the handler, times them out and stops them. It has a lock
 // of its own, so that work can finish, time out and be stopped while the loop waits for Redis.
 type executor struct {
-	// handler takes new attempts. One that it replaced closes after its last.
-	handler *handlerInUse
-	closing sync.WaitGroup
+	pool *Pool
 	// running counts the attempts that were started and not yet collected. Only the loop uses it.
 	running int
 	// changed gets a signal when an attempt has finished or the handler has more room.
@@ -36,53 +28,28 @@ type executor struct {
 	tasks    []*handler.Task // scratch for start
 }
 
-func newExecutor(queue string, log *zap.Logger) *executor {
-	e := &executor{changed: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
-	e.reports = reports{queue: queue, log: log, wake: e.RoomGrew}
+func newExecutor(pool *Pool, queue string, log *zap.Logger) *executor {
+	e := &executor{pool: pool, changed: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
+	e.reports = reports{queue: queue, log: log, wake: e.wake}
 	e.reports.caughtUp.L = &e.reports.mu
 	return e
-}
-
-func (e *executor) use(build NewHandler) error {
-	h, err := build(e)
-	if err != nil {
-		return err
-	}
-	old := e.handler
-	e.handler = &handlerInUse{Handler: h}
-	if old != nil {
-		e.closeIfReplaced(old)
-	}
-	return nil
-}
-
-func (e *executor) closeIfReplaced(h *handlerInUse) {
-	if h != e.handler && h.busy == 0 {
-		e.closing.Go(h.Close)
-	}
-}
-
-func (e *executor) close() {
-	e.handler.Close()
-	e.closing.Wait()
 }
 
 func (e *executor) start(attempts []*attempt, policy *Policy) {
 	e.handover.Lock()
 	defer e.handover.Unlock()
-	now := time.Now()
+	h, now := e.pool.use(len(attempts)), time.Now()
 	e.tasks = e.tasks[:0]
 	e.mu.Lock()
 	for _, a := range attempts {
-		a.started, a.handler, e.active[&a.Task] = now, e.handler, a
-		a.Queue, a.Reporter, a.reports = policy.Queue, a, &e.reports
+		a.started, a.handler, e.active[&a.Task] = now, h, a
+		a.Queue, a.Reporter, a.executor = policy.Queue, a, e
 		a.Deadline = now.Add(policy.timeout(a.Job))
 		e.tasks = append(e.tasks, &a.Task)
 	}
 	e.mu.Unlock()
-	e.handler.busy += len(attempts)
 	e.running += len(attempts)
-	e.handler.Start(e.tasks)
+	h.Start(e.tasks)
 	clear(e.tasks)
 	for _, a := range attempts {
 		a.timer = time.AfterFunc(policy.timeout(a.Job), func() { e.stop(a, timedOut) })
@@ -92,8 +59,8 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	}
 }
 
-// Finished implements handler.Listener.
-func (e *executor) Finished(tasks ...*handler.Task) {
+// finish takes tasks whose handler is done with them, on any goroutine.
+func (e *executor) finish(tasks []*handler.Task) {
 	now := time.Now()
 	e.mu.Lock()
 	for _, task := range tasks {
@@ -103,16 +70,10 @@ func (e *executor) Finished(tasks ...*handler.Task) {
 		e.finished = append(e.finished, a)
 	}
 	e.mu.Unlock()
-	e.RoomGrew()
+	e.wake()
 }
 
-// RoomGrew implements handler.Listener.
-func (e *executor) RoomGrew() {
-	select {
-	case e.changed <- struct{}{}:
-	default:
-	}
-}
+func (e *executor) wake() { signal(e.changed) }
 
 // collect takes the attempts that have finished. It reuses the slice that it last returned.
 func (e *executor) collect(reused []*attempt) []*attempt {
@@ -127,8 +88,9 @@ func (e *executor) collect(reused []*attempt) []*attempt {
 		if a.report != nil {
 			e.reports.finish(a)
 		}
-		a.handler.busy--
-		e.closeIfReplaced(a.handler)
+	}
+	if len(finished) > 0 {
+		e.pool.release(finished)
 	}
 	return finished
 }

@@ -22,8 +22,9 @@ func (h *callRecorder) Stop(*handler.Task, handler.Urgency) { h.calls = append(h
 // A handler ignores the stop of a task that it does not have yet.
 func TestAnAttemptThatIsWithdrawnBeforeItsStartIsStoppedOnceAfterIt(t *testing.T) {
 	t.Parallel()
-	e, h := newExecutor("q", nil), &callRecorder{}
-	e.handler = &handlerInUse{Handler: h}
+	h := &callRecorder{}
+	pool, _ := NewPool(1, func(handler.Listener) (handler.Handler, error) { return h, nil })
+	e := newExecutor(pool, "q", nil)
 	a := &attempt{Task: handler.Task{Job: &job.Job{}}}
 	e.withdraw(a)
 	e.start([]*attempt{a}, &Policy{Timeout: time.Hour})

@@ -58,7 +58,11 @@ func (p *Policy) judgeFamily(j *job.Job, found *queue.Gathering, now time.Time) 
 	}
 	switch wait := *j.Wait; found.Verdict {
 	case queue.Ready, queue.Late:
-		return s, true
+		if found.Verdict == queue.Late || p.GetsLines || !wait.Declared || j.Input() != nil {
+			return s, true
+		}
+		// A handler that gets only the payload could not tell that anything is missing.
+		s = bury(j, "its children's results are over 16 MiB together, so they cannot be its payload: give it one of its own with `jobd jobs edit --payload`, retry it, and have the handler read them with `jobd jobs children` or the API", now)
 	case queue.ChildFailed:
 		s = bury(j, found.Failure, now)
 		s.Add(queue.FailFamily(wait.Family))

@@ -6,7 +6,7 @@ import (
 )
 
 // lineup holds the claimed jobs that are suspected of crashing a shared worker, and lets them
-// run group by group. The queue claims no other job meanwhile.
+// run group by group. No queue of the pool claims another job meanwhile.
 type lineup struct {
 	waiting []*attempt
 	// watched counts the jobs of the last group that have not ended.

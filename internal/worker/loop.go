@@ -24,6 +24,7 @@ type loop struct {
 	lease    *fleet.Lease
 	owner    *queue.Owner
 	plan     *planner
+	seat     *seat
 	gates    *gates
 	listener *listener
 	lineup   lineup
@@ -37,16 +38,17 @@ type loop struct {
 
 	clockSteps  int64
 	waitsOffset int64
-	refusals    rate.Sometimes // limits the logging of Redis's refusals
+	// These limit the logging of Redis's refusals, and of handlers' likely mistakes.
+	refusals, mistakes rate.Sometimes
 
 	finished, starting []*attempt // reused
 }
 
 func newLoop(w *Worker, lease *fleet.Lease) *loop {
 	l := &loop{
-		Worker: w, lease: lease, owner: w.Queue.Owner(lease.Name), plan: newPlanner(),
+		Worker: w, lease: lease, owner: w.Queue.Owner(lease.Name), plan: newPlanner(), seat: w.Pool.join(w.executor.wake),
 		listener:   w.Shared.listeners.add(w.Queue, lease.Name),
-		clockSteps: w.Queue.Steps(), trialEnds: never, refusals: rate.Sometimes{Interval: logInterval},
+		clockSteps: w.Queue.Steps(), trialEnds: never, refusals: rate.Sometimes{Interval: logInterval}, mistakes: rate.Sometimes{Interval: logInterval},
 	}
 	l.gates = newGates(w.Quit, w.Queue, l.owner, &w.Policy, l)
 	l.guard = leaseGuard{lease: lease, executor: w.executor}
@@ -57,7 +59,7 @@ func newLoop(w *Worker, lease *fleet.Lease) *loop {
 func (l *loop) applyPolicy() {
 	p := &l.Policy
 	l.owner.Limit(p.MaxRunning, p.PerKey)
-	l.slots.resize(p.Concurrency)
+	l.seat.setWeight(p.Weight)
 	l.gates.applyPolicy()
 	l.guard.applyPolicy(p)
 	l.plan.keyed = p.PerKey != nil
@@ -88,15 +90,19 @@ func (l *loop) run(ctx context.Context) {
 		l.storeReports()
 		now := time.Now()
 		isolationAt := l.isolate(now)
-		room, roomAt := l.room(now)
-		s := situation{now: now, room: room, running: l.executor.running > 0, unsent: l.owner.Busy(), rateAt: l.gates.rateAt()}
+		own, roomAt := l.room(now)
+		asked := need{room: own, held: l.owner.Claims(), hasJobs: l.plan.hasJobs(now)}
+		s := situation{now: now, room: l.seat.ask(asked), competes: own > 0 && l.seat.isShared(), running: l.executor.running > 0, unsent: l.owner.Busy(), rateAt: l.gates.rateAt()}
 		if !s.running && l.owner.Claims() == 0 && l.plan.finished(s) {
 			return
 		}
 
 		switch next := l.plan.next(s); next.call {
 		case callExchange:
-			l.exchange(room)
+			if asked.reserves = true; s.competes {
+				s.room = l.seat.ask(asked)
+			}
+			l.exchange(s.room)
 		case callRead:
 			l.read()
 		case callPoll:
@@ -115,7 +121,7 @@ func (l *loop) run(ctx context.Context) {
 	}
 }
 
-// room is how many jobs may be claimed now, and when that may grow with no event to say so.
+// room is how many jobs the queue's own limits let it claim now, and when that may grow with no event to say so.
 func (l *loop) room(now time.Time) (int, time.Time) {
 	switch {
 	case l.plan.draining || l.lineup.active(now):
@@ -124,7 +130,7 @@ func (l *loop) room(now time.Time) (int, time.Time) {
 		return 0, now.Add(leaseCheck)
 	}
 	room, at := l.breakers.queue.room(l.executor.running, now)
-	return min(room, l.slots.free(), l.executor.handler.Room(), l.gates.rateLeft(), queue.MaxBatch), at
+	return min(room, max(0, l.Policy.Concurrency-l.seat.taken), l.gates.rateLeft(), queue.MaxBatch), at
 }
 
 func (l *loop) sleep(ctx context.Context, alarm *time.Timer) {
@@ -146,11 +152,13 @@ func (l *loop) sleep(ctx context.Context, alarm *time.Timer) {
 
 // leave waits for the handler to let go of every job, and then gives up the processing list.
 func (l *loop) leave() {
+	defer l.seat.leave()
 	defer l.gates.close()
 	defer l.guard.close()
 	l.listener.close()
 	l.plan.drain()
 	l.isolate(time.Now())
+	l.seat.ask(need{held: l.owner.Claims()})
 	l.executor.withdrawAll()
 	for l.collect(); l.executor.running > 0; l.collect() {
 		<-l.executor.changed

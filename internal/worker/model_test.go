@@ -69,13 +69,15 @@ func (m *model) newInstance(name string) *modelInstance {
 	m.Cleanup(keeping.Wait)
 
 	in, policy := &modelInstance{model: m}, *testPolicy()
+	policy.GetsLines = true
 	policy.Queue, policy.PerKey, policy.History, policy.Backoff = name, m.perKey, 1e6, job.Backoff{Base: time.Millisecond, Max: time.Millisecond}
-	w, err := New(Options{
+	pool, err := NewPool(policy.Concurrency, func(l handler.Listener) (handler.Handler, error) {
+		in.listener = l
+		return in, nil
+	})
+	w := New(Options{
+		Pool:   pool,
 		Shared: NewShared(m.db), Store: m.db, Queue: queue.Serve(m.db, name), Policy: policy, Observer: in, Log: zap.NewNop(),
-		Handler: func(l handler.Listener) (handler.Handler, error) {
-			in.listener = l
-			return in, nil
-		},
 		Scheduled: func(time.Duration) {}, Agenda: func(time.Duration) {}, Forward: func() {}, Abort: context.Background(), Quit: m.Context(),
 	})
 	require.NoError(m, err)

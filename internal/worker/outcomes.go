@@ -27,6 +27,9 @@ func (l *loop) collect() {
 	spareSurvivors(l.finished)
 	for _, a := range l.finished {
 		l.Policy.takeAnswer(a)
+		if mistake := l.Policy.likelyMistake(a); mistake != "" {
+			l.mistakes.Do(func() { l.Log.Warn(mistake, zap.String("id", a.Job.Name())) })
+		}
 		excused, breaker := l.breakers.observe(a, now)
 		s := l.conclude(a, excused, redisNow)
 		if s.Took = a.took; !s.Ran {
@@ -104,7 +107,7 @@ func (l *loop) settle(a *attempt, s queue.Settlement) {
 	if a == l.trial {
 		l.trial, l.trialEnds = nil, never
 	}
-	l.slots.release()
+	l.seat.taken--
 	l.owner.Settle(a.claim, &a.settlement)
 	l.plan.exchangeBy(time.Time{}) // A claim that Redis has lost may still have a lock to release.
 }

@@ -60,6 +60,8 @@ type situation struct {
 	now time.Time
 	// room is how many jobs could be started.
 	room int
+	// competes says that the queue could start jobs if other queues of its pool left it slots.
+	competes bool
 	// running says that a handler has jobs, and unsent that Redis has to be told something.
 	running, unsent bool
 	// rateAt is when to ask whether the queue's rate has room again.
@@ -118,7 +120,10 @@ func (p *planner) next(s situation) step {
 	}
 	claimAt, pollAt, rateAt := p.claimAt, p.pollAt, s.rateAt
 	if s.room == 0 {
-		claimAt, pollAt = never, never
+		claimAt = never
+	}
+	if s.room == 0 && !s.competes {
+		pollAt = never
 	}
 	// Reading goes on while the slots are full or the queue is paused.
 	readAt := later(p.readAt, p.readAfter)
@@ -142,11 +147,17 @@ func (p *planner) next(s situation) step {
 	case due(readAt, s.now):
 		return step{call: callRead}
 	}
+	if s.competes && !due(p.claimAt, s.now) {
+		claimAt = p.claimAt // That is when to ask the pool for slots.
+	}
 	next := step{wakeAt: earlier(p.exchangeAt, p.cancelsAt, claimAt, pollAt, rateAt, readAt)}
 	next.listen = p.drained && !p.draining && !p.faulty
 	next.take = next.listen && p.mayTake && s.room > 0 && !p.keyed && !p.paused
 	return next
 }
+
+// hasJobs reports whether a claim could yield a job now.
+func (p *planner) hasJobs(now time.Time) bool { return due(p.claimAt, now) && !p.failing }
 
 // exchangeBy brings the next exchange forward.
 func (p *planner) exchangeBy(at time.Time) { p.exchangeAt = earlier(p.exchangeAt, at) }

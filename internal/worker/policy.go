@@ -16,8 +16,11 @@ import (
 
 // Policy is how a queue runs its jobs. Its methods decide what becomes of a job, and do no I/O.
 type Policy struct {
-	Queue       string
-	Concurrency int
+	Queue string
+	// Concurrency caps the queue's share of its pool's slots, and Weight is its claim on them.
+	Concurrency, Weight int
+	// GetsLines says that the handler gets whole job lines, and that its output is read as lines.
+	GetsLines   bool
 	MaxAttempts int
 	Timeout     time.Duration
 	Backoff     job.Backoff

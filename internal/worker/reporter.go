@@ -60,7 +60,7 @@ type report struct {
 
 // edit runs a function on the attempt's report, and has the loop take that after the pause which it returns.
 func (a *attempt) edit(change func(*report) time.Duration) {
-	all := a.reports
+	all := &a.executor.reports
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if a.report == nil {
@@ -101,7 +101,7 @@ func (a *attempt) Progress(share *float64, note *string) {
 
 // Log implements handler.Reporter.
 func (a *attempt) Log(text string) {
-	a.reports.log.Info("a job logged a line", zap.String("id", a.Job.Name()), zap.String("ref", a.Job.Ref), zap.String("line", text))
+	a.executor.reports.log.Info("a job logged a line", zap.String("id", a.Job.Name()), zap.String("ref", a.Job.Ref), zap.String("line", text))
 }
 
 // Checkpoint implements handler.Reporter.
@@ -127,7 +127,7 @@ func checkState(j *job.Job, value []byte) ([]byte, error) {
 
 // Spawn implements handler.Reporter.
 func (a *attempt) Spawn(children []byte) error {
-	all := a.reports
+	all := &a.executor.reports
 	all.mu.Lock()
 	if a.report == nil {
 		a.report = &report{}

@@ -3,6 +3,7 @@
 // A queue's loop (loop.go) asks the planner (plan.go) for its next call to Redis, and makes it
 // (calls.go). Claimed jobs are dispatched (dispatch.go) through the gates (gates.go) to the
 // executor (executor.go). The policy (policy.go) judges those that have finished (outcomes.go).
+// The handler and the slots belong to a pool (pool.go), which its queues share by weight (allotment.go).
 package worker
 
 import (
@@ -13,7 +14,6 @@ import (
 	"go.uber.org/zap"
 
 	"jobd/internal/fleet"
-	"jobd/internal/handler"
 	"jobd/internal/queue"
 	"jobd/internal/store"
 )
@@ -26,17 +26,14 @@ type Observer interface {
 	Recorded(r *queue.Report)
 }
 
-// NewHandler builds a queue's handler.
-type NewHandler func(handler.Listener) (handler.Handler, error)
-
 // Options is what a worker needs.
 type Options struct {
-	Shared  *Shared
-	Store   *store.Store
-	Queue   *queue.Queue
-	Lease   *fleet.Keeper
-	Policy  Policy
-	Handler NewHandler
+	Shared *Shared
+	Store  *store.Store
+	Queue  *queue.Queue
+	Lease  *fleet.Keeper
+	Policy Policy
+	Pool   *Pool
 	// Scheduled is told when the worker has added an entry that is due after wait.
 	Scheduled func(wait time.Duration)
 	// Agenda is told when the queue's workflows have something to do after wait.
@@ -71,57 +68,37 @@ func (s *Shared) Close() { s.listeners.close() }
 // Worker serves a queue under each of the instance's leases, one after another.
 type Worker struct {
 	Options
-	slots    slots
 	executor *executor
 	breakers *breakers
-	change   atomic.Pointer[change]
+	change   atomic.Pointer[Policy]
 }
 
-type change struct {
-	policy  Policy
-	handler NewHandler
-}
-
-// New builds the worker and its handler. The caller goes on to call Run.
-func New(o Options) (*Worker, error) {
-	w := &Worker{Options: o, executor: newExecutor(o.Policy.Queue, o.Log)}
+// New builds the worker. The caller goes on to call Run.
+func New(o Options) *Worker {
+	w := &Worker{Options: o, executor: newExecutor(o.Pool, o.Policy.Queue, o.Log)}
 	w.breakers = newBreakers(&w.Policy, o.Log)
-	if err := w.executor.use(o.Handler); err != nil {
-		return nil, err
-	}
 	o.Shared.listeners.count(1)
-	return w, nil
+	return w
 }
 
-// Reconfigure gives later jobs another policy and, unless it is nil, another
-// handler. One goroutine calls it.
-func (w *Worker) Reconfigure(policy Policy, handler NewHandler) {
-	if unseen := w.change.Swap(nil); unseen != nil && handler == nil {
-		handler = unseen.handler
-	}
-	w.change.Store(&change{policy, handler})
-	w.executor.RoomGrew()
+// Reconfigure gives later jobs another policy.
+func (w *Worker) Reconfigure(policy Policy) {
+	w.change.Store(&policy)
+	w.executor.wake()
 }
 
 // applyChange runs on the worker's own goroutine, and reports whether there was one.
 func (w *Worker) applyChange() bool {
-	c := w.change.Swap(nil)
-	if c == nil {
-		return false
+	policy := w.change.Swap(nil)
+	if policy != nil {
+		w.Policy = *policy
 	}
-	w.Policy = c.policy
-	if c.handler != nil {
-		if err := w.executor.use(c.handler); err != nil {
-			w.Log.Error("cannot use the new handler; the old one stays", zap.Error(err))
-		}
-	}
-	return true
+	return policy != nil
 }
 
 // Run serves the queue until ctx ends, and then until its running jobs have ended.
 func (w *Worker) Run(ctx context.Context) {
 	defer w.Shared.listeners.count(-1)
-	defer w.executor.close()
 	defer context.AfterFunc(w.Abort, w.executor.withdrawAll)()
 	for lease := w.Lease.Await(ctx); lease != nil; lease = w.Lease.Await(ctx) {
 		newLoop(w, lease).run(ctx)

@@ -252,3 +252,18 @@ func useWorkflows(w *tour) {
 	w.want["{leaf}"], w.want["{sleeper}"] = []int{1, 1}, []int{1, 1}
 	w.in.reload(byURL+", envelope: true", byURL, "reloaded")
 }
+
+func TestAPlainJoinGoesDeadRatherThanRunWithoutItsResults(t *testing.T) {
+	w := newWorld(t)
+	w.handle(func(r *run) error {
+		r.Result = `{"wait":{"for":"1h"}}` + strings.Repeat(" x", 500_000*len(r.Type))
+		return nil
+	})
+	in := w.serve(queueQ(byURL))
+	w.push(`{"id":"join","children":[` + strings.Repeat(`{"type":"L"},`, 17) + `{}]}`)
+	assert.Contains(t, w.waitList("queue:q:dead", 1)[0], "cannot be its payload")
+	assert.Contains(t, in.log(), "set envelope: true")
+	w.jobd("jobs", "edit", "q", "join", "--payload", "{}")
+	w.jobd("dead", "retry", "q", "join")
+	assert.Equal(t, "join", w.waitRuns(19)[18].ID)
+}

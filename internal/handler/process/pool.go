@@ -53,6 +53,7 @@ type Handler struct {
 	mu         sync.Mutex // also guards the workers' state
 	workers    []*worker  // an element is nil until its process is ready
 	maxWorkers int
+	startError error
 	next       int // the index at which the search for room starts
 	running    map[*handler.Task]assignment
 }
@@ -91,6 +92,13 @@ func (h *Handler) Room() int {
 		room += w.room()
 	}
 	return min(room, max(h.opts.Concurrency-len(h.running), 0))
+}
+
+// StartError implements handler.Starter.
+func (h *Handler) StartError() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.startError
 }
 
 // Start implements handler.Handler.
@@ -189,6 +197,10 @@ func (h *Handler) keepRunning(index int) {
 		}
 		if v.err != nil && h.closing.Err() == nil {
 			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(v.err))
+			h.mu.Lock()
+			h.startError = v.err
+			h.mu.Unlock()
+			h.listener.RoomGrew()
 		}
 		sleep.For(h.closing, delay)
 	}
