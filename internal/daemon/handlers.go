@@ -3,8 +3,6 @@ package daemon
 import (
 	"crypto/sha256"
 
-	"go.uber.org/zap"
-
 	"jobd/internal/config"
 	"jobd/internal/handler"
 	"jobd/internal/handler/batch"
