@@ -117,8 +117,8 @@ func readHandler(q *Queue, named entry, given []entry) error {
 	if e, _ := find(given, "tls"); q.TLS != (tlsfiles.Settings{}) && !strings.HasPrefix(strings.ToLower(q.URL), "https:") {
 		return e.fail("does not apply to an http:// url", "start the url with https://, or remove tls")
 	}
-	if err := checkBatch(&q, given); err != nil {
-		return q, err
+	if err := checkBatch(q, given); err != nil {
+		return err
 	}
 	if e, _ := find(given, "processes"); q.Processes > q.Concurrency {
 		return e.fail(fmt.Sprintf("%d is more than the concurrency of %d, so some would never get a job", q.Processes, q.Concurrency),

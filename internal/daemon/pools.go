@@ -69,7 +69,7 @@ func (d *daemon) poolKillGrace(c *config.Config, name poolName) time.Duration {
 func (d *daemon) applyPool(ctx context.Context, c *config.Config, name poolName) error {
 	p, spec, settings := d.queues.pools[name], d.handlerSpec(c, name), name.settings(c)
 	if p == nil {
-		pool, err := worker.NewPool(settings.Concurrency, d.handler(spec))
+		pool, err := worker.NewPool(settings.Slots(), d.handler(spec))
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (d *daemon) applyPool(ctx context.Context, c *config.Config, name poolName)
 		})
 		return nil
 	}
-	p.Resize(settings.Concurrency)
+	p.Resize(settings.Slots())
 	if settings.Process == nil && reflect.DeepEqual(spec, p.handler) {
 		return nil
 	}

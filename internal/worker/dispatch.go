@@ -54,7 +54,7 @@ func (l *loop) triage(a *attempt, now time.Time) bool {
 	a.limited = l.Policy.MaxRunning > 0 || l.guard.keysLimited && j.Key != ""
 	settlement, run := l.Policy.triage(j, now)
 	switch {
-	case run && j.Workers.Group > 0:
+	case run && j.Workers.Group > 0 && !l.Policy.Batched:
 		l.lineup.add(a, time.Now())
 		return false
 	case run:

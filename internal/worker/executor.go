@@ -43,7 +43,7 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	e.mu.Lock()
 	for _, a := range attempts {
 		a.started, a.handler, e.active[&a.Task] = now, h, a
-		a.Queue, a.Reporter, a.executor = policy.Queue, a, e
+		a.Queue, a.Reporter, a.Clock, a.executor = policy.Queue, a, a, e
 		a.Deadline = now.Add(policy.timeout(a.Job))
 		e.tasks = append(e.tasks, &a.Task)
 	}
@@ -52,10 +52,41 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	h.Start(e.tasks)
 	clear(e.tasks)
 	for _, a := range attempts {
-		a.timer = time.AfterFunc(policy.timeout(a.Job), func() { e.stop(a, timedOut) })
+		if !a.Gathered {
+			e.timeOutAfter(a, policy.timeout(a.Job))
+		}
 		if a.unwanted {
 			e.stop(a, withdrawn)
 		}
+	}
+}
+
+func (e *executor) timeOutAfter(a *attempt, timeout time.Duration) {
+	a.timer = time.AfterFunc(timeout, func() { e.stop(a, timedOut) })
+}
+
+// Begin implements handler.Clock.
+func (a *attempt) Begin() {
+	e, now := a.executor, time.Now()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	timeout := a.Deadline.Sub(a.started)
+	a.started, a.Deadline = now, now.Add(timeout)
+	e.timeOutAfter(a, timeout)
+}
+
+// flush has the handlers begin the attempts that they are still gathering.
+func (e *executor) flush() {
+	gatherers := map[handler.Gatherer]bool{}
+	e.mu.Lock()
+	for _, a := range e.active {
+		if g, ok := a.handler.Handler.(handler.Gatherer); ok {
+			gatherers[g] = true
+		}
+	}
+	e.mu.Unlock()
+	for g := range gatherers {
+		g.Flush()
 	}
 }
 
@@ -84,7 +115,12 @@ func (e *executor) collect(reused []*attempt) []*attempt {
 	e.mu.Unlock()
 	e.running -= len(finished)
 	for _, a := range finished {
-		a.timer.Stop()
+		if a.timer != nil {
+			a.timer.Stop()
+		}
+		if a.Result.Until.After(a.Deadline) {
+			a.Deadline = a.Result.Until
+		}
 		if a.report != nil {
 			e.reports.finish(a)
 		}

@@ -78,6 +78,7 @@ func (l *loop) run(ctx context.Context) {
 		if !l.plan.draining && ctx.Err() != nil {
 			l.listener.close()
 			l.plan.drain()
+			l.executor.flush()
 		}
 		if l.applyChange() {
 			l.applyPolicy()

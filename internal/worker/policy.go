@@ -25,6 +25,8 @@ type Policy struct {
 	Timeout     time.Duration
 	Backoff     job.Backoff
 	Breaker     bool
+	// Batched says that the handler keeps suspects apart itself, in calls of their own, so that they need no lineup.
+	Batched bool
 
 	// These limits are for the whole fleet. Zero is none.
 	Rate       ratelimit.Rate
@@ -102,6 +104,11 @@ func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now 
 		if !blameForWorker(j, result) {
 			return s, true
 		}
+	case stopped == timedOut && status == handler.Stopped && result.Sharers > 0: // Any job of its batch may have hung.
+		if !blameForWorker(j, result) {
+			return s, true
+		}
+		result = handler.Result{Error: timeoutError(p.timeout(j), result.Error)}
 	case stopped == timedOut && result.Behind && !j.Excused:
 		j.Excused = true // It may have spent its time waiting for the job that hung.
 		return s, true
