@@ -33,7 +33,7 @@ func TestAMistakeAboutAPoolIsNamed(t *testing.T) {
 		pool + "queues: {a: {pool: app, env: {A: b}}}":             "move it to the pool app",
 		pool + "queues: {a: {pool: app, command: x}}":              "does not apply to a queue in a pool",
 		pool + "queues: {a: {pool: app, concurrency: 11}}":         "more than the 10 of the pool app",
-		pool + "queues: {a: {pool: app, weight: 0}}":               "out of range",
+		pool + "queues: {a: {pool: app, weight: 0}}":               "from 1 to 1000",
 		pool + "queues: {a: {command: x}}":                         "has no queue",
 		pool + "queues: {a: {pool: app}, app: {command: x}}":       "the name of a queue that is not in it",
 		"queues: {a: {command: x, weight: 2}}":                     "only to a queue in a pool",
