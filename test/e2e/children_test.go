@@ -256,11 +256,11 @@ func useWorkflows(w *tour) {
 func TestAPlainJoinGoesDeadRatherThanRunWithoutItsResults(t *testing.T) {
 	w := newWorld(t)
 	w.handle(func(r *run) error {
-		r.Result = `{"wait":{"for":"1h"}}` + strings.Repeat(" x", 500_000*len(r.Key))
+		r.Result = `{"wait":{"for":"1h"}}` + strings.Repeat(" x", 500_000*strings.Count(r.ID, "large"))
 		return nil
 	})
 	in := w.serve(queueQ(byURL))
-	w.push(`{"id":"join","children":[` + strings.Repeat(`{"key":"L"},`, 17) + `{}]}`)
+	w.push(`{"id":"join","children":[` + strings.Repeat(`{"id":"large"},`, 17) + `{}]}`)
 	assert.Contains(t, w.waitList("queue:q:dead", 1)[0], "cannot be its payload")
 	assert.Contains(t, in.log(), "set envelope: true")
 	w.jobd("jobs", "edit", "q", "join", "--payload", "{}")

@@ -16,7 +16,7 @@ import (
 type slotKeeper struct {
 	*world
 	mu      sync.Mutex
-	running map[string][]chan struct{} // by the job's key, which is its queue
+	running map[string][]chan struct{} // by the job's id, which is its queue
 }
 
 func keepSlots(w *world) *slotKeeper {
@@ -24,7 +24,7 @@ func keepSlots(w *world) *slotKeeper {
 	w.handle(func(r *run) error {
 		release := make(chan struct{})
 		k.mu.Lock()
-		k.running[r.Key] = append(k.running[r.Key], release)
+		k.running[r.ID] = append(k.running[r.ID], release)
 		k.mu.Unlock()
 		return r.hold(release)
 	})
@@ -32,7 +32,7 @@ func keepSlots(w *world) *slotKeeper {
 }
 
 func (k *slotKeeper) fill(queue string, jobs int) {
-	require.NoError(k.t, k.rdb.LPush(k.t.Context(), "queue:"+queue, slices.Repeat([]string{`{"key":"` + queue + `"}`}, jobs)).Err())
+	require.NoError(k.t, k.rdb.LPush(k.t.Context(), "queue:"+queue, slices.Repeat([]string{`{"id":"` + queue + `"}`}, jobs)).Err())
 }
 
 func (k *slotKeeper) count(queue string) int {
