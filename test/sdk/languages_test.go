@@ -28,6 +28,7 @@ type language struct {
 var languages = []language{
 	{name: "python", install: installPython, unitTests: testPython, printsAreFiled: true},
 	{name: "go", install: installGo, unitTests: testGo},
+	{name: "node", install: installNode, unitTests: testNode, printsAreFiled: true},
 }
 
 func TestConformance(t *testing.T) {

@@ -75,6 +75,7 @@ export class Api {
         body,
         // Following a redirect would turn the POST into a GET, which succeeds and stores nothing.
         redirect: "manual",
+        // @ts-ignore The TypeScript of Debian 12 does not know AbortSignal.timeout.
         signal: AbortSignal.timeout(PATIENCE_MS),
       });
       text = await response.text();

@@ -53,6 +53,7 @@ async function refresh(regions) {
   try {
     response = await fetch(location.href, {
       headers: { "Jobd-Poll": regions.map((region) => region.id).join(" ") },
+      // @ts-ignore The TypeScript of Debian 12 does not know AbortSignal.timeout.
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     page = new DOMParser().parseFromString(await response.text(), "text/html");

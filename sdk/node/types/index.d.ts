@@ -1,0 +1,13 @@
+export { Context } from "./context.js";
+export type AppOptions = import("./types.js").AppOptions;
+export type Duration = import("./types.js").Duration;
+export type JobOptions = import("./types.js").JobOptions;
+export type Receipt = import("./types.js").Receipt;
+export type RedisClient = import("./types.js").RedisClient;
+export type Time = import("./types.js").Time;
+export type WorkOptions = import("./types.js").WorkOptions;
+export type ChildOutcome<Result = unknown> = import("./types.js").ChildOutcome<Result>;
+export type Handler<Payload = any, Result = unknown> = import("./types.js").Handler<Payload, Result>;
+export type Job<Result = unknown> = import("./types.js").Job<Result>;
+export { App, Task } from "./app.js";
+export { ApiError, PermanentError, RetryError, UnavailableError, WaitTimeoutError } from "./errors.js";

@@ -1,0 +1,5 @@
+/** @returns {{input: NodeJS.ReadableStream, output: number}} */
+export function takeStdio(): {
+    input: NodeJS.ReadableStream;
+    output: number;
+};
