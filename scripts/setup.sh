@@ -4,7 +4,7 @@
 # "all" is everything that the tests can use except a Docker engine, and needs Debian.
 set -eu
 
-debian_packages='busybox-static ca-certificates chromium curl gcc git jq libc6-dev make node-redis nodejs php-cli
+debian_packages='busybox-static ca-certificates chromium curl eslint gcc git jq libc6-dev make node-redis node-typescript nodejs php-cli
 php-redis procps prometheus python3 python3-redis redis-server ruby ruby-redis systemd tini'
 
 have() { command -v "$1" >/dev/null 2>&1; }
@@ -18,6 +18,8 @@ missing_debian_packages() {
 	for package in $debian_packages; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || echo "$package"
 	done
+	# Builds of Node from elsewhere include npm, and conflict with Debian's.
+	have npm || echo npm
 }
 
 present() {
