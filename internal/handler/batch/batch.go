@@ -42,7 +42,6 @@ type Options struct {
 type Handler struct {
 	opts     Options
 	listener handler.Listener
-	patience time.Duration // stopPatience, except in tests
 	wg       sync.WaitGroup
 
 	// mu also guards every Call and member.
@@ -61,7 +60,7 @@ type Handler struct {
 // New returns the handler.
 func New(opts Options, l handler.Listener) *Handler {
 	opts.Log = cmp.Or(opts.Log, zap.NewNop())
-	return &Handler{opts: opts, listener: l, patience: stopPatience, members: map[*handler.Task]*member{}, running: map[*Call]bool{}}
+	return &Handler{opts: opts, listener: l, members: map[*handler.Task]*member{}, running: map[*Call]bool{}}
 }
 
 // unlock releases the mutex, and then hands over the tasks that have finished.

@@ -34,7 +34,7 @@ func (c *Call) stop(m *member, urgency handler.Urgency) {
 	case urgency == handler.Urgent:
 		c.end()
 	default:
-		c.endWithin(c.handler.patience)
+		c.endWithin(stopPatience)
 	}
 }
 
