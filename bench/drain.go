@@ -92,7 +92,9 @@ func commandRow(l *lab) {
 	l.check(err)
 	var jobd, peer drained
 	l.alternate(
-		func(l *lab) { jobd = drainCommand(l, program, n, parallel) },
+		func(l *lab) {
+			jobd = drainCounted(l, settings{"command": []string{program}, "concurrency": parallel}, n)
+		},
 		func(l *lab) { peer.rate = xargsRate(l, program, n, parallel) },
 	)
 	l.report.figure("Drain through `/bin/true` with 8 slots, against `xargs -P8`", "×", jobd.rate/peer.rate, atLeast(0.7), atLeast(1))
@@ -100,28 +102,34 @@ func commandRow(l *lab) {
 	l.report.drain("Drain", "`xargs -P8 -n1 /bin/true`", peer)
 }
 
-// drainCommand has no ledger, since the program records nothing. The jobs
-// arrive at a running daemon in one step, and its counters are the check.
-func drainCommand(l *lab, program string, n, parallel int) drained {
+// drainCounted has no ledger, for a handler that records nothing. The jobs arrive in one step
+// at a daemon whose handler has done one already, and its counters are the check.
+func drainCounted(l *lab, queue settings, n int) drained {
 	s := startRedis(l)
 	s.load("LPUSH", "staged", n, jobSize, func(i int) []any { return []any{entry(i, jobSize)} })
-	d := startJobd(l, s, settings{queueName: settings{"command": []string{program}, "concurrency": parallel}})
+	d := startJobd(l, s, settings{queueName: queue})
 	d.awaitReady()
+	s.push(1, jobSize)
+	d.awaitSuccesses(1)
 	cpu, began := s.cpuSeconds(), time.Now()
 	l.check(s.Client.Rename(l.ctx, "staged", queueKey).Err())
-	l.await("the queue to run low", 20*time.Millisecond, func() bool { return s.waiting() < 100 })
+	l.await("the queue to run low", 20*time.Millisecond, func() bool { return s.waiting() < max(100, n/20) })
 	took := l.await("every job to be settled", 2*time.Millisecond, s.settled).Sub(began)
 	cpu = s.cpuSeconds() - cpu
+	d.awaitSuccesses(n + 1)
+	return drained{rate: float64(n) / took.Seconds(), redisCPU: cpu * 1e6 / float64(n)}
+}
 
+// awaitSuccesses waits for the outcomes of n jobs, all of which have to be successes.
+func (d daemon) awaitSuccesses(n int) {
 	var succeeded, other int
-	l.await("the counters", 10*time.Millisecond, func() bool {
+	d.l.await("the counters", 10*time.Millisecond, func() bool {
 		succeeded, other = d.outcomes()
 		return succeeded+other >= n
 	})
 	if succeeded != n || other != 0 {
-		l.Fatalf("%d jobs had %d successes and %d other outcomes", n, succeeded, other)
+		d.l.Fatalf("%d jobs had %d successes and %d other outcomes\n%s", n, succeeded, other, d.output())
 	}
-	return drained{rate: float64(n) / took.Seconds(), redisCPU: cpu * 1e6 / float64(n)}
 }
 
 func slotsRow(l *lab) {

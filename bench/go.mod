@@ -10,6 +10,7 @@ require (
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/sync v0.25.0
 	jobd v0.0.0
+	jobd.example/sdk v0.0.0
 )
 
 require (

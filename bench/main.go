@@ -27,6 +27,8 @@ var rows = []row{
 	{name: "drain", run: drainRow},
 	{name: "http", run: httpRow},
 	{name: "command", run: commandRow},
+	{name: "libraries", run: librariesRow},
+	{name: "batches", run: batchesRow},
 	{name: "limits", run: limitsRow},
 	{name: "keys", run: keysRow, long: true},
 	{name: "released", run: releasedRow, long: true},
@@ -56,7 +58,7 @@ var rows = []row{
 // roles are what this binary can be when the benchmark starts it as a child.
 var roles = map[string]func(*ledger, []string) error{
 	"worker": serveWorker, "parents": serveParents, "waits": serveWaits, "checkpoints": serveCheckpoints,
-	"asynq": serveAsynq, "loop": serveLoop,
+	"asynq": serveAsynq, "loop": serveLoop, "library": serveLibrary,
 }
 
 func main() {
