@@ -82,7 +82,7 @@ func NewRoot() *cobra.Command {
 	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
 	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
 	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newTop(g), newDoctor(g), newDead(g), newCron(g), newCompletion(), newVersion(g))
-	root.AddCommand(newJobs(g), newSignal(g), newQueue(g), newCache(g), newLock(g), newLimit(g), newEvents(g), newDashboard(g), newRedisURL(g))
+	root.AddCommand(newJobs(g), newSignal(g), newQueue(g), newWorkers(g), newCache(g), newLock(g), newLimit(g), newEvents(g), newDashboard(g), newRedisURL(g))
 	return root
 }
 

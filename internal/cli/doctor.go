@@ -88,6 +88,9 @@ func diagnose(ctx context.Context, cfg *config.Config, scanTime time.Duration) (
 
 func checkLocal(ctx context.Context, cfg *config.Config) []doctor.Finding {
 	found := []doctor.Finding{doctor.Config(cfg.Path, len(cfg.Queues)+len(cfg.Cron)+len(cfg.Triggers))}
+	if cfg.ListenTLS.On {
+		found = append(found, doctor.Certificate(cfg.ListenTLS.Certificate.Leaf, time.Now()))
+	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Queues)) {
 		q := cfg.Queues[name]
 		if argv := slices.Concat(q.Command, q.Process); len(argv) > 0 {

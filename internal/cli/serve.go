@@ -48,6 +48,8 @@ func (g *globals) loadServable(cmd *cobra.Command) (*config.Config, error) {
 	case len(cfg.Queues) == 0 && len(cfg.Cron) == 0 && len(cfg.Triggers) == 0:
 		return nil, usagef("%s has no queues: add one under \"queues:\" (`jobd init -c example.yaml` writes an example)", cfg.Path)
 	}
+	// A reload follows a symlink in this path that has moved since, while the working directory stays in the old release.
+	g.configPath = cfg.Path
 	return cfg, nil
 }
 

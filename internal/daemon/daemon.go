@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -61,6 +62,7 @@ type daemon struct {
 	queues     queues
 	cron       crontab
 	triggers   triggers
+	restarts   restarts
 	systemd    notifier
 
 	// current is Config, or what the last reload read.
@@ -168,7 +170,10 @@ func (d *daemon) serve(ctx context.Context, listener net.Listener) (err error) {
 	start(d.lead)
 	d.announce(ctx)
 
+	var restarting sync.WaitGroup
+	restarting.Go(func() { d.restartOnRequest(ctx) })
 	d.reloadOnRequest(ctx)
+	restarting.Wait()
 	d.drain(abort, quit)
 	return nil
 }
@@ -258,7 +263,7 @@ func (d *daemon) about() fleet.About {
 	host, _ := os.Hostname() // only a label
 	return fleet.About{
 		Host: host, PID: os.Getpid(), Version: d.Version, StartedAt: d.started.UTC().Truncate(time.Second),
-		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(), Cron: cron.Names(d.cron.entries()),
+		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(), Cron: cron.Names(d.cron.entries()), Workers: d.aboutWorkers(),
 	}
 }
 

@@ -36,6 +36,7 @@ func (d *daemon) reload(ctx context.Context) error {
 		return err
 	}
 	d.current.Store(c)
+	d.lease.Refresh()
 	d.applyCron(ctx, c)
 	d.applyTriggers(ctx, c)
 	d.Log.Info("reloaded the configuration", zap.Int("queues", len(c.Queues)))

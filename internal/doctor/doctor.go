@@ -24,6 +24,7 @@ const (
 	CheckRole        = "role"
 	CheckInfo        = "info"
 	CheckVersion     = "version"
+	CheckCertificate = "certificate"
 	CheckPersistence = "persistence"
 	CheckEviction    = "eviction"
 	CheckMemory      = "memory"

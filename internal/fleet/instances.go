@@ -33,6 +33,15 @@ type About struct {
 	Queues       []string  `json:"queues"`
 	// Cron is the names of the cron entries in its file.
 	Cron []string `json:"cron,omitempty"`
+	// Workers is nil for a jobd that cannot restart them.
+	Workers *Workers `json:"-"`
+}
+
+// record is an instance's description in the registry. It has more than operators are shown.
+type record struct {
+	Requests string `json:"requests,omitempty"`
+	About
+	Workers *Workers `json:"workers,omitempty"`
 }
 
 // Lease is how long each heartbeat extends the instance's lease.
@@ -45,6 +54,8 @@ type Instance struct {
 	// Deadline is when the lease lapses or, if Revoked, when it was revoked.
 	Deadline time.Time `json:"-"`
 	Revoked  bool      `json:"-"`
+	// Requests wait for its next heartbeat.
+	Requests []Request `json:"-"`
 }
 
 // Running reports whether the instance's lease is in force.
@@ -58,20 +69,26 @@ func Serves(instances []Instance, queue string, now time.Time) bool {
 // Heartbeat renews an instance's lease, or with joining makes it. It reports
 // false if the lease is gone; that name can never be used again.
 func Heartbeat(ctx context.Context, db *store.Store, name string, about About, joining bool) (bool, error) {
-	text, err := json.Marshal(about)
+	alive, _, err := heartbeat(ctx, db, name, about, joining)
+	return alive, err
+}
+
+func heartbeat(ctx context.Context, db *store.Store, name string, about About, joining bool) (bool, []Request, error) {
+	text, err := json.Marshal(record{About: about, Workers: about.Workers})
 	if err != nil {
-		return false, err
+		return false, nil, err
 	}
 	var r struct {
-		Renewed bool  `msgpack:"renewed"`
-		Now     int64 `msgpack:"now_us"`
+		Renewed  bool   `msgpack:"renewed"`
+		Now      int64  `msgpack:"now_us"`
+		Requests string `msgpack:"requests"`
 	}
 	a, sent := map[string]any{"name": name, "lease_ms": about.Lease().Milliseconds(), "joining": joining, "about": string(text)}, time.Now()
 	if _, err := heartbeatScript.Run(ctx, db.LeaseClient(), []string{db.InstancesKey()}, a, &r); err != nil {
-		return false, err
+		return false, nil, err
 	}
 	db.Measure(sent, time.UnixMicro(r.Now))
-	return r.Renewed, nil
+	return r.Renewed, parseRequests(r.Requests), nil
 }
 
 // Revoke ends a lease if it has lapsed, and reports whether the instance is now without one.
@@ -111,12 +128,15 @@ func Instances(ctx context.Context, db *store.Store) ([]Instance, error) {
 		return nil, err
 	}
 	all := make([]Instance, 0, len(records))
-	for name, record := range records {
+	for name, text := range records {
 		// A damaged record reads as a lease that lapsed long ago, and is cleared like one.
-		deadline, about, _ := strings.Cut(record, " ")
+		deadline, about, _ := strings.Cut(text, " ")
 		ms, _ := strconv.ParseInt(deadline, 10, 64)
 		in := Instance{Name: name, Deadline: time.UnixMilli(max(ms, -ms)), Revoked: ms < 0}
-		_ = json.Unmarshal([]byte(about), &in.About)
+		var r record
+		_ = json.Unmarshal([]byte(about), &r)
+		in.About = r.About
+		in.Workers, in.Requests = r.Workers, parseRequests(r.Requests)
 		all = append(all, in)
 	}
 	slices.SortFunc(all, func(a, b Instance) int { return strings.Compare(a.Name, b.Name) })

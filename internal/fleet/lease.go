@@ -57,10 +57,11 @@ func (t *Lease) overdue(r *renewal) bool { return time.Since(r.sent) > t.length*
 
 // Keeper takes a lease, renews it, and takes another if it is lost.
 type Keeper struct {
-	store   *store.Store
-	about   func() About
-	log     *zap.Logger
-	refresh chan struct{}
+	store    *store.Store
+	about    func() About
+	log      *zap.Logger
+	refresh  chan struct{}
+	requests chan Request
 
 	mu      sync.Mutex
 	lease   *Lease
@@ -70,8 +71,11 @@ type Keeper struct {
 
 // NewKeeper returns a keeper. about is read at every heartbeat.
 func NewKeeper(db *store.Store, about func() About, log *zap.Logger) *Keeper {
-	return &Keeper{store: db, about: about, log: log, refresh: make(chan struct{}, 1), next: make(chan struct{})}
+	return &Keeper{store: db, about: about, log: log, refresh: make(chan struct{}, 1), requests: make(chan Request, maxRequests), next: make(chan struct{})}
 }
+
+// Requests gives what operators have asked of the instance. One may come more than once.
+func (k *Keeper) Requests() <-chan Request { return k.requests }
 
 // Refresh sends a heartbeat soon, because what about returns has changed.
 func (k *Keeper) Refresh() {
@@ -134,12 +138,18 @@ func (k *Keeper) hold(lease *Lease) {
 	for lease.ctx.Err() == nil {
 		last, sent := lease.renewed.Load(), time.Now()
 		call, cancel := context.WithTimeout(lease.ctx, max(lease.length/5, 500*time.Millisecond))
-		alive, err := Heartbeat(call, k.store, lease.Name, k.about(), last == nil)
+		alive, requests, err := heartbeat(call, k.store, lease.Name, k.about(), last == nil)
 		cancel()
 		if lease.ctx.Err() != nil {
 			return
 		}
 		k.report(err)
+		for _, r := range requests {
+			select {
+			case k.requests <- r:
+			default: // Whoever asked will ask again.
+			}
+		}
 
 		pause := lease.length / 3
 		switch {

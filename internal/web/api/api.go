@@ -90,6 +90,8 @@ var routes = []route{
 	{"POST", "/queues/{queue}/dead/retry", onQueue(auth.Operate), filters + " all spread", scan, (*server).retryDead},
 	{"DELETE", "/queues/{queue}/dead", onQueue(auth.Operate), filters + " all", scan, (*server).deleteDead},
 
+	{"POST", "/workers/{name}/restart", onSome(auth.Operate), "wait", own, (*server).restartWorkers},
+
 	{"GET", "/cron", onFleet(auth.Read), "search after limit", quick, (*server).listCron},
 	{"GET", "/cron/{name}", onFleet(auth.Read), "", quick, (*server).showCron},
 	{"PUT", "/cron/{name}", onFleet(auth.Operate, auth.Enqueue), "", quick, (*server).setCron},

@@ -408,6 +408,20 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Count"}
         default: {$ref: "#/components/responses/Error"}
+  /workers/{name}/restart:
+    parameters:
+      - $ref: "#/components/parameters/name"
+    post:
+      operationId: restartWorkers
+      summary: Replace the worker processes of a queue or a pool, across the fleet
+      description: "It waits for the instances, by default for 2m. A 409 with the code `not_restarted` also has the members of a Restart."
+      parameters:
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: New workers are serving
+          content: {application/json: {schema: {$ref: "#/components/schemas/Restart"}}}
+        default: {$ref: "#/components/responses/Error"}
   /cron:
     get:
       operationId: listCron
@@ -512,7 +526,7 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer}
+    token: {type: http, scheme: bearer, description: "The main token, or a scoped one. What a scoped token may not do is answered with 403 and the code `forbidden`."}
 
   parameters:
     queue: {name: queue, in: path, required: true, description: "The queue", schema: {type: string, pattern: "^[A-Za-z0-9_.-]+$"}}
@@ -580,6 +594,21 @@ components:
         queue: {type: string}
         paused: {type: boolean}
         changed: {type: boolean}
+    Restart:
+      type: object
+      required: [name, queues, instances]
+      properties:
+        name: {type: string}
+        queues: {type: array, items: {type: string}}
+        instances:
+          type: array
+          items:
+            type: object
+            required: [instance, outcome]
+            properties:
+              instance: {type: string}
+              outcome: {type: string, enum: [ready, failed, skipped, unknown]}
+              reason: {type: string}
     Reset:
       type: object
       required: [name, reset]

@@ -34,6 +34,7 @@ type site struct {
 	redis   *redistest.Server
 	handler http.Handler
 	url     string
+	bearer  string
 	stop    func()
 	tokens  atomic.Pointer[[]auth.ScopedToken]
 	file    []*cron.Entry
@@ -41,7 +42,7 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{t: t, redis: redistest.Start(t)}
+	s := &site{t: t, bearer: token, redis: redistest.Start(t)}
 	s.tokens.Store(new([]auth.ScopedToken))
 	db := queuetest.Open(t, s.redis.URL, "")
 	stopping, stop := context.WithCancel(t.Context())
@@ -67,7 +68,7 @@ func (s *site) open(request, body string) *http.Response {
 	method, path, _ := strings.Cut(request, " ")
 	r, err := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
 	require.NoError(s.t, err)
-	r.Header.Set("Authorization", "Bearer "+token)
+	r.Header.Set("Authorization", "Bearer "+s.bearer)
 	resp, err := http.DefaultClient.Do(r)
 	require.NoError(s.t, err)
 	return resp

@@ -15,3 +15,11 @@ local function write_lease(name, deadline, about)
   call('HDEL', registry, '')
   call('HSET', registry, name, whole(deadline) .. ' ' .. about)
 end
+
+-- Requests wait in the first member of a description, where a heartbeat finds them with no
+-- further command and an older jobd passes over them. Returns them, and the text of the other members.
+local function split_requests(about)
+  local requests, members = match(about, '^{"requests":"([^"]*)",(.*)$')
+  if requests then return requests, members end
+  return '', match(about, '^{(".*)$')
+end
