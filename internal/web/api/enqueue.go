@@ -153,13 +153,13 @@ func (s *server) accept(c *call, reply bool) (*accepted, error) {
 	if err != nil || len(jobs) == 0 {
 		return a, err
 	}
+	if err := c.mayEnqueue(jobs, reply); err != nil {
+		return nil, err
+	}
 	if jobs[0].Reply = reply; reply && jobs[0].Signal != "" {
 		return nil, invalid("wait is for a job, and a signal has no result: leave it out")
 	}
 
-	if err := c.mayEnqueue(jobs, reply); err != nil {
-		return nil, err
-	}
 	status, warning, err := c.store(jobs...)
 	for _, j := range jobs {
 		if a.Jobs = append(a.Jobs, receiptFor(c.q.Name(), j)); j.DuplicateOf == "" {
