@@ -1,9 +1,12 @@
 import { inspect } from "node:util";
 import { delay } from "./values.js";
 
-// jobd keeps the last 4 KiB of an error, but a JavaScript stack has its message first.
-const ERROR_BYTES = 4000;
+// jobd keeps the last 4 KiB of an error, and shows a parent only the last 500 bytes of its child's.
+// A JavaScript stack has its message first, so a long one is shortened in the middle and ends with the message again.
+const ERROR_BYTES = 3600;
 const ERROR_TAIL_BYTES = 1200;
+const SUMMARY_BYTES = 450;
+const LIBRARY = new URL(".", import.meta.url).href;
 
 /** Sends the job to the dead list at once. */
 export class PermanentError extends Error {
@@ -85,11 +88,22 @@ export function failure(error) {
 function describe(error, seen) {
   if (typeof error?.stack !== "string") return typeof error === "string" ? error : inspect(error);
   seen.add(error);
-  let text = error.stack.includes(error.message) ? error.stack : `${error.message}\n${error.stack}`;
+  let text = withoutOwnFrames(error.stack.includes(error.message) ? error.stack : `${error.message}\n${error.stack}`);
   for (const cause of [error.cause, ...(error instanceof AggregateError ? error.errors : [])]) {
     if (cause !== undefined && !seen.has(cause) && seen.size < 20) text += `\nCaused by: ${describe(cause, seen)}`;
   }
   return text;
+}
+
+/**
+ * Leaves out the library's frames, and Node's below the handler, which are the same for every job.
+ * @param {string} stack
+ * @returns {string}
+ */
+function withoutOwnFrames(stack) {
+  const lines = stack.split("\n").filter((line) => !(line.startsWith("    at ") && line.includes(LIBRARY)));
+  while (/^ {4}at (.* \()?node:/.test(lines.at(-1) ?? "")) lines.pop();
+  return lines.join("\n");
 }
 
 /**
@@ -98,6 +112,8 @@ function describe(error, seen) {
  */
 function shorten(text) {
   const bytes = Buffer.from(text);
-  if (bytes.length <= ERROR_BYTES) return text;
-  return `${bytes.subarray(0, ERROR_BYTES - ERROR_TAIL_BYTES)}\n[…]\n${bytes.subarray(-ERROR_TAIL_BYTES)}`;
+  if (bytes.length <= SUMMARY_BYTES) return text;
+  const summary = bytes.toString("utf8", 0, SUMMARY_BYTES).split("\n    at ")[0];
+  if (bytes.length <= ERROR_BYTES) return text.includes("\n    at ") ? `${text}\n${summary}` : text;
+  return `${bytes.subarray(0, ERROR_BYTES - ERROR_TAIL_BYTES)}\n[…]\n${bytes.subarray(-ERROR_TAIL_BYTES)}\n${summary}`;
 }

@@ -148,6 +148,8 @@ test("an error keeps its message, stack and causes within what jobd stores", asy
     throw Object.assign(new Error(`first ${"x".repeat(9000)}`, { cause: new Error("the cause") }), { password: "hunter2" });
   }, /^Error: first [^]*Caused by: Error: the cause[^]*explode/);
   assert.ok(Buffer.byteLength(error) <= 4096 && !error.includes("hunter2"));
+  assert.match(error.slice(-500), /\nError: first x+$/);
+  assert.doesNotMatch(error, /src\/run\.js/);
 });
 
 test("prints are joined into lines, and long ones are split", async () => {
