@@ -54,7 +54,7 @@ var workerCases = map[string]func(*trial){
 		c.script(`{"op":"fail","message":"slow down","how":"retry_after"}`)
 		job := c.await("jobs.0.state", "scheduled").Get("jobs.0")
 		assert.Contains(c.t, job.Get("last_error").String(), "slow down")
-		assert.WithinDuration(c.t, time.Now().Add(time.Hour), job.Get("due_at").Time(), 10*time.Minute)
+		assert.WithinDuration(c.t, time.Now().Add(time.Hour), time.Unix(job.Get("due_at").Int(), 0), 10*time.Minute)
 	},
 	"a result that is not JSON fails": func(c *trial) {
 		c.script(`{"op":"not_json"}`, `"max_attempts":1`)
