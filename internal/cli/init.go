@@ -4,23 +4,28 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"jobd/internal/config"
+	"jobd/internal/starter"
 )
 
 const defaultConfig = "jobd.yaml"
 
 func newInit(g *globals) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Write a starter configuration",
-		Long:  "Write a starter configuration to ./jobd.yaml, or to the file named by -c. An existing file is left alone.",
+		Short: "Write a starter configuration, or start a Python, Node or Go project",
+		Long: `Write a starter configuration to ./jobd.yaml, or to the file named by -c. An existing file is left alone.
+
+With a language, also write a job, a workflow, a unit test and a copy of jobd's library beside it.
+They need no network. If any of them exists, nothing is written.`,
 		Example: `  jobd init
-  jobd init -c staging.yaml`,
+  jobd init -c staging.yaml
+  jobd init --python
+  jobd init --go -c worker/jobd.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, name := range []string{"redis", "prefix"} {
@@ -28,34 +33,90 @@ func newInit(g *globals) *cobra.Command {
 					return usagef("init does not apply --%s: run it without, then set \"%s:\" in the file", name, name)
 				}
 			}
+			var chosen []starter.Language
+			for _, language := range starter.Languages {
+				if wanted, _ := cmd.Flags().GetBool(language.Name); wanted {
+					chosen = append(chosen, language)
+				}
+			}
 			path := cmp.Or(g.configPath, defaultConfig)
-			if err := writeStarter(path); err != nil {
-				return err
+			switch len(chosen) {
+			case 0:
+				return initConfig(g, path)
+			case 1:
+				return initProject(g, path, chosen[0])
 			}
-			flag := ""
-			if path != defaultConfig {
-				flag = " -c " + shellWord(path)
-			}
-			next := []string{"jobd serve" + flag, "jobd enqueue" + flag + ` default '{"name":"Ada"}' --wait`}
-			if g.json {
-				return printJSON(map[string]any{"path": path, "next": next})
-			}
-			return printf("Wrote %s. Start the daemon:\n\n  %s\n\nThen run a job from another terminal:\n\n  %s", path, next[0], next[1])
+			return usagef("--%s does not go with --%s: start each project in a folder of its own", chosen[0].Name, chosen[1].Name)
 		},
 	}
+	for _, language := range starter.Languages {
+		cmd.Flags().Bool(language.Name, false, "start a "+language.Title+" project")
+	}
+	return cmd
 }
 
-func writeStarter(path string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s already exists and was left alone: edit it, or name a new file with -c", path)
+func initConfig(g *globals, path string) error {
+	err := starter.Write([]starter.File{{Path: path, Text: config.Starter, InPlace: true}})
+	if errors.As(err, new(*starter.ExistsError)) {
+		return fmt.Errorf("%w: edit it, or name a new file with -c", err)
 	}
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteString(config.Starter)
-	if err = errors.Join(err, f.Close()); err != nil {
-		_ = os.Remove(path) // half a file would block the next try
+	flag := configFlag(path)
+	next := []string{"jobd serve" + flag, "jobd enqueue" + flag + ` default '{"name":"Ada"}' --wait`}
+	if g.json {
+		return printJSON(map[string]any{"path": path, "next": next})
 	}
-	return err
+	return printf("Wrote %s. Start the daemon:\n\n  %s\n\nThen run a job from another terminal:\n\n  %s", path, next[0], next[1])
+}
+
+const projectSteps = `Wrote a %s project: its jobs are in %s, and its settings in %s.
+Run its test, which needs no Redis:
+
+  %s
+
+Start the daemon:
+
+  %s
+
+Then run a job and a workflow from another terminal:
+
+  %s
+  %s`
+
+func initProject(g *globals, path string, language starter.Language) error {
+	files, err := language.Files(path)
+	if err != nil {
+		return err
+	}
+	err = starter.Write(files)
+	if errors.As(err, new(*starter.ExistsError)) {
+		return fmt.Errorf("%w, so nothing was written: start the project in a new folder, as with -c app/jobd.yaml", err)
+	}
+	if err != nil {
+		return err
+	}
+	flag, dir, test := configFlag(path), filepath.Dir(path), language.Test
+	if dir != "." {
+		test = fmt.Sprintf("(cd -- %s && %s)", shellWord(dir), test)
+	}
+	next := []any{
+		test,
+		"jobd serve" + flag,
+		"jobd enqueue" + flag + ` default '{"name":"Ada"}' --type greet --wait`,
+		"jobd enqueue" + flag + ` default '{"names":["Ada","Grace"]}' --type welcome --wait`,
+	}
+	if g.json {
+		return printJSON(map[string]any{"path": path, "next": next})
+	}
+	return printf(projectSteps, append([]any{language.Title, filepath.Join(dir, language.Tasks), path}, next...)...)
+}
+
+// configFlag is what a later command needs to find the configuration.
+func configFlag(path string) string {
+	if path == defaultConfig {
+		return ""
+	}
+	return " -c " + shellWord(path)
 }
