@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	gosdk "jobd.example/sdk"
+
 	"jobd/sdk"
 )
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"jobd.example/sdk/jobd"
@@ -17,8 +18,9 @@ import (
 type daemon struct {
 	link      *link
 	trace     *Trace
-	signals   map[string][]json.RawMessage
+	signals   []entry // those that no wait has taken; the test's have no ID
 	jobs, seq int
+	mu        sync.Mutex // guards signals and trace.Enqueued, to which handlers add
 }
 
 // job is an entry that has started.
@@ -32,7 +34,7 @@ type job struct {
 // runJob runs e after its declared children, and without its stages.
 func (d *daemon) runJob(e entry) (json.RawMessage, error) {
 	if e.Signal != "" {
-		d.signals[e.Signal] = append(d.signals[e.Signal], e.Payload)
+		d.keepSignal(e)
 		return nil, nil
 	}
 	d.jobs++
@@ -57,7 +59,7 @@ func (d *daemon) finish(j *job) (json.RawMessage, error) {
 			return nil, err
 		case answer.Wait != nil:
 			j.line.Repeat = false
-			if j.line.Resumed, err = d.resume(j.entry, *answer.Wait); err != nil {
+			if j.line.Resumed, err = d.resume(j, *answer.Wait); err != nil {
 				return nil, err
 			}
 		case *answer.OK:
@@ -126,17 +128,19 @@ func (d *daemon) record(j *job, line reply) error {
 	return err
 }
 
-func (d *daemon) resume(parent entry, w wait) (*resumed, error) {
+func (d *daemon) resume(j *job, w wait) (*resumed, error) {
 	if w.Children != nil {
-		results, err := d.runChildren(parent, w.Children, w.OnChildFailure)
+		results, err := d.runChildren(j.entry, w.Children, w.OnChildFailure)
 		if errors.Is(err, ErrNoSignal) && w.For != nil {
 			return d.pass(*w.For), nil
 		}
 		return &resumed{By: "children", Results: results}, err
 	}
-	if given := d.signals[w.Signal]; len(given) > 0 {
-		d.signals[w.Signal] = given[1:]
-		return &resumed{By: "signal", Value: given[0]}, nil
+	if w.Signal == "" {
+		return d.pass(*w.For), nil
+	}
+	if value, ok := d.takeSignal(j.line.JobInfo, w.Signal); ok {
+		return &resumed{By: "signal", Value: value}, nil
 	}
 	if w.For == nil {
 		return nil, fmt.Errorf("%w: give the signal %q to jobdtest.Run", ErrNoSignal, w.Signal)

@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"jobd.example/sdk/internal/capture"
@@ -82,29 +81,19 @@ func Run[R any](ctx context.Context, worker *jobd.Worker, job jobd.Job, signals 
 }
 
 func simulate(ctx context.Context, worker *jobd.Worker, job jobd.Job, signals []Signal, trace *Trace) (json.RawMessage, error) {
-	d := &daemon{trace: trace, signals: map[string][]json.RawMessage{}}
+	d := &daemon{trace: trace}
 	for _, signal := range signals {
-		value, err := json.Marshal(signal.Value)
+		e, err := entryOf(jobd.Job{Signal: signal.Name, Payload: signal.Value})
 		if err != nil {
 			return nil, fmt.Errorf("the value of the signal %q cannot be JSON: %w", signal.Name, err)
 		}
-		d.signals[signal.Name] = append(d.signals[signal.Name], value)
+		d.keepSignal(e)
 	}
-	var first entry
-	encoded, err := job.MarshalJSON()
-	if err == nil {
-		err = json.Unmarshal(encoded, &first)
-	}
+	first, err := entryOf(job)
 	if err != nil {
 		return nil, fmt.Errorf("the job cannot be JSON: %w", err)
 	}
-
-	var enqueuing sync.Mutex
-	d.link = connect(context.WithValue(ctx, capture.Key{}, func(job jobd.Job) {
-		enqueuing.Lock()
-		defer enqueuing.Unlock()
-		trace.Enqueued = append(trace.Enqueued, job)
-	}), worker)
+	d.link = connect(context.WithValue(ctx, capture.Key{}, d.enqueue), worker)
 	defer d.link.close()
 
 	value, err := d.runJob(first)

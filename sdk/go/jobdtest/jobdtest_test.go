@@ -96,3 +96,13 @@ func TestAnEndedContextEndsTheRun(t *testing.T) {
 	})
 	prints(t, "context canceled", jobdtest.Run[any](ctx, worker, parent.Job(nil)).Err)
 }
+
+func TestASignalFromAHandlerReachesOnlyItsJob(t *testing.T) {
+	var client *jobd.Client
+	job := parent.Job(nil)
+	job.Then = []jobd.Job{{Type: ask.Type, ID: "asker"}}
+	result := jobdtest.Run[any](context.Background(), newWorker(func(ctx context.Context, _ any) (any, error) {
+		return nil, errors.Join(client.Signal(ctx, "q", "another", "number", 1), client.Signal(ctx, "q", "asker", "number", 2))
+	}), job)
+	prints(t, "<nil> 2", result.Err, string(result.Jobs[1].Result))
+}

@@ -84,3 +84,11 @@ type entry struct {
 	Then, Children               []entry
 	OnChildFailure               string `json:"on_child_failure"`
 }
+
+func entryOf(job jobd.Job) (e entry, err error) {
+	encoded, err := job.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(encoded, &e)
+	}
+	return e, err
+}
