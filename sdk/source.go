@@ -6,5 +6,5 @@ import "embed"
 
 // Source has what a project needs of each library, without its tests.
 //
-//go:embed python/src/jobd/*.py python/src/jobd/py.typed node/package.json node/src
+//go:embed python/src/jobd/*.py python/src/jobd/py.typed node/package.json node/src node/types
 var Source embed.FS
