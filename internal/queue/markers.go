@@ -68,12 +68,16 @@ func awayFor(j *job.Job, now time.Time) time.Duration {
 }
 
 // keptWhileSuspended has a suspended job keep its unique value, its debounce name and its ordered key.
+// A child that could wait for ever also makes sure that it still has a family.
 func keptWhileSuspended(j *job.Job, now time.Time) (effects []Effect) {
 	if j.Unique != "" {
 		effects = append(effects, KeepUnique(j, now))
 	}
 	if j.Debounce != "" {
 		effects = append(effects, keepDebounced{j.Debounce, j.Ref, markerLife(j, now)})
+	}
+	if j.Wait.Until.IsZero() && isFirstHandChild(j) {
+		effects = append(effects, checkFamily(j))
 	}
 	if j.Ordered {
 		effects = append(effects, holdKey{Key: j.LaneKey(), Ref: j.Ref, TTL: markerLife(j, now), Begin: true})

@@ -36,7 +36,7 @@ func (post) kind() string { return "post" }
 type memberEnd struct {
 	Queue, Family, Name string
 	Child               int
-	// Record is described in family.lua.
+	// Record is described in family.lua. It is empty for a child that has not ended but waits, and Name is then that child's queue.
 	Record string
 	Stages *memberBatch
 }
@@ -48,6 +48,8 @@ type memberBatch struct {
 	Body   string   `msgpack:"body"`
 	Queues []string `msgpack:"queues"`
 	Refs   []string `msgpack:"refs,omitempty"` // of stages
+	// Alone says that stages go on even if nothing waits for them, since they may follow from an operator's retry.
+	Alone bool `msgpack:"alone,omitempty"`
 }
 
 func stageBatch(stages []job.Stage) *memberBatch {
@@ -69,7 +71,19 @@ func stageBatch(stages []job.Stage) *memberBatch {
 // memberEnd is for the end of a job that has a parent.
 func (r *Report) memberEnd() memberEnd {
 	p, stages := r.Job.Parent, stageBatch(r.Stages)
+	if stages != nil {
+		stages.Alone = !isFirstHandChild(r.Job)
+	}
 	return memberEnd{p.Queue, p.Family, r.Job.Member(), p.Child, r.memberRecord(stages), stages}
+}
+
+// isFirstHandChild reports whether a job is a child that no operator has retried. Its family outlasts
+// such a child, unless a failover has undone the family's making after the child was launched.
+func isFirstHandChild(j *job.Job) bool { return j.Parent != nil && !j.Revived && j.Member() != j.Ref }
+
+// checkFamily is the effect that has a suspended child cancelled, with its siblings, if their family does not exist.
+func checkFamily(j *job.Job) post {
+	return memberEnd{Queue: j.Parent.Queue, Family: j.Parent.Family, Name: j.Queue}.post()
 }
 
 // post is the effect that sends the end to its family.
@@ -97,11 +111,12 @@ func readMemberEnd(data []byte) (end memberEnd, err error) {
 
 // endMembers is the effect that records ends in one family. ends.lua describes it.
 type endMembers struct {
-	Family   string                  `msgpack:"family"`
-	Names    []string                `msgpack:"names"`
-	Children []int                   `msgpack:"children"`
-	Records  []string                `msgpack:"records"`
-	Stages   map[string]*memberBatch `msgpack:"stages,omitempty"`
+	Family    string                  `msgpack:"family"`
+	Names     []string                `msgpack:"names"`
+	Children  []int                   `msgpack:"children"`
+	Records   []string                `msgpack:"records"`
+	Stages    map[string]*memberBatch `msgpack:"stages,omitempty"`
+	WaitingIn []string                `msgpack:"waiting_in,omitempty"`
 }
 
 // memberEnds gathers the ends that one push takes to a queue.
@@ -122,6 +137,12 @@ func (m *memberEnds) add(end memberEnd) {
 			m.latest = map[string]*endMembers{}
 		}
 		m.groups, m.latest[end.Family] = append(m.groups, group), group
+	}
+	if end.Record == "" {
+		if !slices.Contains(group.WaitingIn, end.Name) {
+			group.WaitingIn = append(group.WaitingIn, end.Name)
+		}
+		return
 	}
 	group.Names, group.Children, group.Records = append(group.Names, end.Name), append(group.Children, end.Child), append(group.Records, end.Record)
 	if end.Stages != nil {

@@ -165,7 +165,7 @@ func (l *loop) recorded(r *queue.Report) (posted bool) {
 	if j.Wait.Family != "" && j.Revived {
 		l.expectChores()
 	}
-	return j.Wait.Family != ""
+	return j.Wait.Family != "" || j.Parent != nil
 }
 
 func (l *loop) expectChores() { l.Agenda(0) }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -232,6 +233,34 @@ func TestRetryingTwoLargeTreesAtOnceLeavesNoDeadCopies(t *testing.T) {
 	f.finished()
 	assert.Empty(t, f.keys("*:dead"))
 	assert.Len(t, f.linesOf("c"), 1600)
+}
+
+func TestChildrenWhoseFamilyRedisHasLostDoNotWaitForEver(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	orphan := func(n int, members string) string {
+		return fmt.Sprintf(`{"queue":"q",%s,"workflow":{"parent":"other/p/lost/%d/1"},"jobd":{"ref":"lost-%[2]d"}}`, members, n)
+	}
+	f.push(orphan(0, `"id":"done","then":{"id":"never"}`))
+	f.run("done", 1)
+	f.finished()
+	f.push(orphan(1, `"id":"waits","payload":{"say":[{"wait":{"signal":"s"}}]}`), orphan(2, `"children":[{"delay":"1h"}]`))
+	f.run("waits", 1)
+	f.finished()
+	assert.Equal(t, []string{"done", "waits"}, f.ids())
+}
+
+func TestTheStagesOfAChildThatIsRetriedAfterItsParentStillRun(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.setBroken("child", true)
+	f.push(`{"id":"p","on_child_failure":"continue","children":[{"id":"child","then":{"id":"next","then":{"id":"last"}}}]}`)
+	f.run("p", 1)
+	f.finished()
+	f.setBroken("child", false)
+	f.jobd("dead", "retry", "q", "child")
+	f.run("last", 1)
+	f.finished()
 }
 
 // useWorkflows has a tree die and be retried, a child of it wait for a signal, and another tree be cancelled.

@@ -77,7 +77,7 @@ local function record_ends(family, group)
 end
 
 -- A group has a family's id, and for each member its name, its child's index and its record.
--- `stages` has the batch that follows from a member, by its name.
+-- `stages` has the batch that follows from a member, by its name. `waiting_in` has the queues of children that have begun to wait.
 define_effect('end_members', {
   check = function(groups)
     check_suspended()
@@ -87,11 +87,18 @@ define_effect('end_members', {
   apply = function(groups)
     for _, group in ipairs(groups) do
       local family = load_family(group.family)
+      if not family.phase and group.waiting_in then -- A failover has undone the family, and its parent will make another.
+        family.phase, family.parent = 'cancelling', ''
+        note_activity(family)
+        save_family(family, group.waiting_in)
+        add_chore(family)
+      end
       if family.phase and family.phase ~= 'ended' then
-        record_ends(family, group)
+        if group.names then record_ends(family, group) end
       else
-        -- An operator has retried a dead member that nothing waits for any more. Its stages go on alone.
-        for _, stages in pairs(group.stages or {}) do call('RPUSH', key('outbox:new'), stages.body) end
+        for _, stages in pairs(group.stages or {}) do
+          if stages.alone then call('RPUSH', key('outbox:new'), stages.body) end
+        end
       end
     end
   end,
