@@ -35,6 +35,8 @@ require (
 	jobd.example/sdk v0.0.0
 )
 
+require github.com/coder/websocket v1.8.17 // indirect
+
 require (
 	dario.cat/mergo v1.0.2 // indirect
 	github.com/Azure/go-ansiterm v0.0.0-20261006220739-8c912ac31dd4 // indirect

@@ -1,7 +1,6 @@
 package child
 
 import (
-	"io"
 	"os"
 	"os/signal"
 	"sync"
@@ -24,10 +23,11 @@ func RunGuardianIfAsked() bool {
 		return false
 	}
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	_, _ = io.Copy(io.Discard, os.Stdin)
+	groups := os.NewFile(guardianTableFD, "groups")
+	keepDeadlines(os.Stdin, groups)
 
 	table := make([]byte, tableSize)
-	n, _ := os.NewFile(guardianTableFD, "groups").ReadAt(table, 0)
+	n, _ := groups.ReadAt(table, 0)
 	for _, group := range groupsIn(table[:n]) {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}

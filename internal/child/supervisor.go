@@ -32,6 +32,8 @@ type Supervisor struct {
 	// It finds those that have left their group.
 	envTag string
 	serial atomic.Uint64
+	// toGuardian is the pipe to the present guardian.
+	toGuardian atomic.Pointer[os.File]
 
 	spawns    chan func()
 	closed    chan struct{}
@@ -115,10 +117,13 @@ func (s *Supervisor) startGuardian() (*exec.Cmd, error) {
 		// In its own session, it hears nothing of what is sent to jobd's group or terminal.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	// Nothing is written to this pipe: its end is how the guardian learns of jobd's.
-	if _, err := cmd.StdinPipe(); err != nil {
+	// The end of this pipe is how the guardian learns of jobd's.
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
+	file, _ := pipe.(*os.File)
+	s.toGuardian.Store(file)
 	return cmd, cmd.Start()
 }
 

@@ -81,7 +81,7 @@ func NewRoot() *cobra.Command {
 	flags.BoolVar(&g.json, "json", false, "print JSON")
 	settingFlag(flags, "redis", "Redis `URL`, or \"embedded\"")
 	settingFlag(flags, "prefix", "`TEXT` that goes before every Redis key")
-	root.AddCommand(newServe(g), newInit(g), newEnqueue(g), newStats(g), newTop(g), newDoctor(g), newDead(g), newCron(g), newCompletion(), newVersion(g))
+	root.AddCommand(newServe(g), newWork(g), newInit(g), newEnqueue(g), newStats(g), newTop(g), newDoctor(g), newDead(g), newCron(g), newCompletion(), newVersion(g))
 	root.AddCommand(newJobs(g), newSignal(g), newQueue(g), newWorkers(g), newCache(g), newLock(g), newLimit(g), newEvents(g), newDashboard(g), newRedisURL(g))
 	return root
 }

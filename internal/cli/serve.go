@@ -63,7 +63,13 @@ func serve(ctx context.Context, load func() (*config.Config, error), logJSON boo
 		return err
 	}
 	redisconn.SetLogger(log)
+	return runUntilSignalled(ctx, log, func(ctx context.Context, hurry, hangUp <-chan struct{}) error {
+		return daemon.Run(ctx, daemon.Options{Config: cfg, Version: buildVersion(), Log: log, Hurry: hurry, Reload: hangUp, Load: load})
+	})
+}
 
+// runUntilSignalled ends run's context at the first SIGTERM or SIGINT, and closes hurry at the second.
+func runUntilSignalled(ctx context.Context, log *zap.Logger, run func(ctx context.Context, hurry, hangUp <-chan struct{}) error) error {
 	// SIGPIPE is caught, not ignored, because handlers would inherit an ignored signal.
 	// Nothing reads its channel: a write to a closed stderr just fails.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -73,9 +79,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), logJSON boo
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	hurry, reload, done := make(chan struct{}), make(chan struct{}, 1), make(chan error)
-	go func() {
-		done <- daemon.Run(ctx, daemon.Options{Config: cfg, Version: buildVersion(), Log: log, Hurry: hurry, Reload: reload, Load: load})
-	}()
+	go func() { done <- run(ctx, hurry, reload) }()
 	for hurried := false; ; {
 		select {
 		case err := <-done:

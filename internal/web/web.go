@@ -34,6 +34,7 @@ type Options struct {
 	Ready    func() error
 	Fleet    admin.Fleet
 	Guard    *auth.Guard
+	Remote   api.Remote
 	Findings func(context.Context) []doctor.Finding
 	Version  string
 	// Stopping ends when a shutdown begins, and takes waits and streams with it.
@@ -46,7 +47,7 @@ type Options struct {
 func routes(o Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", o.Metrics)
-	mux.Handle("/api/", api.New(api.Options{Fleet: o.Fleet, Guard: o.Guard, Stopping: o.Stopping}))
+	mux.Handle("/api/", api.New(api.Options{Fleet: o.Fleet, Guard: o.Guard, Remote: o.Remote, Stopping: o.Stopping}))
 	mux.Handle("/", dashboard.New(dashboard.Options{Fleet: o.Fleet, Guard: o.Guard, Findings: o.Findings, Version: o.Version, Log: o.Log}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

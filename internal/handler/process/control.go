@@ -14,6 +14,8 @@ type attempt struct {
 	task *handler.Task
 	// offset is where its line starts in the worker's input.
 	offset int64
+	// savedEnd is where its last saved line ends there.
+	savedEnd int64
 	// verdict is set if the result is known while the job may still be running: after
 	// a bad line, or an answer from a process that is being killed. It gets no more reports.
 	verdict *handler.Result
@@ -87,7 +89,7 @@ func (w *worker) killIfUnanswered(seq uint64, grace time.Duration) {
 // kill needs the pool's mutex.
 func (w *worker) kill(grace time.Duration) {
 	w.leaving, w.killed = true, true
-	w.process.Stop(grace)
+	w.peer.Stop(grace)
 }
 
 // condemn fails a job for a bad line, whatever it goes on to answer. The process is not
@@ -109,10 +111,13 @@ func (w *worker) cancel(seq uint64, a *attempt) {
 	}
 }
 
+// tellSaved adds no line while the last is still in the outbox, which a worker that does not read could otherwise fill.
 func (w *worker) tellSaved(seq uint64) {
 	w.pool.mu.Lock()
 	defer w.pool.mu.Unlock()
-	if _, running := w.pending[seq]; running {
+	if a, running := w.pending[seq]; running && a.savedEnd <= w.sent() {
 		w.send(fmt.Appendf(w.outbox, `{"saved":%d}`+"\n", seq))
+		a.savedEnd = w.queued
+		w.pending[seq] = a
 	}
 }

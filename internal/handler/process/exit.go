@@ -1,22 +1,19 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"jobd/internal/child"
 	"jobd/internal/handler"
 )
 
 // settleRest finishes the tasks of a process that is gone, having taken this many bytes of its input.
-func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound bool, err error) {
+func (w *worker) settleRest(end End, taken int64) (sound bool, err error) {
 	h := w.pool
 	h.mu.Lock()
-	if !w.retiring {
-		h.workers[w.index] = nil
-	}
 	var tasks, crashed []*handler.Task
 	behind, shared := false, false
 	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {
@@ -29,18 +26,19 @@ func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound 
 			a.task.Result = handler.Result{Status: handler.Stopped}
 		case a.offset >= taken:
 			a.task.Result = handler.Failure(handler.Unsent, "the worker ended before it read the job", "")
-		case w.killed && exit.Stopped:
+		case w.interruption != "" || !end.GoneBy.IsZero():
+			a.task.Result = handler.Failure(handler.Interrupted, cmp.Or(w.interruption, end.Status), "")
+		case w.killed && end.Stopped:
 			a.task.Result = handler.Failure(handler.Interrupted, "the worker was stopped to end another job", "")
 		default:
-			a.task.Result = handler.Failure(handler.Failed, "the worker ended without a reply ("+exit.String()+")", stderr)
+			a.task.Result = handler.Failure(handler.Failed, "the worker ended without a reply ("+end.Status+")", end.Stderr)
 			crashed, shared = append(crashed, a.task), shared || seq <= w.sharedThrough
 		}
 		a.task.Result.Behind = behind
 		behind = behind || !stands(a.task.Result.Status)
-		delete(h.running, a.task)
+		w.forget(seq, a.task)
 		tasks = append(tasks, a.task)
 	}
-	clear(w.pending)
 	sharers := len(crashed)
 	if shared {
 		sharers = max(sharers, 2) // A job that has been answered may be what ended the process.
@@ -53,13 +51,13 @@ func (w *worker) settleRest(exit child.Exit, stderr string, taken int64) (sound 
 
 	switch {
 	case w.readyAt.IsZero():
-		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, exit)
+		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, end.Status)
 	case w.killed || w.isSpent:
 		sound = true
 	default:
 		// Finding the culprit among several jobs takes a few restarts, which should not wait.
-		sound = w.answered || len(crashed) > 1 || time.Since(w.readyAt) > maxRestartDelay
-		err = fmt.Errorf("it ended (%s) with %d jobs unanswered", exit, len(tasks))
+		sound = w.answered || len(crashed) > 1 || time.Since(w.readyAt) > MaxRestartDelay
+		err = fmt.Errorf("it ended (%s) with %d jobs unanswered", end.Status, len(tasks))
 	}
 	h.mu.Unlock()
 	if len(tasks) > 0 {

@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"io"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +28,11 @@ func (w *worker) readStdout() {
 		clear(tasks)
 		messages = messages[:0]
 	}
-	_ = protocol.ReadLines(w.pipes.Stdout, protocol.MaxLine, func(line protocol.Line) {
+	var stdout io.Reader = w.peer
+	if w.guest != nil {
+		stdout = &guestOutput{w: w}
+	}
+	_ = protocol.ReadLines(stdout, protocol.MaxLine, func(line protocol.Line) {
 		before := len(messages)
 		messages = protocol.Parse(messages, line)
 		if len(messages) == before+1 && isPlainAnswer(&messages[before]) {
@@ -37,7 +42,7 @@ func (w *worker) readStdout() {
 		clear(messages[before:])
 		messages = messages[:before]
 		if len(heard) == 0 {
-			w.logLine("a worker's line on stdout is no reply, and settles nothing", line.Head)
+			logLine(w.log, "a worker's line on stdout is no reply, and settles nothing", line.Head)
 		}
 		for _, m := range heard {
 			if m.Worker != nil {
@@ -52,7 +57,7 @@ func (w *worker) readStdout() {
 }
 
 func isPlainAnswer(m *protocol.Message) bool {
-	return m.Seq != 0 && m.Answers() && m.Reports == nil && m.Worker == nil
+	return m.Seq != 0 && m.Answers() && m.Reports == nil && m.Worker == nil && m.Answer.Then == nil
 }
 
 // report hands a message's reports to its job's reporter, and says whether an answer or a fault remains to be settled.
@@ -70,34 +75,21 @@ func (w *worker) report(m *protocol.Message, line protocol.Line) (remains bool) 
 			zap.String("line", logText(line.Head)))
 		return false
 	case !known:
-		w.logLine("a worker's line on stdout has no seq of a running job, and settles nothing", line.Head)
+		logLine(w.log, "a worker's line on stdout has no seq of a running job, and settles nothing", line.Head)
 		return false
 	case m.Fault != "" && !m.Answers() && line.Unfinished:
 		return false // The process has ended in the middle of the line, which need not be this job's doing.
+	case a.verdict == nil && w.guest != nil:
+		w.guest.deliver(m, a.task, saved)
 	case a.verdict == nil:
 		m.Deliver(a.task.Reporter, saved)
 	}
 	return m.Answers() || m.Fault != ""
 }
 
-// readStderr logs each line, and returns the last ones.
-func (w *worker) readStderr() string {
-	var last []byte
-	_ = protocol.ReadLines(w.pipes.Stderr, handler.MaxError, func(line protocol.Line) {
-		w.logLine("a worker wrote to stderr", line.Head)
-		end := line.Head
-		if line.Tail != nil {
-			end = line.Tail
-		}
-		last = append(append(last, end...), '\n')
-		last = last[max(0, len(last)-handler.MaxError):]
-	}, func() {})
-	return string(last)
-}
-
-func (w *worker) logLine(message string, line []byte) {
+func logLine(log *zap.Logger, message string, line []byte) {
 	if text := logText(line); text != "" {
-		w.log.Info(message, zap.String("line", text))
+		log.Info(message, zap.String("line", text))
 	}
 }
 
@@ -111,7 +103,7 @@ func (w *worker) hearNews(news *protocol.WorkerNews) {
 		w.becomeReady(news)
 	}
 	if news.Retiring {
-		w.retire()
+		w.retire(nil)
 	}
 }
 
@@ -120,9 +112,14 @@ func (w *worker) becomeReady(news *protocol.WorkerNews) {
 	h.mu.Lock()
 	first := w.readyAt.IsZero() && !w.retiring
 	if first {
-		w.readyAt, w.controlled, h.workers[w.index] = time.Now(), news.Controlled, w
+		w.readyAt, w.controlled = time.Now(), news.Controlled
+		w.seat()
 		if h.opts.Processes == 0 && news.Concurrency > 0 {
 			w.slots = min(news.Concurrency, h.opts.Concurrency)
+		}
+		if w.guest != nil {
+			w.slots = min(w.slots, w.guest.MaxSlots)
+			w.guest.Ready(w.slots)
 		}
 	}
 	h.mu.Unlock()
@@ -141,19 +138,24 @@ func (w *worker) becomeReady(news *protocol.WorkerNews) {
 }
 
 // retire gives the worker's place to a new process, and leaves it the jobs that it has.
-func (w *worker) retire() {
+// The vacancy is nil if that is its own wish.
+func (w *worker) retire(v *Vacancy) {
 	h := w.pool
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if w.retiring {
 		return
 	}
-	w.leaving, w.retiring, h.workers[w.index] = true, true, nil
+	w.leaving, w.retiring = true, true
+	w.unseat()
 	w.closeIfSpent()
-	if w.lastSeq == 0 && (w.readyAt.IsZero() || time.Since(w.readyAt) < maxRestartDelay) {
-		w.vacate(vacancy{err: errRetiredAtOnce})
-	} else {
-		w.vacate(vacancy{sound: true})
+	switch {
+	case v != nil:
+		w.vacate(*v)
+	case w.lastSeq == 0 && (w.readyAt.IsZero() || time.Since(w.readyAt) < MaxRestartDelay):
+		w.vacate(Vacancy{Err: errRetiredAtOnce})
+	default:
+		w.vacate(Vacancy{Sound: true})
 	}
 }
 
@@ -166,7 +168,7 @@ func (w *worker) settle(messages []protocol.Message, tasks []*handler.Task) []*h
 		m := &messages[i]
 		a, ok := w.pending[m.Seq]
 		switch {
-		case !ok:
+		case !ok, a.offset >= w.sent(): // An answer to a job that was never sent would make room to fill the outbox.
 			unknown = append(unknown, m.Seq)
 		case !m.Answers():
 			w.condemn(m.Seq, m.Fault)
@@ -179,8 +181,7 @@ func (w *worker) settle(messages []protocol.Message, tasks []*handler.Task) []*h
 		default:
 			a.finish(&m.Answer)
 			tasks = append(tasks, a.task)
-			delete(w.pending, m.Seq)
-			delete(h.running, a.task)
+			w.forget(m.Seq, a.task)
 			w.answered = true
 			w.closeIfSpent()
 		}

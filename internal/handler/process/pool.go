@@ -5,18 +5,13 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"jobd/internal/child"
 	"jobd/internal/handler"
-	"jobd/internal/sleep"
-)
-
-const (
-	minRestartDelay = 100 * time.Millisecond
-	maxRestartDelay = 10 * time.Second
 )
 
 // Options configures a Handler.
@@ -42,18 +37,19 @@ type Options struct {
 }
 
 // Handler is the handler.Handler for a queue's workers. For each element of workers,
-// a goroutine keeps one process running.
+// a goroutine keeps one process running, unless they are guests.
 type Handler struct {
 	opts     Options
 	listener handler.Listener
 	closing  context.Context
 	close    context.CancelFunc
 	wg       sync.WaitGroup
+	// startError needs no mutex, since a worker may hold that when it vacates.
+	startError atomic.Pointer[error]
 
 	mu         sync.Mutex // also guards the workers' state
 	workers    []*worker  // an element is nil until its process is ready
 	maxWorkers int
-	startError error
 	next       int // the index at which the search for room starts
 	running    map[*handler.Task]assignment
 }
@@ -66,20 +62,22 @@ type assignment struct {
 
 // New starts the first workers, and does not wait for them to be ready.
 func New(opts Options, l handler.Listener) *Handler {
+	opts.Env = child.Environ(opts.Env)
+	h := newHandler(opts, l)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.maxWorkers = min(cmp.Or(opts.Processes, h.opts.Concurrency), h.opts.Concurrency)
+	h.addWorkers(max(opts.Processes, 1))
+	return h
+}
+
+func newHandler(opts Options, l handler.Listener) *Handler {
 	opts.Concurrency = max(opts.Concurrency, 1)
 	opts.ReadyTimeout = cmp.Or(opts.ReadyTimeout, time.Minute)
 	opts.CancelPatience = cmp.Or(opts.CancelPatience, 10*time.Second)
-	opts.Env = child.Environ(opts.Env)
 	opts.Log = cmp.Or(opts.Log, zap.NewNop())
-	h := &Handler{
-		opts: opts, listener: l,
-		maxWorkers: min(cmp.Or(opts.Processes, opts.Concurrency), opts.Concurrency),
-		running:    map[*handler.Task]assignment{},
-	}
+	h := &Handler{opts: opts, listener: l, running: map[*handler.Task]assignment{}}
 	h.closing, h.close = context.WithCancel(context.Background())
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.addWorkers(max(opts.Processes, 1))
 	return h
 }
 
@@ -87,18 +85,29 @@ func New(opts Options, l handler.Listener) *Handler {
 func (h *Handler) Room() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for _, w := range h.workers {
+		if w != nil && w.guest != nil {
+			w.guest.Share.spare = w.guest.Share.Limit - w.guest.Share.running
+		}
+	}
 	room := 0
 	for _, w := range h.workers {
-		room += w.room()
+		n := w.room()
+		if n > 0 && w.guest != nil {
+			n = min(n, w.guest.Share.spare)
+			w.guest.Share.spare -= n
+		}
+		room += n
 	}
 	return min(room, max(h.opts.Concurrency-len(h.running), 0))
 }
 
 // StartError implements handler.Starter.
 func (h *Handler) StartError() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.startError
+	if err := h.startError.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Start implements handler.Handler.
@@ -159,7 +168,7 @@ func (h *Handler) roomiest() *worker {
 // growIfFull doubles the workers if all are busy, as far as the concurrency needs. It waits for any
 // worker that is starting, so that one that cannot start is not multiplied.
 func (h *Handler) growIfFull() {
-	if len(h.workers) == h.maxWorkers || h.closing.Err() != nil {
+	if len(h.workers) >= h.maxWorkers || h.closing.Err() != nil {
 		return
 	}
 	lacking, each := h.opts.Concurrency, 1
@@ -185,23 +194,22 @@ func (h *Handler) keepRunning(index int) {
 	if index < h.opts.Concurrency%h.maxWorkers {
 		slots++
 	}
-	delays := sleep.Backoff(minRestartDelay, maxRestartDelay)
-	for h.closing.Err() == nil {
-		vacated := make(chan vacancy, 1)
-		h.wg.Go(func() { h.runWorker(index, slots, vacated) })
-		v := <-vacated
-		delay := delays.NextBackOff()
-		if v.sound {
-			delay = 0
-			delays.Reset()
+	KeepRunning(h.closing, h.opts.Log, func(next func(Vacancy)) {
+		vacate := func(v Vacancy) {
+			if v.Err != nil && h.closing.Err() == nil {
+				h.startError.Store(&v.Err)
+				h.listener.RoomGrew()
+			}
+			next(v)
 		}
-		if v.err != nil && h.closing.Err() == nil {
-			h.opts.Log.Warn("restarting a worker", zap.Duration("after", delay), zap.Error(v.err))
-			h.mu.Lock()
-			h.startError = v.err
-			h.mu.Unlock()
-			h.listener.RoomGrew()
+		c, err := StartChild(h.opts.Supervisor, child.Spec{Argv: h.opts.Argv, Dir: h.opts.Dir, Env: h.opts.Env}, h.opts.Log)
+		if err != nil {
+			vacate(Vacancy{Err: err})
+			return
 		}
-		sleep.For(h.closing, delay)
-	}
+		defer c.Close()
+		w := h.newWorker(c, slots, c.Log, vacate)
+		w.index = index
+		w.run()
+	})
 }

@@ -8,26 +8,26 @@ import (
 
 	"go.uber.org/zap"
 
-	"jobd/internal/child"
 	"jobd/internal/handler"
 )
 
 // keptBuffer bounds the write buffers that a worker holds on to after a large job.
 const keptBuffer = 256 << 10
 
-// worker is one process.
+// worker is the session of one process.
 type worker struct {
-	pool    *Handler
-	index   int
-	vacate  func(vacancy)
-	process *child.Process
-	pipes   *child.Pipes
-	log     *zap.Logger
+	pool   *Handler
+	peer   Peer
+	vacate func(Vacancy)
+	log    *zap.Logger
+	// It is a guest, or else has a fixed index among the pool's workers.
+	guest *Guest
+	index int
 
 	ready   chan struct{} // closed on the ready line
 	spent   chan struct{} // closed when a worker that is recycled or retiring has answered its last job
 	wake    chan struct{} // tells the writer of new lines
-	stopped chan struct{} // closed once the process's group is gone
+	stopped chan struct{} // closed once the peer's Wait has returned
 
 	// The pool's mutex guards the rest.
 	readyAt time.Time
@@ -42,59 +42,58 @@ type worker struct {
 	queued        int64 // bytes ever put in the outbox
 	answered      bool
 	leaving       bool // it gets no more jobs
-	retiring      bool // by its own word
+	retiring      bool // it has vacated its place, and keeps its jobs
 	isSpent       bool
 	killed        bool // by Stop
-}
-
-// vacancy says that a process needs a successor: whether it showed itself able to work, and what went wrong, if anything.
-type vacancy struct {
-	sound bool
-	err   error
+	stalled       bool // a guest that is slow to take its input
+	// interruption, if it is set, is why it was killed for something other than a job.
+	interruption string
 }
 
 var errRetiredAtOnce = errors.New(`it printed {"retiring":true} before it had any job`)
 
-// runWorker lasts as long as one process. It sends one vacancy, when the process ends or retires.
-func (h *Handler) runWorker(index, slots int, vacated chan<- vacancy) {
-	process, pipes, err := h.opts.Supervisor.StartPiped(child.Spec{Argv: h.opts.Argv, Dir: h.opts.Dir, Env: h.opts.Env})
-	if err != nil {
-		vacated <- vacancy{err: err}
-		return
-	}
-	defer pipes.Close()
-	w := &worker{
-		pool: h, index: index, slots: slots, process: process, pipes: pipes,
-		log:   h.opts.Log.With(zap.Int("pid", process.Pid())),
+func (h *Handler) newWorker(peer Peer, slots int, log *zap.Logger, vacate func(Vacancy)) *worker {
+	return &worker{
+		pool: h, peer: peer, slots: slots, log: log, vacate: vacate, pending: map[uint64]attempt{},
 		ready: make(chan struct{}), spent: make(chan struct{}), wake: make(chan struct{}, 1), stopped: make(chan struct{}),
-		pending: map[uint64]attempt{}, vacate: func(v vacancy) { vacated <- v },
 	}
+}
+
+// run lasts as long as the process. It vacates once, when the process ends or retires.
+func (w *worker) run() {
 	var (
 		streams sync.WaitGroup
-		written int64
-		stderr  string
 		late    bool
 		mute    = make(chan struct{})
 	)
-	streams.Go(func() { written = w.write() })
+	streams.Go(w.write)
 	streams.Go(func() { w.readStdout(); close(mute) })
-	streams.Go(func() { stderr = w.readStderr() })
 	streams.Go(func() { late = w.watch(mute) })
-	exit := process.Wait()
+	end := w.peer.Wait()
 	w.leave()
 	close(w.stopped)
-	pipes.Finish()
 	streams.Wait()
 
-	sound, err := w.settleRest(exit, stderr, written-pipes.Unread())
+	h := w.pool
+	h.mu.Lock()
+	vacated, busy := w.retiring, len(w.pending) > 0
+	if !vacated {
+		w.retiring = true
+		w.unseat()
+	}
+	h.mu.Unlock()
+	if busy {
+		time.Sleep(time.Until(end.GoneBy)) // No stop can hurry this, since it cannot get there.
+	}
+	sound, err := w.settleRest(end, w.peer.Taken())
 	switch {
-	case w.retiring && err != nil:
+	case vacated && err != nil:
 		w.log.Warn("a retiring worker has ended early", zap.Error(err))
-	case w.retiring:
+	case vacated:
 	case late:
-		w.vacate(vacancy{err: fmt.Errorf(`it did not print {"ready":true} within %s: print that line, and flush stdout after every line`, h.opts.ReadyTimeout)})
+		w.vacate(Vacancy{Err: fmt.Errorf(`it did not print {"ready":true} within %s: print that line, and flush stdout after every line`, h.opts.ReadyTimeout)})
 	default:
-		w.vacate(vacancy{sound, err})
+		w.vacate(Vacancy{sound, err})
 	}
 }
 
@@ -108,8 +107,7 @@ func (w *worker) watch(mute <-chan struct{}) (late bool) {
 			ready, timeout = nil, nil
 			continue
 		case <-timeout:
-			w.leave()
-			w.process.Stop(opts.KillGrace)
+			w.peer.Stop(w.leave())
 			return true
 		case <-w.stopped:
 			return false
@@ -117,31 +115,36 @@ func (w *worker) watch(mute <-chan struct{}) (late bool) {
 		case <-w.spent:
 		case <-w.pool.closing.Done():
 		}
-		w.leave()
-		_ = w.pipes.Stdin.Close()
+		grace := w.leave()
+		w.peer.EndInput()
 		select {
 		case <-w.stopped:
-		case <-time.After(opts.KillGrace):
-			w.process.Stop(opts.KillGrace)
+		case <-time.After(grace):
+			w.peer.Stop(grace)
 		}
 		return false
 	}
 }
 
-func (w *worker) leave() {
+// leave gives the worker no more jobs, and returns the time that it has to end.
+func (w *worker) leave() (grace time.Duration) {
 	w.pool.mu.Lock()
 	defer w.pool.mu.Unlock()
 	w.leaving = true
+	return w.pool.opts.KillGrace
 }
 
 // room needs the pool's mutex. A nil worker has none.
 func (w *worker) room() int {
-	if w == nil || w.leaving {
+	if w == nil || w.leaving || w.stalled {
 		return 0
 	}
 	room := w.slots - len(w.pending)
 	if limit := w.pool.opts.RecycleAfter; limit > 0 {
 		room = min(room, limit-int(w.lastSeq))
+	}
+	if w.guest != nil {
+		room = min(room, w.guest.Share.Limit-w.guest.Share.running)
 	}
 	return room
 }
@@ -151,10 +154,25 @@ func (w *worker) assign(task *handler.Task) (seq uint64) {
 	if w.lastSeq++; len(w.pending) > 0 {
 		w.sharedThrough = w.lastSeq
 	}
+	if w.guest != nil {
+		w.guest.Share.running++
+	}
 	w.pending[w.lastSeq] = attempt{task: task, offset: w.queued}
 	w.send(handler.Envelope{Queue: task.Queue, Job: task.Job}.AppendLine(w.outbox, w.lastSeq))
 	return w.lastSeq
 }
+
+// forget undoes assign. It needs the pool's mutex.
+func (w *worker) forget(seq uint64, task *handler.Task) {
+	delete(w.pending, seq)
+	delete(w.pool.running, task)
+	if w.guest != nil {
+		w.guest.Share.running--
+	}
+}
+
+// sent is how many bytes have left the outbox. It needs the pool's mutex.
+func (w *worker) sent() int64 { return w.queued - int64(len(w.outbox)) }
 
 // send takes the outbox with a line appended. It needs the pool's mutex.
 func (w *worker) send(outbox []byte) {
@@ -168,22 +186,25 @@ func (w *worker) send(outbox []byte) {
 	w.outbox = outbox
 }
 
-// write sends the outbox until the process ends, and returns how many bytes went into the pipe.
-func (w *worker) write() (written int64) {
+// write sends the outbox until the process ends.
+func (w *worker) write() {
 	var batch []byte
 	for {
 		select {
 		case <-w.wake:
 		case <-w.stopped:
-			return written
+			return
 		}
 		w.pool.mu.Lock()
 		batch, w.outbox = w.outbox, batch[:0]
 		w.pool.mu.Unlock()
-		n, err := w.pipes.Stdin.Write(batch)
-		written += int64(n)
-		if err != nil {
-			return written
+		ended := func() {}
+		if w.guest != nil {
+			ended = w.watchWrite()
+		}
+		_, err := w.peer.Write(batch)
+		if ended(); err != nil {
+			return
 		}
 		if cap(batch) > keptBuffer {
 			batch = nil

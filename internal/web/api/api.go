@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"jobd/internal/admin"
+	"jobd/internal/handler/remote/link"
 	"jobd/internal/web/auth"
 )
 
@@ -20,8 +21,9 @@ var description []byte
 
 // Options is what the API works on.
 type Options struct {
-	Fleet admin.Fleet
-	Guard *auth.Guard
+	Fleet  admin.Fleet
+	Guard  *auth.Guard
+	Remote Remote
 	// Stopping ends when a shutdown begins, and takes waits and streams with it.
 	Stopping context.Context
 }
@@ -65,6 +67,7 @@ var routes = []route{
 	{"GET", "/openapi.yaml", anyToken, "", quick, (*server).describe},
 	{"GET", "/stats", onSome(auth.Read), "", quick, (*server).stats},
 	{"GET", "/events", onSome(auth.Read), "queue event id type key since", own, (*server).events},
+	{"GET", link.Path, onSome(auth.Work), "queue pool worker concurrency slots", own, (*server).work},
 
 	{"GET", "/queues/{queue}", onQueue(auth.Read), "", quick, (*server).status},
 	{"POST", "/queues/{queue}/pause", onQueue(auth.Operate), "", quick, (*server).pause},

@@ -46,6 +46,21 @@ paths:
           description: Server-sent events
           content: {text/event-stream: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
+  /work:
+    get:
+      operationId: work
+      summary: Link one process of `jobd work` to a remote queue or pool
+      description: "A WebSocket with the subprotocol `jobd.work.1`, which is private to `jobd work`. The token needs `work` on each queue that it would get jobs from."
+      parameters:
+        - {name: queue, in: query, description: "A queue with `remote: true`. Give this or pool.", schema: {type: string}}
+        - {name: pool, in: query, description: "A pool with `remote: true`", schema: {type: string}}
+        - {name: worker, in: query, description: The name that the links of one `jobd work` share, schema: {type: string, maxLength: 100}}
+        - {name: concurrency, in: query, description: The most jobs that those links get together, schema: {type: integer, minimum: 1, maximum: 10000}}
+        - {name: slots, in: query, description: The most jobs that this link gets, schema: {type: integer, minimum: 1, maximum: 10000}}
+      responses:
+        "101":
+          description: The link is open
+        default: {$ref: "#/components/responses/Error"}
   /queues/{queue}:
     parameters:
       - $ref: "#/components/parameters/queue"
