@@ -67,12 +67,13 @@ type Embedded struct {
 	Open     bool   // any local user may push jobs
 }
 
-// Queue is one queue's handler and policy. Exactly one of Command, Process and URL is set.
+// Queue is one queue's handler and policy. Exactly one of Command, Process, URL and Remote is set.
 type Queue struct {
 	// Command and Process are argument lists, to be run in Config.Dir.
 	Command []string
 	Process []string
 	URL     string
+	Remote  bool
 	Headers map[string]string
 	Env     map[string]string
 	Secrets []string

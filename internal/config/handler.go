@@ -53,6 +53,13 @@ func (v value) program(into *[]string) error {
 	return nil
 }
 
+func readRemote(q *Queue, v value) error {
+	if err := v.boolean(&q.Remote); err != nil || q.Remote {
+		return err
+	}
+	return v.fail("can only be true", "remove it, and give a command, a url or a process")
+}
+
 func readURL(q *Queue, v value) error {
 	if v.skipHandlers {
 		q.URL = v.node.Value

@@ -13,7 +13,7 @@ import (
 const maxConcurrency = 10_000
 
 var (
-	anyHandler  = []string{"command", "url", "process"}
+	anyHandler  = []string{"command", "url", "process", "remote"}
 	forPrograms = []string{"command", "process"}
 	forProcess  = []string{"process"}
 	forOneJob   = []string{"command", "url"}
@@ -34,6 +34,7 @@ var defaultQueue = Queue{
 var queueSettings = section[Queue]{
 	"command": {read: func(q *Queue, v value) error { return v.program(&q.Command) }},
 	"process": {read: func(q *Queue, v value) error { return v.program(&q.Process) }},
+	"remote":  {read: readRemote},
 	"url":     {read: readURL, secret: true},
 	"headers": {read: readHeaders, secret: true, handlers: forURL},
 	"secret":  {read: readSecrets, secret: true, handlers: forURL},
@@ -135,12 +136,12 @@ func checkHandler(queue value, given []entry) error {
 			continue
 		}
 		if handler != "" {
-			return e.fail("the queue already has a "+handler, "keep one of command, url and process")
+			return e.fail("the queue already has a "+handler, "keep one of command, url, process and remote")
 		}
 		handler = e.name
 	}
 	if handler == "" {
-		return queue.fail("has no handler", "add a command, a url or a process, indented under the queue's name")
+		return queue.fail("has no handler", "add a command, a url, a process or \"remote: true\", indented under the queue's name")
 	}
 	for _, e := range given {
 		if wanted := queueSettings[e.name].handlers; wanted != nil && !slices.Contains(wanted, handler) {

@@ -19,6 +19,7 @@ import (
 	"jobd/internal/config"
 	"jobd/internal/cron"
 	"jobd/internal/fleet"
+	"jobd/internal/handler/remote"
 	"jobd/internal/metrics"
 	"jobd/internal/reaper"
 	"jobd/internal/scheduler"
@@ -60,6 +61,7 @@ type daemon struct {
 	election   *fleet.Election
 	metrics    *metrics.Metrics
 	queues     queues
+	remote     remote.Hub
 	cron       crontab
 	triggers   triggers
 	restarts   restarts
@@ -118,6 +120,7 @@ func Run(ctx context.Context, o Options) error {
 	d.election = &fleet.Election{Store: d.store, TTL: c.Lease, Log: o.Log}
 	d.metrics = metrics.New(metrics.Sources{Version: o.Version, Store: d.store.ForRequests(), Queues: d.queues.names, Leading: d.election.Leading})
 	d.metrics.WatchCron(d.store.ForRequests(), d.cron.entries)
+	d.metrics.WatchRemote(d.remote.Workers)
 	return d.serve(ctx, listener)
 }
 
@@ -238,7 +241,7 @@ func (d *daemon) drain(abort, quit func()) {
 	abort()
 	select {
 	case <-drained:
-	case <-time.After(d.killGrace() + settleTime):
+	case <-time.After(max(d.killGrace(), d.remote.StopTime()) + settleTime):
 		quit()
 		_ = d.store.Close()
 		<-drained

@@ -8,11 +8,12 @@ import (
 	"jobd/internal/handler/batch"
 	"jobd/internal/handler/command"
 	"jobd/internal/handler/process"
+	"jobd/internal/handler/remote"
 	"jobd/internal/handler/webhook"
 	"jobd/internal/worker"
 )
 
-// handlerSpec is the options of a command, a webhook or a process handler, less
+// handlerSpec is the options of a handler of any kind, less
 // the logger. A reload keeps a handler whose spec is unchanged.
 type handlerSpec struct {
 	owner   poolName
@@ -32,6 +33,8 @@ type webhookSpec struct {
 
 func (d *daemon) handlerSpec(c *config.Config, name poolName) handlerSpec {
 	switch q := name.settings(c); {
+	case q.Remote:
+		return handlerSpec{name, d.remoteOptions(c, name)}
 	case q.URL != "":
 		return handlerSpec{name, webhookSpec{
 			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope, Batch: batchLimits(q)}, q.TLS.Digest(),
@@ -63,6 +66,9 @@ func (d *daemon) handler(spec handlerSpec) worker.NewHandler {
 		case webhookSpec:
 			o.Log = log
 			return webhook.New(o.Options, l)
+		case remote.Options:
+			o.Log = log
+			return d.remote.New(o, l), nil
 		case process.Options:
 			o.Supervisor, o.Log = d.supervisor, log
 			return process.New(o, l), nil

@@ -110,6 +110,6 @@ func (d *daemon) policy(c *config.Config, name string) worker.Policy {
 		Queue: name, History: q.History, Weight: q.Weight, GetsLines: q.Envelope || q.Batch.Size > 0 || q.Command == nil && q.URL == "",
 		Concurrency: q.Slots(), MaxAttempts: q.MaxAttempts, Timeout: q.Timeout, Backoff: q.Backoff, Breaker: q.Breaker, Batched: q.Batch.Size > 0,
 		Rate: q.Rate, RateName: q.RateName, MaxRunning: q.MaxRunning, PerKey: q.PerKey,
-		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.poolKillGrace(c, poolOf(c, name)) * 3 / 2,
+		LockTTL: q.LockTTL, CacheTTL: q.CacheTTL, StopTime: d.stopTime(c, name),
 	}
 }

@@ -29,6 +29,7 @@ const (
 func (d *daemon) webOptions(stopping context.Context) web.Options {
 	return web.Options{
 		Metrics: d.metrics.Handler(), Ready: d.ready, Fleet: Fleet(d.store.ForRequests(), d.current.Load), Guard: auth.New(d.token, d.scopedTokens, d.Log),
+		Remote:   remoteWorkers{&d.remote, d.current.Load},
 		Findings: d.checkup(), Version: d.Version, Stopping: stopping, Certificate: d.certificate(), Log: d.Log,
 	}
 }

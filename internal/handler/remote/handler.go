@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -100,6 +101,16 @@ func (hub *Hub) Workers() map[string]int {
 		}
 	}
 	return counts
+}
+
+// StopTime is the longest that an urgent stop takes with any of the handlers, or 0 if there is none.
+func (hub *Hub) StopTime() (longest time.Duration) {
+	hub.mu.Lock()
+	defer hub.mu.Unlock()
+	for _, g := range hub.groups {
+		longest = max(longest, g.timing().StopTime())
+	}
+	return longest
 }
 
 // newest needs the mutex, and an open handler.

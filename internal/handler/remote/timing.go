@@ -9,10 +9,8 @@ type Timing time.Duration
 // maxTiming keeps the jobs of a lost worker from waiting for long.
 const maxTiming = Timing(time.Minute)
 
-// NewTiming takes the instance's lease, and the shortest lock_ttl of the handler's queues.
-func NewTiming(lease, lockTTL time.Duration) Timing {
-	return min(Timing(lease), Timing(lockTTL), maxTiming)
-}
+// NewTiming takes the shortest of the instance's lease and the lock_ttl of each of the handler's queues.
+func NewTiming(shortest time.Duration) Timing { return min(Timing(shortest), maxTiming) }
 
 // silence is how long a process may run after the last ping that was answered.
 func (t Timing) silence() time.Duration { return time.Duration(t) * 3 / 10 }

@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"fmt"
+	"time"
+
+	"jobd/internal/config"
+	"jobd/internal/handler/remote"
+)
+
+// remoteWorkers is the API's way to the instance's remote handlers.
+type remoteWorkers struct {
+	*remote.Hub
+	config func() *config.Config
+}
+
+// Queues implements api.Remote.
+func (r remoteWorkers) Queues(t remote.Target) ([]string, error) {
+	c, name := r.config(), poolName{pool: t.Pool, queue: t.Queue}
+	q, isQueue := c.Queues[t.Queue]
+	_, isPool := c.Pools[t.Pool]
+	switch {
+	case !isQueue && !isPool:
+		return nil, fmt.Errorf("this instance's configuration has no %s %.100q: check the name, or add it with `remote: true`", name.field().Key, name.field().String)
+	case !name.settings(c).Remote:
+		return nil, fmt.Errorf("the %s takes no remote workers: give it `remote: true` in place of its handler", name)
+	case q.Pool != "":
+		return nil, fmt.Errorf("the %s is in a pool, whose workers get the jobs of all its queues: use --pool %s", name, q.Pool)
+	}
+	return name.queues(c), nil
+}
+
+func (d *daemon) remoteOptions(c *config.Config, name poolName) remote.Options {
+	o := remote.Options{
+		Target: remote.Target{Pool: name.pool, Queue: name.queue}, Queues: name.queues(c), Concurrency: name.settings(c).Concurrency,
+	}
+	shortest := d.Config.Lease
+	for _, queue := range o.Queues {
+		shortest = min(shortest, c.Queues[queue].LockTTL)
+	}
+	o.Timing = remote.NewTiming(shortest)
+	return o
+}
+
+// stopTime is the longest that an urgent stop of a queue's job takes.
+func (d *daemon) stopTime(c *config.Config, queue string) time.Duration {
+	name := poolOf(c, queue)
+	if name.settings(c).Remote {
+		return d.remoteOptions(c, name).Timing.StopTime()
+	}
+	return d.poolKillGrace(c, name) * 3 / 2
+}
