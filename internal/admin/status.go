@@ -23,7 +23,7 @@ type Limits struct {
 
 // Hold is one reason why a queue's jobs do not start.
 type Hold struct {
-	// Reason is paused, unserved, hold, max_running, rate or held.
+	// Reason is paused, unserved, no_worker, hold, max_running, rate or held.
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
 	// RetryAfterSeconds is the time until a spent rate has room, or until a wait's hold ends.
@@ -53,6 +53,8 @@ func readStatus(ctx context.Context, db *store.Store, q *queue.Queue, limits Lim
 	}
 	if s.pending() > 0 && !fleet.Serves(instances, s.Name, db.Now()) {
 		hold("unserved", "no live instance serves it")
+	} else if s.pending() > 0 && !fleet.HasWorker(instances, s.Name, db.Now()) {
+		hold("no_worker", "no remote worker is connected; start one with `jobd work`")
 	}
 	if s.HoldSeconds > 0 {
 		left := FormatWait(time.Duration(s.HoldSeconds * float64(time.Second)))

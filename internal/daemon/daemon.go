@@ -267,6 +267,7 @@ func (d *daemon) about() fleet.About {
 	return fleet.About{
 		Host: host, PID: os.Getpid(), Version: d.Version, StartedAt: d.started.UTC().Truncate(time.Second),
 		LeaseSeconds: d.Config.Lease.Seconds(), Queues: d.queues.names(), Cron: cron.Names(d.cron.entries()), Workers: d.aboutWorkers(),
+		NoWorker: d.queuesWithNoWorker(),
 	}
 }
 

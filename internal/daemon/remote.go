@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"jobd/internal/config"
@@ -40,6 +41,16 @@ func (d *daemon) remoteOptions(c *config.Config, name poolName) remote.Options {
 	}
 	o.Timing = remote.NewTiming(shortest)
 	return o
+}
+
+func (d *daemon) queuesWithNoWorker() (queues []string) {
+	for queue, n := range d.remote.Workers() {
+		if n == 0 {
+			queues = append(queues, queue)
+		}
+	}
+	slices.Sort(queues)
+	return queues
 }
 
 // stopTime is the longest that an urgent stop of a queue's job takes.

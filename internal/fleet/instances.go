@@ -31,6 +31,8 @@ type About struct {
 	StartedAt    time.Time `json:"started_at"`
 	LeaseSeconds float64   `json:"lease_seconds"`
 	Queues       []string  `json:"queues"`
+	// NoWorker is those of its queues that are remote, and have no worker connected to it.
+	NoWorker []string `json:"no_worker,omitempty"`
 	// Cron is the names of the cron entries in its file.
 	Cron []string `json:"cron,omitempty"`
 	// Workers is nil for a jobd that cannot restart them.
@@ -64,6 +66,11 @@ func (i Instance) Running(now time.Time) bool { return !i.Revoked && i.Deadline.
 // Serves reports whether a running instance serves a queue.
 func Serves(instances []Instance, queue string, now time.Time) bool {
 	return slices.ContainsFunc(instances, func(i Instance) bool { return i.Running(now) && slices.Contains(i.Queues, queue) })
+}
+
+// HasWorker is Serves, less the instances that wait for a remote worker of the queue.
+func HasWorker(instances []Instance, queue string, now time.Time) bool {
+	return Serves(slices.DeleteFunc(slices.Clone(instances), func(i Instance) bool { return slices.Contains(i.NoWorker, queue) }), queue, now)
 }
 
 // Heartbeat renews an instance's lease, or with joining makes it. It reports

@@ -120,6 +120,7 @@ func TestJobsWaitForARemoteWorkerAndThenRun(t *testing.T) {
 	w.push(append(slices.Repeat([]string{`{}`}, 40), large)...)
 	in.waitMetric(workersOfQ, 0)
 	assert.Len(t, w.list("queue:q"), 41)
+	assert.Contains(t, w.jobd("stats"), "no remote worker is connected")
 
 	w.work(in.addr, "--concurrency", "3", "--", "relay", "-lines")
 	in.waitMetric(workersOfQ, 3)

@@ -127,27 +127,28 @@ func (g *group) timing() Timing {
 
 // Finished implements handler.Listener.
 func (g *group) Finished(tasks ...*handler.Task) {
-	g.hub.mu.Lock()
-	defer g.hub.mu.Unlock()
 	// Tasks that end together are passed on together, which the blame for a crash relies on.
 	for len(tasks) > 0 {
+		g.hub.mu.Lock()
 		owner, n := g.owners[tasks[0]], 0
 		for ; n < len(tasks) && g.owners[tasks[n]] == owner; n++ {
 			delete(g.owners, tasks[n])
 		}
+		shared := len(g.handlers) > 1
+		g.hub.mu.Unlock()
 		owner.listener.Finished(tasks[:n]...)
-		if newest := g.handlers[len(g.handlers)-1]; newest != owner {
-			newest.listener.RoomGrew()
+		if tasks = tasks[n:]; shared {
+			g.RoomGrew()
 		}
-		tasks = tasks[n:]
 	}
 }
 
 // RoomGrew implements handler.Listener.
 func (g *group) RoomGrew() {
 	g.hub.mu.Lock()
-	defer g.hub.mu.Unlock()
-	for _, h := range g.handlers {
+	handlers := slices.Clone(g.handlers)
+	g.hub.mu.Unlock()
+	for _, h := range handlers {
 		h.listener.RoomGrew()
 	}
 }

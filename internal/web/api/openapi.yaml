@@ -852,6 +852,7 @@ components:
         version: {type: string}
         started_at: {type: string, format: date-time}
         lease_seconds: {type: number}
+        no_worker: {type: array, items: {type: string}, description: Its remote queues that have no worker connected to it}
         queues: {type: array, nullable: true, items: {type: string}}
         cron: {type: array, items: {type: string}, description: The cron entries in its file}
         lapsed: {type: boolean}
