@@ -36,7 +36,6 @@ require (
 	jobd.example/sdk v0.0.0
 )
 
-
 require (
 	dario.cat/mergo v1.0.2 // indirect
 	github.com/Azure/go-ansiterm v0.0.0-20261006220739-8c912ac31dd4 // indirect
