@@ -146,7 +146,7 @@ func (j *Job) Next(queue string, result []byte, cut bool, now time.Time) ([]Stag
 }
 
 func (j *Job) follow(before *Job, queue string, result []byte, now time.Time) {
-	j.Ref, j.EnqueuedAt, j.Workflow = NewRef(), now, Workflow{}
+	j.Bookkeeping, j.Workflow, j.EnqueuedAt = Bookkeeping{Ref: NewRef()}, Workflow{}, now
 	if j.Queue == "" {
 		j.Queue = queue
 	}

@@ -69,3 +69,11 @@ func TestALimitThatAStageBreaksByInheritingIsFoundBeforeTheFirstRuns(t *testing.
 		require.NoError(t, err)
 	}
 }
+
+func TestAStageBringsNoBookkeepingOfItsOwn(t *testing.T) {
+	j, err := Parse([]byte(`{"then":{"jobd":{"cron":"nightly","read":true},"workflow":{"parent":"q/p/f/0/1"}}}`))
+	require.NoError(t, err)
+	next, err := j.Next("q", []byte("1"), false, time.Unix(5, 0))
+	require.NoError(t, err)
+	require.Equal(t, `{"queue":"q","payload":1,"enqueued_at":5,"jobd":{"ref":"`+next[0].Ref+`"}}`, string(next[0].Entry))
+}
