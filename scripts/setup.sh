@@ -1,11 +1,12 @@
 #!/bin/sh
-# Usage: setup.sh redis|cc|all ...
+# Usage: setup.sh redis|cc|flake8|mypy|all ...
 # Installs those that are missing with the system's package manager, saying so first.
 # "all" is everything that the tests can use except a Docker engine, and needs Debian.
 set -eu
 
-debian_packages='busybox-static ca-certificates chromium curl eslint gcc git jq libc6-dev make node-redis node-typescript nodejs php-cli
-php-redis procps prometheus python3 python3-redis redis-server ruby ruby-redis systemd tini'
+debian_packages='busybox-static ca-certificates chromium curl eslint flake8 gcc git jq libc6-dev make mypy node-redis node-typescript
+nodejs php-cli php-redis procps prometheus python3 python3-build python3-pip python3-redis python3-setuptools python3-typeshed
+python3-venv python3-wheel redis-server ruby ruby-redis systemd tini'
 
 have() { command -v "$1" >/dev/null 2>&1; }
 
@@ -25,6 +26,7 @@ missing_debian_packages() {
 present() {
 	case $1 in
 	redis) have redis-server || have valkey-server ;;
+	flake8 | mypy) have "$1" ;;
 	cc)
 		# A compiler can be there without the C library's headers. CC may hold flags.
 		echo '#include <stdlib.h>' | $(go env CC) -E -x c - >/dev/null 2>&1
@@ -33,13 +35,14 @@ present() {
 		[ "$manager" = apt-get ] || die "\"all\" knows only Debian's packages: install your system's equivalents of $debian_packages"
 		[ -z "$(missing_debian_packages)" ]
 		;;
-	*) die "unknown tool \"$1\": use redis, cc or all" ;;
+	*) die "unknown tool \"$1\": use redis, cc, flake8, mypy or all" ;;
 	esac
 }
 
 describe() {
 	case $1 in
 	redis) echo redis-server ;;
+	flake8 | mypy) echo "$1" ;;
 	cc) echo "a C compiler (for go test -race)" ;;
 	all) echo "some of what the tests use" ;;
 	esac
@@ -48,6 +51,7 @@ describe() {
 packages() {
 	case $manager:$1 in
 	apt-get:redis) echo redis-server ;;
+	apt-get:mypy) echo mypy python3-typeshed ;;
 	pacman:redis) echo valkey ;;
 	apt-get:cc) echo gcc libc6-dev ;;
 	apk:cc) echo gcc musl-dev ;;
