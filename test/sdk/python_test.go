@@ -12,7 +12,7 @@ import (
 
 // installPython installs the wheel in a virtual environment that also sees the system's Redis client.
 func installPython(t *testing.T, dir string) []string {
-	python := handlertest.NeedLibrary(t, "build, pip, redis, setuptools and wheel", nil, "python3", "-c", "import build.util, pip, redis, setuptools, wheel")
+	python := handlertest.NeedLibrary(t, "build, pip, redis, setuptools and wheel", nil, "python3", "-c", "import setuptools, build.__main__, pip, redis, wheel")
 	source := copyLibrary(t, "python")
 	run(t, source, python, "-m", "build", "--wheel", "--no-isolation")
 	wheels, err := filepath.Glob(filepath.Join(source, "dist", "jobd-*-py3-none-any.whl"))
