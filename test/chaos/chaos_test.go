@@ -49,8 +49,8 @@ type workload interface {
 	check(w *world, r *report)
 }
 
-func workloads() []workload {
-	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}, &flows{}})
+func workloads(remote *shared) []workload {
+	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}, &flows{}, remote, newBatched()})
 }
 
 // plan is one run on one topology.
@@ -84,7 +84,7 @@ func TestChaos(t *testing.T) {
 	printTable(reports)
 }
 
-// sabotage is a change to a script, and the row of the report that has to show it.
+// sabotage is a change to a source file, and the row of the report that has to show it.
 type sabotage struct{ name, script, good, bad, row string }
 
 var sabotages = []sabotage{
@@ -121,6 +121,7 @@ var sabotages = []sabotage{
 	{"workflows: children start when spawned", "queue/lua/lib/workflow.lua", "add_members(family, batch)",
 		"add_members(family, batch) call('RPUSH', key('outbox:new'), batch.body)", rowUnasked},
 	{"workflows: a family's record is kept", "queue/lua/lib/family.lua", "keys[#keys + 1] = key(prefix .. id)", "keys[#keys + 1] = prefix ~= 'ends:' and key(prefix .. id) or nil", rowLeaked},
+	{"remote: a silent link stops no job", "work/bridge.go", "grant.Stamp+grant.Silence", "grant.Stamp+time.Hour", rowLockOverlap},
 }
 
 func (c sabotage) read(t *testing.T) (path, source string) {
@@ -136,6 +137,9 @@ func (c sabotage) read(t *testing.T) (path, source string) {
 func (c sabotage) plan(bin string) plan {
 	if slices.Contains([]string{rowLastPush, rowNameOverlap, rowOlderPayload, rowStrictOrder, rowOlderState}, c.row) {
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * *faultsFlag, 5 * *spreadFlag}
+	}
+	if c.row == rowLockOverlap { // With this many faults, links get one of each kind.
+		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, (fleetSize + 1) * len(linkFaults), 3 * *spreadFlag}
 	}
 	if strings.HasPrefix(c.name, "workflows") { // The producer of trees pauses for a fleet that is behind.
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, *faultsFlag / 2, 2 * *spreadFlag}

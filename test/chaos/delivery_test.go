@@ -157,7 +157,7 @@ func excuseForRepeat(earlier, later *run) string {
 	case atFailover(earlier, later):
 		return rowRepeatFailover
 	}
-	return ""
+	return earlier.excuse
 }
 
 func atFailover(earlier, later *run) bool {

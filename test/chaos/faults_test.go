@@ -37,11 +37,13 @@ type incident struct {
 	outage bool
 	// rolledBack are the keys whose slots may have lost the writes between from and to.
 	rolledBack []string
+	// unlinked is the outpost whose link it ended.
+	unlinked *outpost
 	// missed means that no call came for the fault to hit.
 	missed bool
 }
 
-// fault strikes, and returns when it is over. Faults of Redis get no member.
+// fault strikes, and returns when it is over. Faults of Redis and of links get no member.
 type fault struct {
 	name   string
 	strike func(w *world, s *member, rng *rand.Rand, in *incident)
@@ -174,7 +176,7 @@ func (w *world) tellAll(command ...any) {
 	}
 }
 
-// injectFaults runs a lane of faults for each member and one for Redis, side by side.
+// injectFaults runs a lane of faults for each member, one for Redis and one for the links, side by side.
 func (w *world) injectFaults() {
 	each := (w.faults + fleetSize) / (fleetSize + 1)
 	deal := func(lane uint64, deck []fault, n int) (hand []fault) {
@@ -191,6 +193,7 @@ func (w *world) injectFaults() {
 		lanes.Go(func() { w.lane(uint64(2+i), s, hands[i*each:][:each]) })
 	}
 	lanes.Go(func() { w.lane(2+fleetSize, nil, deal(1, slices.Concat(serverFaults, w.ownFaults), each)) })
+	lanes.Go(func() { w.lane(3+fleetSize, nil, deal(4+fleetSize, linkFaults, each)) })
 	lanes.Wait()
 }
 

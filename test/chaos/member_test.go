@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -12,14 +13,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/redistest"
+	"jobd/test/chaos/ledger"
 )
 
 // member is a member of the fleet, which runs as one jobd process after another.
 type member struct {
-	w      *world
-	proxy  *redistest.Proxy
-	listen string // the API's address
+	program
+	outpost *outpost
+	proxy   *redistest.Proxy
+	listen  string // the API's address
+}
 
+// program is the latest of a series of jobd processes.
+type program struct {
+	w      *world
 	name   string
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -35,21 +42,43 @@ func (s *member) start() {
 	w.mu.Lock()
 	s.name = fmt.Sprint("jobd-", len(w.processes))
 	w.processes = append(w.processes, s.name)
+	w.outposts[s.name] = s.outpost
 	w.mu.Unlock()
+	s.outpost.follow(s.name)
 
-	config := triggers + w.redisSettings(s.proxy) +
+	config := triggers + w.redisSettings(s.proxy) + fmt.Sprintf("pools: {%s: {remote: true, concurrency: %d}}\n", remotePool, slots) +
 		fmt.Sprintf("listen: %s\ntoken: %s\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n", s.listen, apiToken, lease)
 	for name, settings := range w.queues {
-		config += fmt.Sprintf("  %s: {process: [%q, %q, %[1]q], processes: 1, concurrency: %[4]d, %s}\n",
-			name, filepath.Join(w.bin, "worker"), w.ledgerPath(s.name, name), slots, settings)
+		config += fmt.Sprintf("  %s: {%s, %s}\n", name, s.handler(name), settings)
 	}
 	path := filepath.Join(w.dir, s.name)
 	require.NoError(w.t, os.WriteFile(path+".yaml", []byte(config), 0o600))
-	log, err := os.Create(path + ".log")
+	s.launch("serve", "-c", path+".yaml")
+	w.until(s.name+" to log its start", func() bool {
+		info, err := os.Stat(path + ".log")
+		return err == nil && info.Size() > 0
+	})
+}
+
+// handler is a queue's handler, as YAML pairs. Each kind holds at most slots jobs.
+func (s *member) handler(queue string) string {
+	worker, path := filepath.Join(s.w.bin, "worker"), s.w.ledgerPath(s.name, queue)
+	switch {
+	case slices.Contains(remoteQueues, queue):
+		return "pool: " + remotePool
+	case queue == batchQueue:
+		return fmt.Sprintf("command: [%q, %q, %q], batch: {size: %d}, concurrency: %d", worker, path, ledger.BatchMode, batchSize, slots/batchSize)
+	}
+	return fmt.Sprintf("process: [%q, %q, %q], processes: 1, concurrency: %d", worker, path, queue, slots)
+}
+
+func (s *program) launch(args ...string) {
+	w := s.w
+	log, err := os.Create(filepath.Join(w.dir, s.name+".log"))
 	require.NoError(w.t, err)
 	defer log.Close()
 
-	cmd, exited := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, "jobd"), "serve", "-c", path+".yaml"), make(chan struct{})
+	cmd, exited := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, "jobd"), args...), make(chan struct{})
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")} // a JOBD_REDIS would beat the file
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: w.group}
@@ -60,25 +89,21 @@ func (s *member) start() {
 	}()
 	w.t.Cleanup(func() { <-exited })
 	s.cmd, s.exited = cmd, exited
-	w.until(s.name+" to log its start", func() bool {
-		info, err := log.Stat()
-		return err == nil && info.Size() > 0
-	})
 }
 
-func (s *member) signal(signal syscall.Signal) {
+func (s *program) signal(signal syscall.Signal) {
 	if err := s.cmd.Process.Signal(signal); err != nil {
 		log, _ := os.ReadFile(filepath.Join(s.w.dir, s.name+".log"))
 		s.w.t.Errorf("%s ended by itself; its log ends:\n%s", s.name, log[max(0, len(log)-2000):])
 	}
 }
 
-func (s *member) kill() {
+func (s *program) kill() {
 	s.signal(syscall.SIGKILL)
 	<-s.exited
 }
 
-func (s *member) stop() {
+func (s *program) stop() {
 	s.signal(syscall.SIGTERM)
 	select {
 	case <-s.exited:

@@ -52,8 +52,9 @@ func printTable(reports []*report) {
 	rows := []string{
 		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowStrictOrder, rowLeaked,
 		rowDoubled, rowRanButRefused, rowLastPush, rowOlderPayload, rowNameOverlap, rowWrongEnd,
-		rowUnfinished, rowResumedTwice, rowResumedEarly, rowWrongResume, rowUnasked, rowOlderState, rowTreeEnd,
-		rowRepeatInstance, rowRepeatFailover, rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
+		rowUnfinished, rowResumedTwice, rowResumedEarly, rowWrongResume, rowUnasked, rowOlderState, rowTreeEnd, rowLockOverlap,
+		rowRepeatInstance, rowRepeatFailover, rowRepeatLink, rowRepeatStall, rowRepeatStopped, rowRepeatCall,
+		rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
 		rowRuns, rowExposedInstance, rowExposedFailover, rowLimitedRuns, rowLimitedExcused,
 		rowNames, rowReplaced, rowDuringRun, rowDebounceExcused,
 		rowTrees, rowTreesExposed, rowTreesExcused,

@@ -23,6 +23,8 @@ type run struct {
 	atFailover bool
 	// late: it may have been claimed before a freeze or a failover that it started after.
 	late bool
+	// excuse is the row of any other cause for which its job may run again.
+	excuse string
 }
 
 // runs reads a queue's ledgers, in order of start.
@@ -116,7 +118,7 @@ func (w *world) seconds(t int64) float64 { return max(0, time.Unix(0, t).Sub(w.b
 func (w *world) describe(runs []*run) (text string) {
 	for _, r := range runs {
 		text += fmt.Sprintf(" [%s attempt %d %s %.3f to %.3f s]", r.process, r.Attempt,
-			[...]string{"unfinished", "succeeded", "failed", "waited"}[r.Outcome], w.seconds(r.Start), w.seconds(r.End))
+			[...]string{"unfinished", "succeeded", "failed", "waited", "failed with its call"}[r.Outcome], w.seconds(r.Start), w.seconds(r.End))
 	}
 	return text
 }

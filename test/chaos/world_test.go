@@ -35,12 +35,14 @@ type world struct {
 	queues    map[string]string
 	otherKeys []string
 	members   []*member
+	remote    *shared
 	began     time.Time
 	// calm ends when the last fault is over.
 	calm context.Context
 
 	mu        sync.Mutex
-	processes []string // every instance that was started
+	processes []string            // every instance that was started
+	outposts  map[string]*outpost // by instance
 	incidents []*incident
 }
 
@@ -54,14 +56,17 @@ func play(t *testing.T, p plan) *report {
 		require.NoError(t, err)
 	}
 	w.group = guardedGroup(t)
-	loads := workloads()
+	w.remote, w.outposts = newRemote(), map[string]*outpost{}
+	loads := workloads(w.remote)
 	for _, load := range loads {
 		maps.Copy(w.queues, load.queues())
 		w.otherKeys = append(w.otherKeys, load.otherKeys()...)
 	}
-	for range fleetSize {
-		s := &member{w: w, proxy: w.newProxy(t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(t))}
+	for i := range fleetSize {
+		s := &member{program: program{w: w}, proxy: w.newProxy(t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(t))}
+		s.outpost = newOutpost(w, i, s.listen)
 		s.start()
+		s.outpost.start()
 		w.members = append(w.members, s)
 	}
 
@@ -76,6 +81,7 @@ func play(t *testing.T, p plan) *report {
 	producers.Wait()
 	w.drain()
 	for _, s := range w.members {
+		s.outpost.stop()
 		s.stop()
 	}
 

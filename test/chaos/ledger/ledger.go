@@ -18,6 +18,14 @@ const (
 	Succeeded
 	Failed
 	Waited
+	// CallFailed is a job that had no answer of its own in a batch's call that failed.
+	CallFailed
+)
+
+// With one of these in place of its queue, the worker is a batch's command, or serves the queues that follow.
+const (
+	BatchMode = "--batch"
+	PoolMode  = "--pool"
 )
 
 // Order is the payload of a job: its number, and what the handler is to do.
@@ -26,7 +34,11 @@ type Order struct {
 	SleepMS   int64 `json:"sleep"`
 	FailFirst bool  `json:"fail"`
 	// Entry is the number of a job from a stream, whose values are strings.
-	Entry int64 `json:"entry,string"`
+	Entry int64 `json:"entry,string,omitempty"`
+	// Silent leaves a job in a batch to the exit code, so that its failure is that of the whole call.
+	Silent bool `json:"silent,omitempty"`
+	// Announce is a file to which the worker writes its arguments when the job starts.
+	Announce string `json:"announce,omitempty"`
 }
 
 // Record is one run. Its size divides a page, so a write cut short by a kill ends between records.
@@ -36,7 +48,8 @@ type Record struct {
 	Start, End   int64  // Unix nanoseconds
 	Ref, Payload uint64 // by Hash
 	Repeat       bool   // jobd said that the run may repeat an earlier one
-	_            [7]byte
+	_            [3]byte
+	Worker       uint32 // the same for all runs of an Order in one process
 }
 
 // Hash stands for a ref or a payload.

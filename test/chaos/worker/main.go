@@ -1,5 +1,5 @@
 // Worker is the chaos test's process handler. It carries out each job's
-// ledger.Order or ledger.Script. Its arguments are the ledger to append the runs to, and its queue.
+// ledger.Order or ledger.Script. Its arguments are the ledger to append the runs to, and its queue or a mode.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"sync"
@@ -17,6 +18,9 @@ import (
 
 // pulse is how often a run notes that it is still going.
 const pulse = 100 * time.Millisecond
+
+// workerID stands for this process. Process ids come round again.
+var workerID = rand.Uint32()
 
 // book answers in the ledger's order, which the check for repeats relies on.
 type book struct {
@@ -66,41 +70,64 @@ func (b *book) write() {
 	b.records, b.replies = b.records[:0], b.replies[:0]
 }
 
-func (b *book) run(line []byte) {
-	var task struct {
+// task is a run of an Order.
+type task struct {
+	seq    int64
+	order  ledger.Order
+	record ledger.Record
+}
+
+func readTask(line []byte) (t task) {
+	var job struct {
 		Seq, Attempt int64
 		Ref          string
 		Repeat       bool
 		Payload      json.RawMessage
 	}
-	var order ledger.Order
-	must(json.Unmarshal(line, &task))
-	must(json.Unmarshal(task.Payload, &order))
-	r := ledger.Record{
-		Job: max(order.N, order.Entry), Attempt: task.Attempt, Repeat: task.Repeat, Start: time.Now().UnixNano(),
-		Ref: ledger.Hash([]byte(task.Ref)), Payload: ledger.Hash(task.Payload),
+	must(json.Unmarshal(line, &job))
+	must(json.Unmarshal(job.Payload, &t.order))
+	t.seq, t.record = job.Seq, ledger.Record{
+		Job: max(t.order.N, t.order.Entry), Attempt: job.Attempt, Repeat: job.Repeat, Start: time.Now().UnixNano(),
+		Ref: ledger.Hash([]byte(job.Ref)), Payload: ledger.Hash(job.Payload), Worker: workerID,
 	}
-	done := r
-	done.Outcome = ledger.Succeeded
-	if order.FailFirst && task.Attempt == 1 {
-		done.Outcome = ledger.Failed
+	return t
+}
+
+// ended is the last record of the run.
+func (t task) ended() ledger.Record {
+	t.record.Outcome = ledger.Succeeded
+	if t.order.FailFirst && t.record.Attempt == 1 {
+		t.record.Outcome = ledger.Failed
 	}
-	if order.SleepMS == 0 {
-		b.note(task.Seq, done)
+	return t.record
+}
+
+func (b *book) run(line []byte) {
+	t := readTask(line)
+	if t.order.SleepMS == 0 {
+		b.note(t.seq, t.ended())
 		return
 	}
-	b.note(task.Seq, r)
+	b.note(t.seq, t.record)
 	go func() {
-		end := time.Now().Add(time.Duration(order.SleepMS) * time.Millisecond)
-		for time.Until(end) > pulse {
-			time.Sleep(pulse)
-			b.note(task.Seq, r)
-			b.flush()
-		}
-		time.Sleep(time.Until(end))
-		b.note(task.Seq, done)
+		b.sleep(t)
+		b.note(t.seq, t.ended())
 		b.flush()
 	}()
+}
+
+// sleep takes the job's time.
+func (b *book) sleep(t task) {
+	end := time.Now().Add(time.Duration(t.order.SleepMS) * time.Millisecond)
+	if t.order.Announce != "" {
+		must(os.WriteFile(t.order.Announce, fmt.Append(nil, os.Args), 0o600))
+	}
+	for time.Until(end) > pulse {
+		time.Sleep(pulse)
+		b.note(t.seq, t.record)
+		b.flush()
+	}
+	time.Sleep(time.Until(end))
 }
 
 func openLog(path string) *os.File {
@@ -111,11 +138,22 @@ func openLog(path string) *os.File {
 
 func main() {
 	path, queue := os.Args[1], os.Args[2]
-	b := &book{file: openLog(path)}
-	ready, read := `{"ready":true}`, b.run
-	if strings.HasPrefix(queue, ledger.FlowPrefix) {
-		ready, read = `{"ready":true,"protocol":2}`, (&flows{book: b, notes: openLog(ledger.NotesPath(path))}).read
+	if queue == ledger.PoolMode {
+		servePool(path, os.Args[3:])
+		return
 	}
+	switch b := (&book{file: openLog(path)}); {
+	case queue == ledger.BatchMode:
+		os.Exit(b.runBatch())
+	case strings.HasPrefix(queue, ledger.FlowPrefix):
+		serve(`{"ready":true,"protocol":2}`, (&flows{book: b, notes: openLog(ledger.NotesPath(path))}).read, b.flush)
+	default:
+		serve(`{"ready":true}`, b.run, b.flush)
+	}
+}
+
+// serve reads lines until the input ends, and flushes whenever it has read all that has come.
+func serve(ready string, read func(line []byte), flush func()) {
 	fmt.Println(ready)
 	for in := bufio.NewReaderSize(os.Stdin, 1<<16); ; {
 		line, err := in.ReadBytes('\n')
@@ -124,7 +162,7 @@ func main() {
 		}
 		read(line)
 		if in.Buffered() == 0 {
-			b.flush()
+			flush()
 		}
 	}
 }

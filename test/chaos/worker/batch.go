@@ -1,0 +1,42 @@
+package main
+
+import (
+	"bufio"
+	"os"
+	"slices"
+	"sync"
+
+	"jobd/test/chaos/ledger"
+)
+
+// runBatch is one call of a command with batch. It runs the jobs side by side, and returns the exit code.
+func (b *book) runBatch() (code int) {
+	var running sync.WaitGroup
+	var unanswered []ledger.Record
+	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+		t := readTask(in.Bytes())
+		if t.order.Silent {
+			unanswered = append(unanswered, t.ended())
+		}
+		b.note(t.seq, t.record)
+		b.flush()
+		running.Go(func() {
+			if b.sleep(t); !t.order.Silent {
+				b.note(t.seq, t.ended())
+				b.flush()
+			}
+		})
+	}
+	running.Wait()
+	if slices.ContainsFunc(unanswered, func(r ledger.Record) bool { return r.Outcome == ledger.Failed }) {
+		code = 1
+	}
+	for _, r := range unanswered {
+		if code != 0 {
+			r.Outcome = ledger.CallFailed
+		}
+		b.answer(r, "")
+	}
+	b.flush()
+	return code
+}
