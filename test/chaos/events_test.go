@@ -36,7 +36,7 @@ func (w *world) events(queue string) (events []event) {
 		text, _, _ := strings.Cut(entry.ID, "-")
 		ms, err := strconv.ParseInt(text, 10, 64)
 		require.NoError(w.t, err)
-		if kind := fmt.Sprint(entry.Values["type"]); data.Job != nil && kind != "failed" {
+		if kind := fmt.Sprint(entry.Values["type"]); data.Job != nil && kind != "failed" && kind != "signalled" {
 			events = append(events, event{*data.Job, kind, data.Error, time.UnixMilli(ms).UnixNano()})
 		}
 	}
