@@ -37,7 +37,7 @@ func (d *daemon) handlerSpec(c *config.Config, name poolName) handlerSpec {
 		return handlerSpec{name, d.remoteOptions(c, name)}
 	case q.URL != "":
 		return handlerSpec{name, webhookSpec{
-			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope, Batch: batchLimits(q)}, q.TLS.Digest(),
+			webhook.Options{URL: q.URL, Headers: q.Headers, Secrets: q.Secrets, TLS: q.TLS, Envelope: q.Envelope, Batch: batchLimits(c, name)}, q.TLS.Digest(),
 		}}
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
@@ -46,17 +46,24 @@ func (d *daemon) handlerSpec(c *config.Config, name poolName) handlerSpec {
 		}}
 	default:
 		return handlerSpec{name, command.Options{
-			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.poolKillGrace(c, name), Envelope: q.Envelope, Batch: batchLimits(q),
+			Argv: q.Command, Dir: c.Dir, Env: c.ChildEnv(q), KillGrace: d.poolKillGrace(c, name), Envelope: q.Envelope, Batch: batchLimits(c, name),
 		}}
 	}
 }
 
 // batchLimits is zero without batches, so that a change of concurrency alone keeps such a handler.
-func batchLimits(q config.Queue) batch.Limits {
+func batchLimits(c *config.Config, name poolName) batch.Limits {
+	q := name.settings(c)
 	if q.Batch.Size == 0 {
 		return batch.Limits{}
 	}
-	return batch.Limits{Size: q.Batch.Size, Wait: q.Batch.Wait, Calls: q.Concurrency}
+	limits := batch.Limits{Size: q.Batch.Size, Wait: q.Batch.Wait, Calls: q.Concurrency, Caps: map[string]int{}}
+	for _, queue := range name.queues(c) {
+		if calls := c.Queues[queue].Concurrency; calls < q.Concurrency {
+			limits.Caps[queue] = calls
+		}
+	}
+	return limits
 }
 
 func (d *daemon) handler(spec handlerSpec) worker.NewHandler {

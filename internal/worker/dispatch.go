@@ -144,6 +144,9 @@ func (l *loop) launch(attempts []*attempt, now time.Time) {
 		l.breakers.queue.probeStarted(time.Now())
 	}
 	l.executor.start(attempts, &l.Policy)
+	if l.Policy.Batched && slices.ContainsFunc(attempts, func(a *attempt) bool { return a.probe || probesKey(a) }) {
+		l.executor.flush()
+	}
 	if l.Abort.Err() != nil {
 		l.executor.withdrawAll()
 	}

@@ -97,8 +97,13 @@ func (p *Policy) conclude(j *job.Job, result handler.Result, stopped cause, now 
 		return p.succeed(j, result, now), false
 	case status == handler.Rejected, status == handler.Failed && stopped == notStopped:
 		j.ClearSuspicion()
+	case status == handler.Unavailable && stopped == notStopped && result.Sharers > 1:
+		j.Workers.Group, j.Refused = 1, true // Any job of its batch may have been the cause, so it is tried alone.
+		return s, true
 	case status == handler.Unavailable && stopped == notStopped:
-		j.ClearSuspicion()
+		if j.ClearSuspicion(); p.Batched {
+			j.Workers.Group = 1
+		}
 		return p.chargeRefusal(j, result, now), false
 	case status == handler.Crashed && stopped == notStopped:
 		if !blameForWorker(j, result) {

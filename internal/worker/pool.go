@@ -95,6 +95,8 @@ func (p *Pool) Replace(ctx context.Context, build NewHandler) (takeOver func() e
 		p.mu.Unlock()
 		if unused == h {
 			h.Close()
+		} else if gatherer, ok := old.Handler.(handler.Gatherer); ok {
+			gatherer.Flush()
 		}
 		p.wakeAll()
 		return err
@@ -139,7 +141,9 @@ func (p *Pool) use(attempts int) *handlerInUse {
 func (p *Pool) release(finished []*attempt) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.running -= len(finished)
+	if p.running -= len(finished); p.isolating != nil {
+		p.isolating.wake()
+	}
 	for _, a := range finished {
 		if a.handler.busy--; a.handler.busy == 0 && a.handler != p.current {
 			p.closing.Go(a.handler.Close)

@@ -83,9 +83,6 @@ func (t *seat) ask(n need) int {
 			other.wake()
 		}
 	}
-	if p.isolating != nil && p.isolating != s && p.running == 0 {
-		p.isolating.wake()
-	}
 	return room
 }
 

@@ -62,6 +62,7 @@ func TestOnlyThePoisonJobOfABatchDies(t *testing.T) {
 	t.Parallel()
 	for reason, poison := range map[string]func(http.ResponseWriter, *http.Request){
 		"HTTP 500":  func(out http.ResponseWriter, _ *http.Request) { out.WriteHeader(http.StatusInternalServerError) },
+		"HTTP 502":  func(out http.ResponseWriter, _ *http.Request) { out.WriteHeader(http.StatusBadGateway) },
 		"timed out": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
 		t.Run(reason, func(t *testing.T) {

@@ -24,6 +24,8 @@ type Limits struct {
 	Wait time.Duration
 	// Calls is how many may be under way at once.
 	Calls int
+	// Caps has the queues of a pool that may have fewer calls than that. Each has calls of its own.
+	Caps map[string]int
 }
 
 // Options configures a Handler.
@@ -47,10 +49,12 @@ type Handler struct {
 	// mu also guards every Call and member.
 	mu      sync.Mutex
 	members map[*handler.Task]*member
-	// pending is the calls that have not begun, oldest first. New jobs join open, which is one of them.
+	// pending is the calls that have not begun, oldest first. New jobs join one of open, which are among them.
 	pending []*Call
-	open    *Call
 	running map[*Call]bool
+	// These go by Call.capped.
+	open      map[string]*Call
+	runningOf map[string]int
 	// down says that the last call met an outage. The next job is then a probe, which no other would join.
 	down bool
 	// finished is the tasks of which the listener has yet to hear.
@@ -60,7 +64,10 @@ type Handler struct {
 // New returns the handler.
 func New(opts Options, l handler.Listener) *Handler {
 	opts.Log = cmp.Or(opts.Log, zap.NewNop())
-	return &Handler{opts: opts, listener: l, members: map[*handler.Task]*member{}, running: map[*Call]bool{}}
+	return &Handler{
+		opts: opts, listener: l, members: map[*handler.Task]*member{}, running: map[*Call]bool{},
+		open: map[string]*Call{}, runningOf: map[string]int{},
+	}
 }
 
 // unlock releases the mutex, and then hands over the tasks that have finished.
@@ -78,11 +85,21 @@ func (h *Handler) unlock() {
 func (h *Handler) Room() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	room := (h.opts.Calls - len(h.running) - len(h.pending)) * h.opts.Size
-	if h.open != nil {
-		room += h.opts.Size - len(h.open.members)
+	room := (h.opts.Calls - len(h.running)) * h.opts.Size
+	for _, c := range h.pending {
+		switch {
+		case h.atCap(c): // It waits for its own queue's calls, and takes nothing from the others.
+		case c == h.open[c.capped]:
+			room -= len(c.members)
+		default:
+			room -= h.opts.Size
+		}
 	}
 	return max(0, room)
+}
+
+func (h *Handler) atCap(c *Call) bool {
+	return c.capped != "" && h.runningOf[c.capped] >= h.opts.Caps[c.capped]
 }
 
 // Start implements handler.Handler.
@@ -93,20 +110,28 @@ func (h *Handler) Start(tasks []*handler.Task) {
 	var suspects *Call
 	members := make([]member, len(tasks))
 	for i, task := range tasks {
-		m := &members[i]
+		m, capped := &members[i], ""
+		if _, has := h.opts.Caps[task.Queue]; has {
+			capped = task.Queue
+		}
 		task.Gathered, m.task, h.members[task] = true, task, m
 		m.bytes = handler.Envelope{Queue: task.Queue, Job: task.Job}.Size()
 		if group := groupOf(task.Job); group > 0 {
-			suspects = h.join(suspects, m, min(group, h.opts.Size))
+			suspects = h.join(suspects, m, min(group, h.opts.Size), capped)
 			suspects.due = true
-		} else if h.open = h.join(h.open, m, h.opts.Size); h.open.due {
-			h.open = nil
+		} else if c := h.join(h.open[capped], m, h.opts.Size, capped); c.due {
+			delete(h.open, capped)
+		} else {
+			h.open[capped] = c
 		}
 	}
-	if c := h.open; c != nil && c.timer == nil && !h.down && h.opts.Wait > 0 {
-		c.timer = time.AfterFunc(h.opts.Wait, func() { h.hurry(c) })
-	} else if c != nil && c.timer == nil {
-		c.due, h.open = true, nil
+	for capped, c := range h.open {
+		if c.timer == nil && !h.down && h.opts.Wait > 0 {
+			c.timer = time.AfterFunc(h.opts.Wait, func() { h.hurry(c) })
+		} else if c.timer == nil {
+			c.due = true
+			delete(h.open, capped)
+		}
 	}
 	h.dispatch()
 }
@@ -120,12 +145,12 @@ func groupOf(j *job.Job) int {
 }
 
 // join adds a member to a call of at most size jobs: c if it has room, or else a new one.
-func (h *Handler) join(c *Call, m *member, size int) *Call {
-	if c != nil && (len(c.members) >= min(c.size, size) || c.bytes+m.bytes > MaxBytes) {
+func (h *Handler) join(c *Call, m *member, size int, capped string) *Call {
+	if c != nil && (c.capped != capped || len(c.members) >= min(c.size, size) || c.bytes+m.bytes > MaxBytes) {
 		c.due, c = true, nil
 	}
 	if c == nil {
-		c = &Call{handler: h, size: size}
+		c = &Call{handler: h, size: size, capped: capped}
 		h.pending = append(h.pending, c)
 	}
 	m.call, c.members, c.bytes, c.size = c, append(c.members, m), c.bytes+m.bytes, min(c.size, size)
@@ -137,8 +162,9 @@ func (h *Handler) join(c *Call, m *member, size int) *Call {
 func (h *Handler) hurry(c *Call) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if c != nil && c == h.open {
-		c.due, h.open = true, nil
+	if c == h.open[c.capped] {
+		c.due = true
+		delete(h.open, c.capped)
 		h.dispatch()
 	}
 }
@@ -146,24 +172,28 @@ func (h *Handler) hurry(c *Call) {
 // Flush implements handler.Gatherer.
 func (h *Handler) Flush() {
 	h.mu.Lock()
-	c := h.open
-	h.mu.Unlock()
-	h.hurry(c)
+	defer h.mu.Unlock()
+	for _, c := range h.open {
+		c.due = true
+	}
+	clear(h.open)
+	h.dispatch()
 }
 
 // dispatch begins the calls that are due, as far as there is room. It needs the mutex.
 func (h *Handler) dispatch() {
 	h.pending = slices.DeleteFunc(h.pending, func(c *Call) bool {
-		if len(c.members) > 0 && (!c.due || len(h.running) >= h.opts.Calls) {
+		if len(c.members) > 0 && (!c.due || len(h.running) >= h.opts.Calls || h.atCap(c)) {
 			return false
 		}
-		if c.stopTimer(); c == h.open {
-			h.open = nil
+		if c.stopTimer(); c == h.open[c.capped] {
+			delete(h.open, c.capped)
 		}
 		if len(c.members) > 0 {
 			var ctx context.Context
 			ctx, c.cancel = context.WithCancel(context.Background())
 			c.unfinished, c.wanted, c.unanswered, h.running[c] = len(c.members), len(c.members), len(c.members), true
+			h.runningOf[c.capped]++
 			h.wg.Go(func() { h.run(ctx, c) })
 		}
 		return true
@@ -177,6 +207,7 @@ func (h *Handler) run(ctx context.Context, c *Call) {
 	c.conclude(result)
 	h.down = result.Status == handler.Unavailable || result.Status == handler.Unreachable
 	delete(h.running, c)
+	h.runningOf[c.capped]--
 	h.dispatch()
 	h.unlock()
 	h.listener.RoomGrew()

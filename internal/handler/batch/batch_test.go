@@ -244,3 +244,22 @@ func TestAJobIsNotAbandonedWhileItsReporterIsInUse(t *testing.T) {
 		call.end(0)
 	})
 }
+
+func TestACappedQueueLeavesCallsToTheOthers(t *testing.T) {
+	bubble(t, Options{Limits: Limits{Size: 10, Calls: 2, Caps: map[string]int{"q": 1}}}, func(t *testing.T, f *fixture) {
+		for range 3 {
+			f.start(1)
+		}
+		first := <-f.calls
+		synctest.Wait()
+		assert.Empty(t, f.calls)
+		assert.Equal(t, 10, f.Room())
+		f.Start([]*handler.Task{{Queue: "other", Job: handlertest.Job("1")}})
+		other := <-f.calls
+		assert.Equal(t, "other", other.Queue)
+		other.end(handler.Succeeded)
+		first.end(handler.Succeeded)
+		(<-f.calls).end(handler.Succeeded)
+		(<-f.calls).end(handler.Succeeded)
+	})
+}

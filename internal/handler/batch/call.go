@@ -19,6 +19,8 @@ type Call struct {
 
 	handler *Handler
 	members []*member
+	// capped is the queue of all its jobs, if that has a cap on its calls.
+	capped string
 	// size is how many members it may have, and bytes is about how long their lines are.
 	size, bytes int
 	// due says that it waits for no more members.

@@ -99,6 +99,8 @@ func (c *Call) conclude(whole handler.Result) {
 		case whole.Status == handler.Failed, failed && len(c.members) > 1:
 			result.Status = handler.Crashed
 			c.shareBlame(m, &result)
+		case whole.Status == handler.Unavailable:
+			c.shareBlame(m, &result)
 		}
 		c.finish(m, result)
 	}
