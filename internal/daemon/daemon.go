@@ -68,7 +68,9 @@ type daemon struct {
 	systemd    notifier
 
 	// current is Config, or what the last reload read.
-	current     atomic.Pointer[config.Config]
+	current atomic.Pointer[config.Config]
+	// tokens are those of current, but a reload changes them before anything else.
+	tokens      atomic.Pointer[[]auth.ScopedToken]
 	token       *auth.Keeper
 	tokenFailed bool
 
@@ -113,6 +115,7 @@ func Run(ctx context.Context, o Options) error {
 	d.queues.shared = worker.NewShared(d.store)
 	defer d.queues.shared.Close()
 	d.current.Store(c)
+	d.tokens.Store(&c.Tokens)
 	d.token = auth.NewKeeper(d.store, c.Token)
 
 	d.lease = fleet.NewKeeper(d.store, d.about, o.Log)

@@ -32,7 +32,10 @@ func (d *daemon) reload(ctx context.Context) error {
 	if fixed := d.Config.NeedRestart(c); len(fixed) > 0 {
 		d.Log.Warn("these settings have changed, and take effect only at a restart", zap.Strings("settings", fixed))
 	}
+	// A pool's new queues are checked against its remote workers' new rights.
+	old := d.tokens.Swap(&c.Tokens)
 	if err := d.applyQueues(ctx, c); err != nil {
+		d.tokens.Store(old)
 		return err
 	}
 	d.current.Store(c)

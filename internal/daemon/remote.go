@@ -15,20 +15,20 @@ type remoteWorkers struct {
 	config func() *config.Config
 }
 
-// Queues implements api.Remote.
-func (r remoteWorkers) Queues(t remote.Target) ([]string, error) {
+// CheckTarget implements api.Remote.
+func (r remoteWorkers) CheckTarget(t remote.Target) error {
 	c, name := r.config(), poolName{pool: t.Pool, queue: t.Queue}
 	q, isQueue := c.Queues[t.Queue]
 	_, isPool := c.Pools[t.Pool]
 	switch {
 	case !isQueue && !isPool:
-		return nil, fmt.Errorf("this instance's configuration has no %s %.100q: check the name, or add it with `remote: true`", name.field().Key, name.field().String)
+		return fmt.Errorf("this instance's configuration has no %s %.100q: check the name, or add it with `remote: true`", name.field().Key, name.field().String)
 	case !name.settings(c).Remote:
-		return nil, fmt.Errorf("the %s takes no remote workers: give it `remote: true` in place of its handler", name)
+		return fmt.Errorf("the %s takes no remote workers: give it `remote: true` in place of its handler", name)
 	case q.Pool != "":
-		return nil, fmt.Errorf("the %s is in a pool, whose workers get the jobs of all its queues: use --pool %s", name, q.Pool)
+		return fmt.Errorf("the %s is in a pool, whose workers get the jobs of all its queues: use --pool %s", name, q.Pool)
 	}
-	return name.queues(c), nil
+	return nil
 }
 
 func (d *daemon) remoteOptions(c *config.Config, name poolName) remote.Options {

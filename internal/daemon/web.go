@@ -44,7 +44,7 @@ func (d *daemon) certificate() func() *tls.Certificate {
 	}
 }
 
-func (d *daemon) scopedTokens() []auth.ScopedToken { return d.current.Load().Tokens }
+func (d *daemon) scopedTokens() []auth.ScopedToken { return *d.tokens.Load() }
 
 // syncToken logs a lasting failure once. The lease already reports an outage.
 func (d *daemon) syncToken(ctx context.Context) {

@@ -23,13 +23,18 @@ var errSilent = errors.New("the server has not answered in time")
 // bridge joins one link to one process, which runs only while the server's grants allow it.
 type bridge struct {
 	*runner
-	link   *link.Link
-	ready  func(slots int)
+	link *link.Link
+	// ready is told the slots of a process that is ready, and those of the whole target, whenever they change.
+	ready  func(slots, usable int)
 	vacate func(process.Vacancy)
 	// Stamps count from opened.
 	opened time.Time
 	// granted is closed at the first grant, and broken when the link has ended.
 	granted, broken chan struct{}
+	// shortened says that the next ping cannot wait for its turn.
+	shortened chan struct{}
+	// Only hear uses these, which are what ready is told.
+	slots, usable int
 
 	mu    sync.Mutex
 	child *process.Child // nil until it has started
@@ -41,11 +46,11 @@ type bridge struct {
 	stopping bool
 }
 
-func newBridge(r *runner, l *link.Link, ready func(int), vacate func(process.Vacancy)) *bridge {
+func newBridge(r *runner, l *link.Link, ready func(slots, usable int), vacate func(process.Vacancy)) *bridge {
 	var once sync.Once
 	return &bridge{
 		runner: r, link: l, ready: ready, vacate: func(v process.Vacancy) { once.Do(func() { vacate(v) }) },
-		opened: time.Now(), granted: make(chan struct{}), broken: make(chan struct{}),
+		opened: time.Now(), granted: make(chan struct{}), broken: make(chan struct{}), shortened: make(chan struct{}, 1),
 	}
 }
 
@@ -81,6 +86,7 @@ func (b *bridge) ping() {
 		b.mu.Unlock()
 		select {
 		case <-time.After(between):
+		case <-b.shortened:
 		case <-b.broken:
 			return
 		}
@@ -91,8 +97,14 @@ func (b *bridge) hear(m link.Message) {
 	switch m.Kind {
 	case link.Grant:
 		b.extend(m)
+		if m.Slots != b.usable {
+			if b.usable = m.Slots; b.slots > 0 {
+				b.ready(b.slots, b.usable)
+			}
+		}
 	case link.Ready:
-		b.ready(max(m.Slots, 1))
+		b.slots = max(m.Slots, 1)
+		b.ready(b.slots, b.usable)
 		b.Log.Info("a worker is ready", zap.Int("slots", m.Slots))
 	case link.Vacancy:
 		v := process.Vacancy{Sound: m.Sound}
@@ -114,12 +126,20 @@ func (b *bridge) extend(grant link.Message) {
 	if !first && b.lapsed() {
 		return // The server may have given the jobs away since it sent this.
 	}
+	shorter := grant.Silence/pingsPerSilence < b.between
 	b.until, b.grace, b.between = b.opened.Add(grant.Stamp+grant.Silence), grant.Grace, grant.Silence/pingsPerSilence
 	b.expiry.Reset(time.Until(b.until))
 	if first {
 		close(b.granted)
 	} else if b.child != nil {
 		b.child.KillAt(b.until.Add(b.grace))
+	}
+	if shorter {
+		b.link.Send(link.Message{Kind: link.Confirm, Stamp: grant.Stamp})
+		select {
+		case b.shortened <- struct{}{}:
+		default:
+		}
 	}
 }
 

@@ -106,24 +106,35 @@ func (r *runner) replaceOnRequest(ctx context.Context) {
 	}
 }
 
-// start begins with one process. What that asks for decides how many more the concurrency needs.
+// start begins with one process. What that asks for decides how many more the concurrency needs,
+// as far as the server can use them.
 func (r *runner) start(ctx context.Context) generation {
 	ctx, retire := context.WithCancel(ctx)
 	g := generation{retire: retire, ready: make(chan struct{})}
-	var once sync.Once
-	r.keepRunning(ctx, link.MaxConcurrency, func(each int) {
-		once.Do(func() {
-			for left := r.Concurrency - each; left > 0; left -= each {
-				r.keepRunning(ctx, min(left, each), func(int) {})
-			}
-			close(g.ready)
-		})
+	var (
+		mu                      sync.Mutex
+		each, processes, opened int
+	)
+	r.keepRunning(ctx, link.MaxConcurrency, func(slots, usable int) {
+		mu.Lock()
+		defer mu.Unlock()
+		if processes == 0 {
+			each, processes, opened = slots, 1, slots
+			defer close(g.ready)
+		}
+		for ; opened < min(r.Concurrency, usable) && processes < link.MaxProcesses; processes, opened = processes+1, opened+each {
+			r.keepRunning(ctx, min(r.Concurrency-opened, each), func(int, int) {})
+		}
+		if opened < r.Concurrency {
+			r.Log.Warn("fewer jobs will run at once than --concurrency allows, because of the server's concurrency or the limit on processes",
+				zap.Int("server_concurrency", usable), zap.Int("processes", processes), zap.Int("max_processes", link.MaxProcesses))
+		}
 	})
 	return g
 }
 
 // keepRunning keeps one process with at most so many slots, until ctx ends.
-func (r *runner) keepRunning(ctx context.Context, slots int, ready func(slots int)) {
+func (r *runner) keepRunning(ctx context.Context, slots int, ready func(slots, usable int)) {
 	r.running.Go(func() {
 		process.KeepRunning(ctx, r.Log, func(vacate func(process.Vacancy)) {
 			conn, final, err := r.dialer.dial(ctx, slots)

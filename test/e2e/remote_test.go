@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -212,13 +213,15 @@ func TestARemoteWorkerOnProtocol2IsAskedToCancel(t *testing.T) {
 	in.finishNeighbour()
 }
 
-func TestARemoteWorkerMakesJobsOnlyOnItsTokensQueues(t *testing.T) {
-	w := newWorld(t)
-	// It answers with its payload.
-	w.write("worker.sh", `#!/bin/sh
+// echoingWorker answers with its payload.
+const echoingWorker = `#!/bin/sh
 echo '{"ready":true}'
 while read -r job; do echo "${job%%,*},${job#*\"payload\":\{}" | sed 's/}$//'; done
-`)
+`
+
+func TestARemoteWorkerMakesJobsOnlyOnItsTokensQueues(t *testing.T) {
+	w := newWorld(t)
+	w.write("worker.sh", echoingWorker)
 	w.work(w.serveRemote("max_attempts: 1").addr, "--", "./worker.sh")
 	refused := []string{
 		`{"payload":{"ok":true,"then":{"queue":"far"}}}`,
@@ -335,4 +338,52 @@ func TestJobdWorkExplainsARefusal(t *testing.T) {
 	w.work(in.addr, "--server", front.URL, "--ca", ca, "--", "relay", "-lines")
 	w.push(`{}`)
 	w.waitRuns(1)
+}
+
+func TestARemoteWorkersJobsNeedMoreThanWorkToTouchOtherJobs(t *testing.T) {
+	w := newWorld(t)
+	w.write("worker.sh", echoingWorker)
+	w.work(w.serveRemote("max_attempts: 1").addr, "--", "./worker.sh")
+	w.push(`{"payload":{"ok":true,"spawn":[{"queue":"near","cache":"c"}]}}`, `{"payload":{"ok":true,"then":{"queue":"near","debounce":"d"}}}`,
+		`{"payload":{"wait":{"children":[{"queue":"near","id":"mine"}]}}}`)
+	dead := strings.Join(w.waitList("queue:q:dead", 2), "")
+	assert.Contains(t, dead, "cannot read")
+	assert.Contains(t, dead, "cannot enqueue")
+	assert.Contains(t, w.waitList("queue:near", 1)[0], "mine")
+}
+
+func TestAReloadChecksAPoolsNewQueuesAgainstTheNewTokens(t *testing.T) {
+	w := newWorld(t)
+	settings := func(covered, queues string) string {
+		return "tokens: [{name: w, token: " + workToken + ", can: [work], queues: [" + covered + "]}]\nqueues: {q: {pool: p}" + queues + "}"
+	}
+	first, grown := settings("q", ""), settings("q, near, far", ", near: {pool: p}")
+	in := w.serve("lease: 6s", "pools: {p: {remote: true}}", first)
+	worker := w.work(in.addr, "--pool", "p", "--", "relay", "-lines")
+	w.push(`{}`)
+	w.waitRuns(1)
+	in.reload(first, grown, "reloaded the configuration")
+	w.do("LPUSH", "queue:near", `{}`)
+	runs := w.waitRuns(2)
+	assert.Equal(t, runs[0].PID, runs[1].PID)
+
+	w.do("LPUSH", "queue:far", `{}`)
+	in.reload(grown, settings("q, near", ", near: {pool: p}, far: {pool: p}"), "reloaded the configuration")
+	worker.waitLog("status 403")
+	assert.Len(t, w.runs(), 2)
+}
+
+func TestJobdWorkFollowsAReloadOfTheTimingAndTheConcurrency(t *testing.T) {
+	w := newWorld(t)
+	in := w.serve(strings.Replace(remoteSettings, "6s", "60s", 1), queueQ("remote: true", "concurrency: 2, lock_ttl: 60s"))
+	worker := w.work(in.addr, "--concurrency", "50", "--", "relay", "-lines")
+	worker.waitLog(`fewer jobs will run at once`)
+	in.waitMetric(workersOfQ, 2)
+	in.reload("concurrency: 2, lock_ttl: 60s", "concurrency: 3, lock_ttl: 6s", "reloaded the configuration")
+	// The jobs outlast the first of the shorter grants.
+	w.handle(func(*run) error { time.Sleep(2500 * time.Millisecond); return nil })
+	w.push(`{}`, `{}`, `{}`)
+	assert.Len(t, w.drained(), 3)
+	in.waitMetric(workersOfQ, 3)
+	assert.NotContains(t, worker.log(), "stopping a worker")
 }

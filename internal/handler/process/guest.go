@@ -30,6 +30,10 @@ type Guest struct {
 	Share *Share
 	// MayLog is asked before each line that a job logs.
 	MayLog func() bool
+	// Paused says that it gets no jobs for now. The caller tells the listener when that is over.
+	Paused func() bool
+	// MayRun refuses it the jobs of a queue, and it is then retired.
+	MayRun func(queue string) error
 	// Check refuses a JSON list of children, or a "then", that a job of this queue may not make.
 	Check func(queue string, jobs []byte) error
 	// Ready is told how many jobs it gets at once.
@@ -88,6 +92,18 @@ func (s Session) Run() {
 // Retire gives the guest no more jobs, and ends its input once it has answered those that it has.
 func (s Session) Retire(reason error) { s.w.retire(&Vacancy{Sound: reason == nil, Err: reason}) }
 
+// Queues names those of the jobs that the guest has.
+func (s Session) Queues() (queues []string) {
+	s.w.pool.mu.Lock()
+	defer s.w.pool.mu.Unlock()
+	for _, a := range s.w.pending {
+		if !slices.Contains(queues, a.task.Queue) {
+			queues = append(queues, a.task.Queue)
+		}
+	}
+	return queues
+}
+
 // Interrupt stops the guest's process, through no fault of its jobs.
 func (s Session) Interrupt(reason string) {
 	h := s.w.pool
@@ -97,6 +113,27 @@ func (s Session) Interrupt(reason string) {
 		s.w.interruption = reason
 	}
 	s.w.kill(h.opts.KillGrace)
+}
+
+// mayRun retires a guest that may not have a queue's jobs. It asks once for each queue in a row, in one call of Start.
+// It needs the pool's mutex.
+func (w *worker) mayRun(queue string) bool {
+	asking := permit{w.pool.starts, queue}
+	if w.guest == nil || w.permit == asking {
+		return true
+	}
+	if err := w.guest.MayRun(queue); err != nil {
+		w.retireLocked(&Vacancy{Err: err})
+		return false
+	}
+	w.permit = asking
+	return true
+}
+
+// permit says that a guest may have a queue's jobs during one call of Start.
+type permit struct {
+	start uint64
+	queue string
 }
 
 // seat lets a worker be given jobs. It and unseat need the pool's mutex.

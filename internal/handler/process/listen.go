@@ -11,7 +11,11 @@ import (
 	"jobd/internal/handler/protocol"
 )
 
-const maxLog = 2 << 10
+const (
+	maxLog = 2 << 10
+	// keptMessages bounds the room for messages that a worker holds on to after a read that had many.
+	keptMessages = 512
+)
 
 // readStdout settles the answers of each read together.
 func (w *worker) readStdout() {
@@ -53,7 +57,11 @@ func (w *worker) readStdout() {
 				messages = append(messages, m)
 			}
 		}
-	}, flush)
+	}, func() {
+		if flush(); cap(messages) > keptMessages {
+			messages = nil
+		}
+	})
 }
 
 func isPlainAnswer(m *protocol.Message) bool {
@@ -140,9 +148,12 @@ func (w *worker) becomeReady(news *protocol.WorkerNews) {
 // retire gives the worker's place to a new process, and leaves it the jobs that it has.
 // The vacancy is nil if that is its own wish.
 func (w *worker) retire(v *Vacancy) {
-	h := w.pool
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	w.pool.mu.Lock()
+	defer w.pool.mu.Unlock()
+	w.retireLocked(v)
+}
+
+func (w *worker) retireLocked(v *Vacancy) {
 	if w.retiring {
 		return
 	}

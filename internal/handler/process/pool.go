@@ -50,7 +50,8 @@ type Handler struct {
 	mu         sync.Mutex // also guards the workers' state
 	workers    []*worker  // an element is nil until its process is ready
 	maxWorkers int
-	next       int // the index at which the search for room starts
+	next       int    // the index at which the search for room starts
+	starts     uint64 // counts the calls of Start
 	running    map[*handler.Task]assignment
 }
 
@@ -113,10 +114,14 @@ func (h *Handler) StartError() error {
 // Start implements handler.Handler.
 func (h *Handler) Start(tasks []*handler.Task) {
 	h.mu.Lock()
+	h.starts++
 	for len(tasks) > 0 {
 		w := h.roomiest()
 		if w == nil {
 			break
+		}
+		if !w.mayRun(tasks[0].Queue) {
+			continue
 		}
 		h.running[tasks[0]] = assignment{w, w.assign(tasks[0])}
 		tasks = tasks[1:]

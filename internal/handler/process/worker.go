@@ -46,6 +46,7 @@ type worker struct {
 	isSpent       bool
 	killed        bool // by Stop
 	stalled       bool // a guest that is slow to take its input
+	permit        permit
 	// interruption, if it is set, is why it was killed for something other than a job.
 	interruption string
 }
@@ -136,7 +137,7 @@ func (w *worker) leave() (grace time.Duration) {
 
 // room needs the pool's mutex. A nil worker has none.
 func (w *worker) room() int {
-	if w == nil || w.leaving || w.stalled {
+	if w == nil || w.leaving || w.stalled || w.guest != nil && w.guest.Paused() {
 		return 0
 	}
 	room := w.slots - len(w.pending)

@@ -8,6 +8,9 @@ import (
 // maxUnclosed bounds the unclosed objects that are tried in a garbled line, to keep the time linear.
 const maxUnclosed = 64
 
+// maxGarbled bounds the messages of one line, each of which is far larger than its text can be.
+const maxGarbled = 1000
+
 var (
 	// bareWord matches a value such as NaN or undefined, over which gjson would skip into the next member.
 	bareWord = regexp.MustCompile(`":\s*[A-Za-z]\w*`)
@@ -33,12 +36,13 @@ const (
 // parseGarbled fails the jobs whose answers, states or children show in a line that is
 // not JSON. Nothing in such a line is trusted to mean success.
 func parseGarbled(messages []Message, text string) []Message {
+	limit := len(messages) + maxGarbled
 	if nativeStart.MatchString(text) {
 		messages = parseNative(messages, text)
 	}
 	quoted, list := !strings.HasPrefix(text, "{"), listStart.MatchString(text)
 	text = withoutBareWords(text)
-	for unclosed := 0; unclosed < maxUnclosed; {
+	for unclosed := 0; unclosed < maxUnclosed && len(messages) < limit; {
 		start := strings.Index(text, `{`)
 		if start < 0 {
 			break

@@ -83,3 +83,7 @@ func TestOverlongReplyStillSettles(t *testing.T) {
 		assert.True(t, strings.HasSuffix(got[0].Answer.Error, "xend"))
 	}
 }
+
+func TestAGarbledLineMakesABoundedNumberOfMessages(t *testing.T) {
+	assert.Len(t, parse(strings.Repeat(`{"ok":0}`, 5*maxGarbled)+"\n"), maxGarbled)
+}

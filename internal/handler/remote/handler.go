@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,6 +40,8 @@ type Hub struct {
 	mu     sync.Mutex // also guards the groups
 	groups map[Target]*group
 	links  int
+	// tokens has each one, by name, that has ever had a link.
+	tokens map[string]*allowance
 }
 
 // group is the workers of one target. It lasts while that has a handler.
@@ -50,6 +53,8 @@ type group struct {
 	owners   map[*handler.Task]*Handler
 	guests   map[*peer]Worker
 	shares   map[string]*share
+	// needed is timing, for those that cannot take the mutex.
+	needed atomic.Int64
 }
 
 // share bounds the jobs of one `jobd work`, which has so many links.
@@ -80,7 +85,7 @@ func (hub *Hub) New(opts Options, l handler.Listener) *Handler {
 	}
 	h := &Handler{opts: opts, listener: l, group: g}
 	g.handlers = append(g.handlers, h)
-	g.host.SetKillGrace(g.timing().grace())
+	g.retime()
 	for p, w := range g.guests {
 		if err := w.Check(opts.Queues...); err != nil {
 			p.session.Retire(err)
@@ -123,6 +128,12 @@ func (g *group) timing() Timing {
 		shortest = min(shortest, h.opts.Timing)
 	}
 	return shortest
+}
+
+// retime follows a change of the handlers. It needs the mutex.
+func (g *group) retime() {
+	g.needed.Store(int64(g.timing()))
+	g.host.SetKillGrace(g.timing().grace())
 }
 
 // Finished implements handler.Listener.
@@ -183,12 +194,14 @@ func (h *Handler) Close() {
 	g.handlers = slices.DeleteFunc(g.handlers, func(other *Handler) bool { return other == h })
 	last := len(g.handlers) == 0
 	if !last {
-		g.host.SetKillGrace(g.timing().grace())
+		g.retime()
 	} else if g.hub.groups[h.opts.Target] == g {
 		delete(g.hub.groups, h.opts.Target)
 	}
 	g.hub.mu.Unlock()
 	if last {
 		g.host.Close()
+	} else {
+		g.RoomGrew() // The workers' grants may be short enough again.
 	}
 }

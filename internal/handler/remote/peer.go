@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"jobd/internal/handler/process"
@@ -20,13 +21,19 @@ var errSilent = errors.New("it has gone silent")
 // from here, so it is known to be gone a while after the last, whatever has become of the link.
 type peer struct {
 	*link.Link
-	timing  func() Timing
+	group   *group
 	session process.Session
 	// over is closed when the process's end has been reported, or the link has broken without that.
 	over chan struct{}
 	end  process.End
 	// written is how many bytes of input were sent, and read how many the process is said to have taken.
 	written, read int64
+	// held is the longest Timing that the process may be running under.
+	held atomic.Int64
+	// granted is the Timing of the last grant. While that is below held, awaited is the stamp to be confirmed.
+	// Only listen's goroutine uses them.
+	granted Timing
+	awaited time.Duration
 
 	mu sync.Mutex
 	// The grants allow work until the first of these times, and it has ended by the second.
@@ -35,9 +42,10 @@ type peer struct {
 	stopping bool
 }
 
-func newPeer(l *link.Link, first Timing, timing func() Timing) *peer {
-	p := &peer{Link: l, timing: timing, over: make(chan struct{})}
-	p.extend(first)
+// newPeer needs the hub's mutex.
+func newPeer(l *link.Link, g *group) *peer {
+	p := &peer{Link: l, group: g, over: make(chan struct{})}
+	p.extend(g.timing())
 	return p
 }
 
@@ -61,9 +69,10 @@ func (p *peer) finish(end process.End, read int64) {
 func (p *peer) hear(m link.Message) {
 	switch m.Kind {
 	case link.Ping:
-		t := p.timing()
-		if p.extend(t) {
-			p.Send(link.Message{Kind: link.Grant, Stamp: m.Stamp, Silence: t.silence(), Grace: t.grace()})
+		p.grant(m.Stamp)
+	case link.Confirm:
+		if m.Stamp == p.awaited && p.held.Swap(int64(p.granted)) > int64(p.granted) {
+			p.group.RoomGrew()
 		}
 	case link.Retire:
 		p.session.Retire(nil)
@@ -73,6 +82,30 @@ func (p *peer) hear(m link.Message) {
 		p.finish(process.End{Status: reason(m.Text), Stderr: m.Stderr, Stopped: m.Stopped}, m.Bytes)
 	}
 }
+
+// grant answers a ping. The hub's mutex keeps a reload from coming between the choice of a timing and the note of it.
+func (p *peer) grant(stamp time.Duration) {
+	g := p.group
+	g.hub.mu.Lock()
+	defer g.hub.mu.Unlock()
+	t := Timing(g.needed.Load())
+	if !p.extend(t) {
+		return
+	}
+	if t < p.granted {
+		p.awaited = stamp
+	}
+	p.granted = t
+	p.held.Store(max(p.held.Load(), int64(t)))
+	m := link.Message{Kind: link.Grant, Stamp: stamp, Silence: t.silence(), Grace: t.grace()}
+	if len(g.handlers) > 0 {
+		m.Slots = g.newest().Concurrency
+	}
+	p.Send(m)
+}
+
+// paused reports whether the process could outlast the lock of a job that it got now.
+func (p *peer) paused() bool { return p.held.Load() > p.group.needed.Load() }
 
 func reason(text string) string { return protocol.Clip(strings.ToValidUTF8(text, ""), maxReason) }
 

@@ -2,10 +2,13 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,21 +29,33 @@ type rig struct {
 	h    *Handler
 	url  string
 	logs *observer.ObservedLogs
+	// denied is the one queue that the workers' token does not cover.
+	denied *atomic.Value
+	// grant is the first that any worker got with the shortest silence.
+	grant *atomic.Pointer[link.Message]
 }
 
 func open(t *testing.T) rig {
 	t.Parallel()
 	core, logs := observer.New(zap.InfoLevel)
 	hub, target := new(Hub), Target{Queue: handlertest.Queue}
-	r := rig{Listener: handlertest.NewListener(), t: t, logs: logs}
+	r := rig{Listener: handlertest.NewListener(), t: t, logs: logs, denied: new(atomic.Value), grant: new(atomic.Pointer[link.Message])}
+	r.denied.Store("")
 	r.h = hub.New(Options{Target: target, Concurrency: 5, Timing: Timing(5 * time.Second), Log: zap.New(core)}, r.Listener)
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, req *http.Request) {
-		w := Worker{Target: target, ID: req.URL.Path, Concurrency: 3, Slots: 3, Draining: context.Background(), Check: func(...string) error { return nil }}
+		w := Worker{Target: target, ID: req.URL.Path, Concurrency: 3, Slots: 3, Draining: context.Background(), Check: r.check}
 		assert.NoError(t, hub.Serve(req.Context(), w, func() (*websocket.Conn, error) { return websocket.Accept(out, req, nil) }))
 	}))
 	t.Cleanup(server.Close)
 	r.url = server.URL
 	return r
+}
+
+func (r rig) check(queues ...string) error {
+	if slices.Contains(queues, r.denied.Load().(string)) {
+		return errors.New("not covered")
+	}
+	return nil
 }
 
 // dial links a worker that pings, asks for a huge concurrency, and otherwise obeys nothing.
@@ -49,10 +64,16 @@ func (r rig) dial(id string) *link.Link {
 	require.NoError(r.t, err)
 	l := link.New(conn)
 	r.t.Cleanup(func() { l.Cut(context.Canceled) })
-	go func() { _ = l.Run(func(link.Message) {}) }()
+	go func() {
+		_ = l.Run(func(m link.Message) {
+			if old := r.grant.Load(); m.Kind == link.Grant && (old == nil || m.Silence < old.Silence) {
+				r.grant.Store(&m)
+			}
+		})
+	}()
 	go func() {
 		for ; r.t.Context().Err() == nil; time.Sleep(50 * time.Millisecond) {
-			l.Send(link.Message{Kind: link.Ping})
+			l.Send(link.Message{Kind: link.Ping, Stamp: time.Duration(time.Now().UnixNano())})
 		}
 	}()
 	_, _ = fmt.Fprintln(l, `{"ready":true,"concurrency":1000000000}`)
@@ -92,4 +113,67 @@ func TestAWorkersNoiseIsBounded(t *testing.T) {
 	_, _ = fmt.Fprint(l, strings.Repeat(`{"seq":7,"ok":true}`+"\n", lines), strings.Repeat("x", 400<<10))
 	r.until("the end of the worker", func() bool { return r.h.group.host.Workers() == 0 })
 	assert.Less(t, r.logs.Len(), lines/10)
+}
+
+func TestAWorkerGetsNoJobOfAQueueThatItsTokenHasLost(t *testing.T) {
+	r := open(t)
+	r.dial("a")
+	r.AwaitRoom(t, r.h, 1)
+	r.denied.Store(handlertest.Queue)
+	assert.Equal(t, handler.Unsent, r.Run(t, r.h, handlertest.Job(`1`)).Status)
+	assert.Zero(t, r.h.Room())
+}
+
+func TestAWorkerIsStoppedWhenItsTokenLosesTheQueueOfItsJob(t *testing.T) {
+	r := open(t)
+	r.dial("a")
+	r.Begin(t, r.h, handlertest.Job(`1`))
+	r.denied.Store(handlertest.Queue)
+	assert.Contains(t, r.Next(t).Result.Error, "not covered")
+}
+
+func TestAWorkerGetsNoJobsUntilItHasConfirmedAShorterGrant(t *testing.T) {
+	r := open(t)
+	l := r.dial("a")
+	r.AwaitRoom(t, r.h, 1)
+	r.until("a grant", func() bool { return r.grant.Load() != nil })
+	opts := r.h.opts
+	opts.Timing -= Timing(time.Second)
+	h := r.h.group.hub.New(opts, r.Listener)
+	r.until("a shorter grant", func() bool { return r.grant.Load().Silence == opts.Timing.silence() })
+	assert.Zero(t, h.Room())
+	l.Send(link.Message{Kind: link.Confirm, Stamp: r.grant.Load().Stamp})
+	r.AwaitRoom(t, h, 1)
+}
+
+func TestOneTokenCannotTakeEveryLink(t *testing.T) {
+	hub := new(Hub)
+	worker := func(token, queue string) Worker {
+		return Worker{Token: token, Target: Target{Queue: queue}, Draining: t.Context(), Check: func(...string) error { return nil }}
+	}
+	fill := func(w Worker) (n int) {
+		hub.New(Options{Target: w.Target}, handlertest.NewListener())
+		for hub.enter(w) == nil {
+			n++
+		}
+		return n
+	}
+	assert.Equal(t, maxTargetLinks, fill(worker("a", "q")))
+	assert.Equal(t, maxTokenLinks-maxTargetLinks, fill(worker("a", "r")))
+	assert.Equal(t, maxLinks-maxTokenLinks, fill(worker("b", "q")))
+	hub.leave(worker("a", "q"))
+	assert.Equal(t, 1, fill(worker("a", "q")))
+}
+
+func TestDiallingAgainDoesNotRenewTheLogsLimit(t *testing.T) {
+	r := open(t)
+	r.dial("a")
+	r.AwaitRoom(t, r.h, 1)
+	lines := r.h.group.hub.tokens[""].lines
+	lines.SetLimit(0)
+	lines.SetBurst(0)
+	before := r.logs.Len()
+	r.dial("b")
+	r.AwaitRoom(t, r.h, 5)
+	assert.Equal(t, before, r.logs.Len())
 }

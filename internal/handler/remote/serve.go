@@ -6,23 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/coder/websocket"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	"golang.org/x/time/rate"
 
 	"jobd/internal/handler/process"
 	"jobd/internal/handler/remote/link"
-	"jobd/internal/job"
+	"jobd/internal/sleep"
 )
 
-const (
-	maxLinks = 1000
-	// A link may add logRate lines a second to the log, after a burst.
-	logRate  = 20
-	logBurst = 100
-)
+// rightsInterval is how soon a reload that takes something from a token reaches its workers.
+const rightsInterval = 500 * time.Millisecond
 
 // ErrBusy is wrapped by the refusal of a worker that may well get in later.
 var ErrBusy = errors.New("this instance takes no worker now")
@@ -35,8 +31,12 @@ type Worker struct {
 	Concurrency int
 	// Slots is the most jobs that this process gets at once.
 	Slots int
+	// Token is the name of its token.
+	Token string
 	// Check says why its token may not work on these queues, or nil.
 	Check func(queues ...string) error
+	// CheckJobs refuses children, or a "then", that its token may not make from a job of this queue.
+	CheckJobs func(queue string, jobs []byte) error
 	// Draining ends when it is to get no more jobs.
 	Draining context.Context
 	// Fields name it in the log.
@@ -49,7 +49,7 @@ func (hub *Hub) Serve(ctx context.Context, w Worker, accept func() (*websocket.C
 	if err := hub.enter(w); err != nil {
 		return err
 	}
-	defer hub.leave()
+	defer hub.leave(w)
 	conn, err := accept()
 	if err != nil {
 		return err
@@ -66,31 +66,15 @@ func (hub *Hub) Serve(ctx context.Context, w Worker, accept func() (*websocket.C
 	defer context.AfterFunc(ctx, func() { p.session.Interrupt("the worker was stopped: " + context.Cause(ctx).Error()) })()
 	var listening sync.WaitGroup
 	listening.Go(p.listen)
+	running, ended := context.WithCancel(context.WithoutCancel(ctx))
+	listening.Go(func() { p.watchRights(running, w) })
 	p.session.Run()
+	ended()
 	unregister()
 	log.Info("a remote worker has left", zap.String("end", p.end.Status))
 	l.Close()
 	listening.Wait()
 	return nil
-}
-
-func (hub *Hub) enter(w Worker) error {
-	hub.mu.Lock()
-	defer hub.mu.Unlock()
-	if hub.links == maxLinks {
-		return fmt.Errorf("%w: it is at its limit of %d: give each process more jobs at once, or add an instance", ErrBusy, maxLinks)
-	}
-	_, err := hub.groupFor(w)
-	if err == nil {
-		hub.links++
-	}
-	return err
-}
-
-func (hub *Hub) leave() {
-	hub.mu.Lock()
-	defer hub.mu.Unlock()
-	hub.links--
 }
 
 // groupFor needs the mutex.
@@ -113,16 +97,13 @@ func (hub *Hub) register(w Worker, l *link.Link) (_ *peer, _ *zap.Logger, unregi
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	p := newPeer(l, g.timing(), func() Timing {
-		hub.mu.Lock()
-		defer hub.mu.Unlock()
-		return g.timing()
-	})
+	p := newPeer(l, g)
 	s := cmp.Or(g.shares[w.ID], &share{Share: process.Share{Limit: w.Concurrency}})
-	log, lines := g.newest().Log.With(w.Fields...), rate.NewLimiter(logRate, logBurst)
+	lines := hub.tokens[w.Token].lines
+	log := g.newest().Log.With(w.Fields...).WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return limitedCore{core, lines} }))
 	p.session = g.host.Admit(process.Guest{
-		Peer: p, MaxSlots: w.Slots, Share: &s.Share, Check: w.checkJobs, MayLog: lines.Allow,
-		Log: log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return limitedCore{core, lines} })),
+		Peer: p, MaxSlots: w.Slots, Share: &s.Share, Check: w.CheckJobs, MayLog: lines.Allow, Log: log, Paused: p.paused,
+		MayRun: func(queue string) error { return w.Check(queue) },
 		Ready: func(slots int) {
 			l.Send(link.Message{Kind: link.Ready, Slots: slots})
 		},
@@ -147,28 +128,22 @@ func (hub *Hub) register(w Worker, l *link.Link) (_ *peer, _ *zap.Logger, unregi
 	}, nil
 }
 
-// checkJobs refuses stages and children that would leave the queues of the worker's token.
-func (w Worker) checkJobs(queue string, jobs []byte) error {
-	queues, err := job.ListQueues(jobs, queue)
-	if err != nil {
-		return err
+// watchRights lasts until ctx ends. It stops a worker whose token has lost the right to a job
+// that it has, and retires one whose token no longer covers its target.
+func (p *peer) watchRights(ctx context.Context, w Worker) {
+	for g := p.group; sleep.For(ctx, rightsInterval); {
+		if err := w.Check(p.session.Queues()...); err != nil {
+			p.session.Interrupt("the worker was stopped: " + err.Error())
+			return
+		}
+		var queues []string
+		g.hub.mu.Lock()
+		if len(g.handlers) > 0 {
+			queues = g.newest().Queues
+		}
+		g.hub.mu.Unlock()
+		if err := w.Check(queues...); err != nil {
+			p.session.Retire(err)
+		}
 	}
-	return w.Check(queues...)
-}
-
-// limitedCore drops the lines that are over a rate.
-type limitedCore struct {
-	zapcore.Core
-	lines *rate.Limiter
-}
-
-func (c limitedCore) With(fields []zap.Field) zapcore.Core {
-	return limitedCore{c.Core.With(fields), c.lines}
-}
-
-func (c limitedCore) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if !c.Enabled(e.Level) || !c.lines.Allow() {
-		return checked
-	}
-	return c.Core.Check(e, checked)
 }

@@ -23,32 +23,54 @@ func (c *call) mayEnqueue(jobs []*job.Job, waits bool) error {
 }
 
 func mayAdd(t auth.ScopedToken, j *job.Job, queue string, waits bool) error {
-	if err := t.Check(auth.Enqueue, queue); err != nil {
+	if err := mayMake(t, auth.Enqueue, j, queue); err != nil {
 		return err
 	}
-	var why string
 	switch {
 	case j.HasBookkeeping():
 		return fmt.Errorf(`%w: a stage or a child has "jobd", "workflow" or "signalled", which only jobd writes: leave them out`, auth.ErrForbidden)
-	case j.Cache != "":
-		why = `a job with "cache" gets other jobs' results`
 	case waits && j.ID != "" && j.Signal == "":
-		why = `a job with "id" gets the signals for that id, and wait would show what it makes of them`
-	default:
-		return nil
-	}
-	if err := t.Check(auth.Read, queue); err != nil {
-		return fmt.Errorf("%w (%s)", err, why)
+		return because(t.Check(auth.Read, queue), `a job with "id" gets the signals for that id, and wait would show what it makes of them`)
 	}
 	return nil
 }
 
+// mayFollow is mayEnqueue for the children or the "then" of a remote worker's job on this queue.
+func (c *call) mayFollow(queue string, jobs []byte) error {
+	t, err := c.caller.Scope()
+	if err != nil {
+		return err
+	}
+	return job.WalkList(jobs, queue, func(j *job.Job, queue string) error { return mayMake(t, auth.Work, j, queue) })
+}
+
+// mayMake is the rule for any job that a token makes by way of this ability.
+func mayMake(t auth.ScopedToken, by auth.Ability, j *job.Job, queue string) error {
+	err := t.Check(by, queue)
+	if err == nil && j.Cache != "" {
+		err = because(t.Check(auth.Read, queue), `a job with "cache" gets other jobs' results`)
+	}
+	if err == nil && j.Debounce != "" {
+		err = because(t.Check(auth.Enqueue, queue), `a job with "debounce" replaces other jobs`)
+	}
+	return err
+}
+
+// because adds to a refusal, if there is one, why the ability is needed.
+func because(refusal error, why string) error {
+	if refusal == nil {
+		return nil
+	}
+	return fmt.Errorf("%w (%s)", refusal, why)
+}
+
 // narrow leaves in an overview of some queues nothing about the rest of the fleet.
 func narrow(o *admin.Overview, queues []string) {
+	hidden := func(name string) bool { return !slices.Contains(queues, name) }
 	instances := o.Instances[:0]
 	for _, in := range o.Instances {
-		in.Cron = nil
-		if in.Queues = slices.DeleteFunc(in.Queues, func(name string) bool { return !slices.Contains(queues, name) }); len(in.Queues) > 0 {
+		in.Cron, in.NoWorker = nil, slices.DeleteFunc(in.NoWorker, hidden)
+		if in.Queues = slices.DeleteFunc(in.Queues, hidden); len(in.Queues) > 0 {
 			instances = append(instances, in)
 		}
 	}

@@ -95,7 +95,7 @@ func TestAReaderSeesOnlyItsQueues(t *testing.T) {
 	s := newSite(t)
 	db := queuetest.Open(t, s.redis.URL, "")
 	for name, queues := range map[string][]string{"shared": {"q", "secret"}, "secret-host": {"secret"}} {
-		_, err := fleet.Heartbeat(t.Context(), db, name, fleet.About{LeaseSeconds: 600, Queues: queues, Cron: []string{"secret-report"}}, true)
+		_, err := fleet.Heartbeat(t.Context(), db, name, fleet.About{LeaseSeconds: 600, Queues: queues, NoWorker: queues, Cron: []string{"secret-report"}}, true)
 		require.NoError(t, err)
 	}
 	s.as([]auth.Ability{auth.Read}, "q")

@@ -20,8 +20,8 @@ const maxWorkerID = 100
 
 // Remote is where workers that dial in are taken.
 type Remote interface {
-	// Queues lists those of a target, or explains why that takes no remote workers.
-	Queues(remote.Target) ([]string, error)
+	// CheckTarget explains why a target takes no remote workers, or returns nil.
+	CheckTarget(remote.Target) error
 	// Serve is as for remote.Hub.
 	Serve(ctx context.Context, w remote.Worker, accept func() (*websocket.Conn, error)) error
 }
@@ -36,6 +36,8 @@ func (s *server) work(c *call) error {
 		Concurrency: cmp.Or(c.number("concurrency", 1, link.MaxConcurrency), link.MaxConcurrency),
 		Slots:       cmp.Or(c.number("slots", 1, link.MaxConcurrency), link.MaxConcurrency),
 		Check:       func(queues ...string) error { return c.caller.Check(auth.Work, queues...) },
+		CheckJobs:   c.mayFollow,
+		Token:       c.caller.Name(),
 		Draining:    s.Stopping,
 	}
 	switch {
@@ -53,13 +55,10 @@ func (s *server) work(c *call) error {
 	w.Fields = []zap.Field{zap.String("worker", w.ID), zap.String("address", c.r.RemoteAddr), zap.String("token", c.caller.Name())}
 	w.ID = c.caller.Name() + "/" + w.ID // No other token can then use up its concurrency.
 
-	queues, err := s.Remote.Queues(w.Target)
-	if err != nil {
+	if err := s.Remote.CheckTarget(w.Target); err != nil {
 		return notFound("%v", err)
 	}
-	ctx, cancel := c.caller.While(c.ctx, auth.Work, queues...)
-	defer cancel()
-	err = s.Remote.Serve(ctx, w, func() (*websocket.Conn, error) {
+	err := s.Remote.Serve(c.ctx, w, func() (*websocket.Conn, error) {
 		conn, err := websocket.Accept(c.w, c.r, &websocket.AcceptOptions{Subprotocols: []string{link.Subprotocol}})
 		if err != nil {
 			return nil, errAnswered

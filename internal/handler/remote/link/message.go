@@ -10,6 +10,8 @@ const (
 	Subprotocol = "jobd.work.1"
 	// MaxConcurrency is the most jobs that one `jobd work` may ask for.
 	MaxConcurrency = 10_000
+	// MaxProcesses is the most that one `jobd work` keeps. A server leaves room for as many successors.
+	MaxProcesses = 200
 )
 
 // Kind is what a Message says. Each side ignores the kinds that it does not know.
@@ -19,6 +21,8 @@ type Kind string
 const (
 	// Ping asks for a Grant. Its Stamp is the sender's own clock.
 	Ping Kind = "ping"
+	// Confirm says that the Grant with this Stamp, which was shorter than the one before, has replaced that.
+	Confirm Kind = "confirm"
 	// Retire asks for no more jobs.
 	Retire Kind = "retire"
 	// Stopping comes before a stop that the server has not asked for, with the reason as Text.
@@ -31,6 +35,7 @@ const (
 const (
 	// Grant lets the process run for the Silence that follows the ping with this Stamp, and be gone a Grace later.
 	// The time counts from the ping, so no delay in either direction can make it longer than the server thinks.
+	// Slots is the most jobs that all of the target's workers get at once.
 	Grant Kind = "grant"
 	// Ready says that the process has printed its ready line, and gets Slots jobs at once.
 	Ready Kind = "ready"
