@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/events"
 	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/queue"
@@ -163,6 +164,17 @@ func warnIfFutile(ctx context.Context, db *store.Store, name string, j job.Job) 
 	}
 }
 
+// lastFailure describes the job's latest attempt if that has failed, and is empty otherwise.
+func lastFailure(ctx context.Context, q *queue.Queue, j *job.Job) string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	latest, _ := events.Recent(ctx, q.Store(), q, 1, events.Filter{ID: j.Ref}) // It is only a hint.
+	if len(latest) == 0 || latest[0].Type != string(job.Failed) {
+		return ""
+	}
+	return "; its last attempt failed: " + gist(latest[0].Field("error"))
+}
+
 // await prints the job's result, or returns how it failed.
 func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, patience time.Duration) error {
 	ctx, stop := interruptible(ctx)
@@ -179,7 +191,7 @@ func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, 
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		return fmt.Errorf("stopped waiting for job %s, which stays enqueued: %w", j.Name(), err)
+		return fmt.Errorf("stopped waiting for job %s, which stays enqueued: %w%s", j.Name(), err, lastFailure(ctx, q, j))
 	}
 
 	if e.json {

@@ -176,7 +176,7 @@ func (j *Job) receive(result []byte) {
 			}
 			return nil
 		})
-		j.Children = append(list, ']')
+		j.Children = slices.Concat(list, []byte("]"))
 	}
 }
 

@@ -119,7 +119,8 @@ func (q *Queue) readResults(ctx context.Context, j *job.Job, f gatherReply, reco
 		g.Resumed = append(append(append(g.Resumed, `,"results":`...), results...), ']')
 	}
 	if g.Resumed = append(g.Resumed, '}'); list != nil {
-		g.List = append(list, ']')
+		list = append(list, ']')
+		g.List = list
 	}
 	return g, nil
 }

@@ -154,7 +154,8 @@ func (r *resolver) resolve(ctx context.Context, i int) (end ChildEnd, err error)
 		return ChildEnd{OpenStages: open}, nil
 	}
 	if end.Outcome == job.Succeeded {
-		end.Result = append(results, ']')
+		results = append(results, ']')
+		end.Result = results
 		end.Result[0] = '[' // in place of the first comma
 	}
 	return end, nil

@@ -128,3 +128,11 @@ func TestACancelledJobOfARequestKeepsItsLockUntilTheCallsDeadline(t *testing.T) 
 	in.waitMetric(outcomes("succeeded"), 1)
 	w.until("the lock to be kept", func() bool { return w.rdb.PTTL(t.Context(), "lock:l").Val() > 50*time.Minute })
 }
+
+func TestABatchsFailureThatIsNotJSONIsNoSuccess(t *testing.T) {
+	w := newWorld(t)
+	w.write("batch.py", "import json, sys\nfor job in map(json.loads, sys.stdin):\n    print({'seq': job['seq'], 'ok': False})\n")
+	w.push(numbered(2)...)
+	w.serve(queueQ("command: [python3, batch.py]", "batch: {size: 2}", "max_attempts: 1"))
+	assert.Contains(t, w.waitList("queue:q:dead", 2)[0], "json.dumps")
+}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/zip"
 
 	"jobd.example/sdk/jobd"
+
 	"jobd/internal/job"
 	"jobd/internal/redistest"
 )

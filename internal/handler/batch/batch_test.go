@@ -205,7 +205,7 @@ func TestACommandIsEndedForAStoppedJobOnlyIfItMustBe(t *testing.T) {
 		f.Stop(tasks[1], handler.Patient)
 		time.Sleep(stopPatience - 1)
 		assert.Equal(t, []handler.Status{handler.Stopped, 0, 0}, statuses(tasks))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.Equal(t, []handler.Status{handler.Stopped, handler.Stopped, handler.Interrupted}, statuses(tasks))
 
 		tasks = f.start(3)

@@ -56,7 +56,8 @@ func BenchmarkBatches(b *testing.B) {
 		body, _ := io.ReadAll(r.Body)
 		var answers []byte
 		for line := range strings.Lines(string(body)) {
-			answers = append(append(answers, line[:strings.Index(line, ",")]...), ",\"ok\":true}\n"...)
+			opening, _, _ := strings.Cut(line, ",")
+			answers = append(append(answers, opening...), ",\"ok\":true}\n"...)
 		}
 		_, _ = w.Write(answers)
 	})
