@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -54,28 +53,7 @@ func WalkList(list []byte, queue string, visit func(j *Job, queue string) error)
 	})
 }
 
-// Queues names, in order, the job's queue and every queue that its descendants go to.
-func (j *Job) Queues(queue string) ([]string, error) {
-	seen := queueSet{}
-	err := j.Walk(queue, seen.add)
-	return slices.Sorted(maps.Keys(seen)), err
-}
-
-// ListQueues is Queues for what WalkList takes.
-func ListQueues(list []byte, queue string) ([]string, error) {
-	seen := queueSet{}
-	err := WalkList(list, queue, seen.add)
-	return slices.Sorted(maps.Keys(seen)), err
-}
-
 // HasBookkeeping reports whether the entry has any of the members that only jobd writes.
 func (j *Job) HasBookkeeping() bool {
 	return j.Signalled != nil || len(appendBookkeeping(appendWorkflow(nil, j), j)) > 0
-}
-
-type queueSet map[string]bool
-
-func (s queueSet) add(_ *Job, queue string) error {
-	s[queue] = true
-	return nil
 }

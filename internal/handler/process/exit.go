@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"jobd/internal/handler"
@@ -52,6 +53,9 @@ func (w *worker) settleRest(end End, taken int64) (sound bool, err error) {
 	switch {
 	case w.readyAt.IsZero():
 		err = fmt.Errorf(`it ended (%s) before it printed {"ready":true}`, end.Status)
+		if stderr := strings.TrimSpace(end.Stderr); stderr != "" {
+			err = fmt.Errorf("%w; its last line on stderr was %.300q", err, stderr[strings.LastIndexByte(stderr, '\n')+1:])
+		}
 	case w.killed || w.isSpent:
 		sound = true
 	default:
