@@ -138,8 +138,8 @@ func (c sabotage) plan(bin string) plan {
 	if slices.Contains([]string{rowLastPush, rowNameOverlap, rowOlderPayload, rowStrictOrder, rowOlderState}, c.row) {
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * *faultsFlag, 5 * *spreadFlag}
 	}
-	if c.row == rowLockOverlap { // With this many faults, links get one of each kind.
-		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, (fleetSize + 1) * len(linkFaults), 3 * *spreadFlag}
+	if c.row == rowLockOverlap { // With this many faults, links get two of each kind.
+		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * (fleetSize + 1) * len(linkFaults), 6 * *spreadFlag}
 	}
 	if strings.HasPrefix(c.name, "workflows") { // The producer of trees pauses for a fleet that is behind.
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, *faultsFlag / 2, 2 * *spreadFlag}
