@@ -34,7 +34,7 @@ func NewKeeper(ctx context.Context) *Keeper {
 
 // Add keeps a lock. onLost is called as soon as it is lost, or margin before it could lapse unrenewed.
 func (k *Keeper) Add(l *Lock, margin time.Duration, onLost func()) {
-	renewAt := time.Now().Add(min(l.ttl/3, l.Left()-margin))
+	renewAt := time.Now().Add(l.untilRenewal())
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.kept[l] = &kept{margin, onLost, renewAt}
@@ -48,6 +48,10 @@ func (k *Keeper) Add(l *Lock, margin time.Duration, onLost func()) {
 		}
 	}
 }
+
+// untilRenewal is how soon two thirds of the lock are left. It goes by the lock's age, so that a slow
+// reply does not use up the time in which to renew it.
+func (l *Lock) untilRenewal() time.Duration { return l.Left() - l.ttl*2/3 }
 
 // Remove stops keeping a lock.
 func (k *Keeper) Remove(l *Lock) {
@@ -124,7 +128,7 @@ func (k *Keeper) extend(locks []*Lock, timeout time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, l := range locks {
-		pause := l.ttl / 3
+		pause := l.untilRenewal()
 		if err != nil {
 			pause = min(l.ttl/10, 250*time.Millisecond)
 		}

@@ -46,3 +46,16 @@ func TestAKeeperGivesUpALockWithinItsMarginAndThenTakesOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeeperRenewsALockThatItGetsLate(t *testing.T) {
+	everywhere(t, func(f fixture) {
+		const ttl = 3 * time.Second
+		k, l := lock.NewKeeper(f.Context()), f.locks(1, ttl)[0]
+		defer k.Close()
+		require.NoError(f, lock.Acquire(f.Context(), l))
+		require.Eventually(f, func() bool { return l.Left() < ttl*2/3 }, ttl, 10*time.Millisecond)
+
+		k.Add(l, ttl/3, func() {})
+		require.Eventually(f, func() bool { return l.Left() > ttl*2/3 }, ttl, 10*time.Millisecond, "it was given up with no try at renewing it")
+	})
+}
