@@ -55,7 +55,7 @@ func TestEveryAlertHasATestAndARunbook(t *testing.T) {
 
 // serveEveryMetric starts an instance that has every kind of series.
 func (w *world) serveEveryMetric() *instance {
-	in := w.serve("queues: {q: {command: [cat]}, other: {command: [cat]}}", onStream,
+	in := w.serve("queues: {q: {command: [cat]}, other: {command: [cat]}, far: {remote: true}}", onStream,
 		`cron: {n: {queue: other, schedule: "@every 1s"}}`)
 	w.until("cron to succeed", func() bool { return in.metric(`jobd_cron_last_success_timestamp_seconds{name="n"}`) > 0 })
 	return in

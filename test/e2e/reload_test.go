@@ -32,8 +32,9 @@ func TestReloadLeavesRunningJobsAlone(t *testing.T) {
 	first := w.waitRuns(1)[0]
 
 	in.reload("concurrency: 2", "concurrency: 2, max_attempts: 5", "reloaded")
-	w.push(`{"id":"same worker"}`)
-	require.Equal(t, first.PID, w.waitRuns(2)[1].PID)
+	w.until("the new worker to be ready", func() bool { return strings.Contains(in.log(), "has taken over") })
+	w.push(`{"id":"new worker"}`)
+	require.NotEqual(t, first.PID, w.waitRuns(2)[1].PID)
 
 	in.reload(byProcess, byURL, "reloaded")
 	w.push(`{"id":"by url"}`)

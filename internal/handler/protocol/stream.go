@@ -82,8 +82,8 @@ var (
 	valuePart = regexp.MustCompile(`^(?:$|["{}\[\],:\d-]|true|false|null|NaN|Infinity)`)
 	// strayMember matches a line of such a value that was too garbled to be followed.
 	strayMember = regexp.MustCompile(`^"(wait|spawn|then)"\s*:`)
-	// printedMap matches an answer or a spawn as Python, Ruby or Node prints a map that it was not told to make JSON of.
-	printedMap = regexp.MustCompile(`^\{ ?(?:(?:'seq': |:seq=>|seq: )\d+, )?(?:'(?:ok|wait|spawn)': |:(?:ok|wait|spawn)=>|(?:ok|wait|spawn): )`)
+	// printedMap matches an answer as Python, Ruby or Node prints a map that it was not told to make JSON of.
+	printedMap = regexp.MustCompile(`^\{ ?(?:(?:'seq': |:seq=>|seq: )\d+, )?(?:'ok': |:ok=>|ok: )`)
 )
 
 type streamReader struct {
@@ -133,7 +133,7 @@ func (s *streamReader) read(line Line) {
 	case bytes.HasPrefix(text, []byte(`"`)) && strayMember.Match(text):
 		s.hear(&Message{Fault: notJSON(string(strayMember.FindSubmatch(text)[1]))}, line)
 	case !bytes.HasPrefix(text, []byte(`{"`)) && printedMap.Match(text):
-		s.doubt = "the handler's line " + show(string(text)) + " is not JSON: print it with json.dumps, to_json or JSON.stringify"
+		s.doubt = "the handler's line " + show(string(text)) + " is not valid JSON: print it with json.dumps, to_json or JSON.stringify"
 	default:
 		s.take(line)
 	}
