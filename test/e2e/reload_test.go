@@ -48,7 +48,7 @@ func TestReloadLeavesRunningJobsAlone(t *testing.T) {
 	require.False(t, closed(first.Stopped))
 
 	close(release)
-	require.Equal(t, attempts{"long": {1}, "same worker": {1}, "by url": {1}, "other": {1}, "unserved": {1}}, attemptsBy(id, w.drained()))
+	require.Equal(t, attempts{"long": {1}, "new worker": {1}, "by url": {1}, "other": {1}, "unserved": {1}}, attemptsBy(id, w.drained()))
 	w.until("the old worker to exit", func() bool { return !alive(first.PID) })
 	w.until("the other queue's series to go", func() bool {
 		_, page := in.get("/metrics")
