@@ -175,8 +175,8 @@ func relative(t, now time.Time) string {
 	switch {
 	case t.IsZero():
 		return ""
-	case t.Sub(now) >= time.Second:
-		return "in " + age(t.Sub(now))
+	case t.Sub(now) >= time.Second/2: // Less than this is the error of reading Redis's clock.
+		return "in " + age(max(t.Sub(now), time.Second))
 	}
 	return age(now.Sub(t)) + " ago"
 }
