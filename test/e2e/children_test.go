@@ -250,6 +250,21 @@ func TestChildrenWhoseFamilyRedisHasLostDoNotWaitForEver(t *testing.T) {
 	assert.Equal(t, []string{"done", "waits"}, f.ids())
 }
 
+func TestAParentThatWasDeliveredTwiceLeavesNoSecondFamily(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.jobd("queue", "pause", "other")
+	const parent = `{"id":"p","children":[{"id":"child","queue":"other"}],"jobd":{"ref":"twice"}}`
+	f.push(parent)
+	f.waitList("queue:other", 1)
+	f.push(parent, `{"id":"behind"}`)
+	f.run("behind", 1)
+	f.jobd("queue", "resume", "other")
+	f.run("p", 1)
+	f.finished()
+	assert.ElementsMatch(t, []string{"behind", "child", "p"}, f.ids())
+}
+
 func TestTheStagesOfAChildThatIsRetriedAfterItsParentStillRun(t *testing.T) {
 	f := withFlows(newWorld(t))
 	f.start()

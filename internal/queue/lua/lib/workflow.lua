@@ -49,11 +49,16 @@ local function wait_for_family(job)
   return waits
 end
 
-local function store_suspended(job)
-  if call('HSETNX', suspended, job.ref, job.entry) == 0 then -- It takes the place of a copy of itself.
-    forget_suspended({job.ref})
-    call('HSET', suspended, job.ref, job.entry)
+-- A failover can deliver a job twice. The copy that is waiting already goes on, since it is likely to be further
+-- along, and nothing would ever close a family that only the other copy has.
+local function drop_copy(job)
+  if job.family and not find(call('HGET', suspended, job.ref), '"family":"' .. job.family .. '"', 1, true) then
+    close_family(load_family(job.family))
   end
+end
+
+local function store_suspended(job)
+  if call('HSETNX', suspended, job.ref, job.entry) == 0 then return drop_copy(job) end
   call('ZADD', suspended_order, whole(now_ms()), job.ref)
   if job.for_ms then call('ZADD', timers, whole(now_ms() + job.for_ms), job.ref) end
   if job.id_hash then call('ZADD', suspended_ids, job.id_hash, job.ref) end
