@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ var (
 func (w *world) checkLeaks(r *report) {
 	for _, in := range w.incidents {
 		if len(in.rolledBack) > 0 { // it may have undone a lock's release
-			time.Sleep(time.Until(in.to.Add(lockTTL)))
+			time.Sleep(time.Until(in.to.Add(sharedLockTTL)))
 		}
 	}
 	for _, s := range w.servers {
@@ -35,7 +36,7 @@ func (w *world) checkLeaks(r *report) {
 		keys := s.Client.Scan(w.t.Context(), 0, "*", 1000).Iterator()
 		for key := range keys.Vals(w.t.Context()) {
 			if w.leaked(s.Client, key) {
-				r.broken(rowLeaked, 1, "%s", key)
+				r.broken(rowLeaked, 1, "%s %.300s", key, fmt.Sprint(s.Client.HGetAll(w.t.Context(), key).Val()))
 			}
 		}
 		require.NoError(w.t, keys.Err())

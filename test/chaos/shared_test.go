@@ -38,6 +38,10 @@ type lockedJob struct {
 	fate          fate
 }
 
+// sharedLockTTL leaves Redis as long to renew a remote job's lock as the link has to answer a ping.
+// With lockTTL, a third of a second on a busy machine would stop the job.
+const sharedLockTTL = lockTTL * 6 / 5
+
 func newRemote() *shared  { return &shared{kind: "Remote", names: remoteQueues, remote: true} }
 func newBatched() *shared { return &shared{kind: "Batches", names: []string{batchQueue}} }
 
@@ -46,7 +50,7 @@ func (s *shared) lock(number int) string { return fmt.Sprint(s.kind, number) }
 func (s *shared) queues() map[string]string {
 	settings := map[string]string{}
 	for _, name := range s.names {
-		settings[name] = fmt.Sprintf("%s, lock_ttl: %s", quickRetries, lockTTL)
+		settings[name] = fmt.Sprintf("%s, lock_ttl: %s", quickRetries, sharedLockTTL)
 	}
 	return settings
 }
