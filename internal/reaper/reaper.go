@@ -6,14 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"jobd/internal/fleet"
 	"jobd/internal/queue"
-	"jobd/internal/queue/inspect"
 	"jobd/internal/sleep"
 	"jobd/internal/store"
 )
@@ -28,6 +27,8 @@ type Reaper struct {
 	Steady func() time.Duration
 	Log    *zap.Logger
 
+	// reaped asks for a sweep.
+	reaped chan struct{}
 	// unlisted has when a sweep first found a live instance owning in a queue that its lease omits.
 	// That is by Redis's clock, so it starts over if the clock has stepped since the sweep before.
 	unlisted map[holding]time.Time
@@ -45,25 +46,23 @@ type sighting struct {
 	since    time.Time
 }
 
-type holding struct{ queue, owner string }
-
-// Run sweeps at once and at every interval, and reaps whenever a lease lapses.
+// Run reaps whenever a lease lapses. It sweeps at once, at every interval and after each reaping.
+// A sweep can take minutes on a busy Redis, so the two do not wait for each other.
 func (r *Reaper) Run(ctx context.Context) {
-	var nextSweep time.Time
+	r.reaped = make(chan struct{}, 1)
+	var sweeping sync.WaitGroup
+	defer sweeping.Wait()
+	sweeping.Go(func() { r.keepSweeping(ctx) })
 	for ctx.Err() == nil {
 		wait, err := r.ReapLapsed(ctx)
-		if !time.Now().Before(nextSweep) {
-			failure := r.Sweep(ctx)
-			nextSweep = time.Now().Add(r.Interval)
-			if store.Transient(failure) {
-				nextSweep = time.Now().Add(min(r.Interval, r.Lease))
-			}
-			err = errors.Join(err, failure)
-		}
-		if err != nil && ctx.Err() == nil {
-			r.Log.Warn("cannot recover jobs yet; will try again", zap.Error(err))
-		}
-		sleep.For(ctx, min(wait, time.Until(nextSweep)))
+		r.complain(ctx, err)
+		sleep.For(ctx, wait)
+	}
+}
+
+func (r *Reaper) complain(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		r.Log.Warn("cannot recover jobs yet; will try again", zap.Error(err))
 	}
 }
 
@@ -123,18 +122,13 @@ func (r *Reaper) reap(ctx context.Context, in fleet.Instance, unchanged time.Dur
 		q := queue.New(r.Store, name)
 		err = errors.Join(err, q.Remember(ctx), r.recover(ctx, q, in.Name))
 	}
-	if err != nil {
+	if !in.Revoked || quiet {
+		r.askForSweep() // That relays what the instance has left in outboxes.
+	}
+	if err != nil || !quiet {
 		return err
 	}
-	// What cannot be relayed now is left to the sweep, and keeps no record alive.
-	for _, name := range in.Queues {
-		err = errors.Join(err, queue.New(r.Store, name).Outbox().Relay(ctx))
-	}
-	err = errors.Join(err, queue.SharedOutbox(r.Store).Relay(ctx))
-	if quiet {
-		err = errors.Join(err, fleet.Forget(ctx, r.Store, in.Name))
-	}
-	return err
+	return fleet.Forget(ctx, r.Store, in.Name)
 }
 
 func (r *Reaper) revoke(ctx context.Context, in fleet.Instance, unchanged time.Duration) (bool, error) {
@@ -150,61 +144,4 @@ func (r *Reaper) recover(ctx context.Context, q *queue.Queue, owner string) erro
 		r.Log.Warn("recovered jobs", zap.String("queue", q.Name()), zap.String("instance", owner), zap.Int("jobs", n))
 	}
 	return err
-}
-
-// Sweep recovers what no lease accounts for, in the queues that jobd serves.
-func (r *Reaper) Sweep(ctx context.Context) error {
-	served, err := fleet.Served(ctx, r.Store)
-	if err != nil {
-		return err
-	}
-	lists, err := queue.ProcessingLists(ctx, r.Store)
-	for _, name := range served {
-		owners, failure := queue.New(r.Store, name).Owners(ctx)
-		lists[name], err = append(lists[name], owners...), errors.Join(err, failure)
-	}
-	// An instance registers before it owns anything, so one that was seen above
-	// and is missing here has gone.
-	instances, failure := fleet.Instances(ctx, r.Store)
-	if failure != nil {
-		return failure
-	}
-	unlisted, began := map[holding]time.Time{}, time.Now()
-	for _, name := range served {
-		q := queue.New(r.Store, name)
-		for _, owner := range lists[name] {
-			if r.abandoned(holding{name, owner}, instances, unlisted) {
-				err = errors.Join(err, r.recover(ctx, q, owner))
-			}
-		}
-		err = errors.Join(err, q.Outbox().Relay(ctx), inspect.AnnounceActions(ctx, q), r.sweepFamilies(ctx, q))
-		if slices.ContainsFunc(instances, func(in fleet.Instance) bool { return slices.Contains(in.Queues, name) }) {
-			err = errors.Join(err, q.Remember(ctx))
-		} else {
-			err = errors.Join(err, q.Retire(ctx))
-		}
-	}
-	r.unlisted, r.swept = unlisted, began
-	return errors.Join(err, queue.SharedOutbox(r.Store).Relay(ctx))
-}
-
-// abandoned reports whether an owner has gone, or has stopped serving the queue without
-// giving up its list, as after a reload while Redis was away. A queue that was just added
-// is missing from the lease too, so only a heartbeat from a whole lease later counts.
-func (r *Reaper) abandoned(h holding, instances []fleet.Instance, unlisted map[holding]time.Time) bool {
-	i := slices.IndexFunc(instances, func(in fleet.Instance) bool { return in.Name == h.owner })
-	if i < 0 {
-		return true
-	}
-	in := instances[i]
-	if slices.Contains(in.Queues, h.queue) {
-		return false
-	}
-	since, now := r.unlisted[h], r.Store.Now()
-	if since.IsZero() || r.Store.LastStep().Seen.After(r.swept) {
-		since = now
-	}
-	unlisted[h] = since
-	renewed := in.Deadline.Add(-in.Lease())
-	return renewed.Sub(unlisted[h]) > in.Lease()
 }
