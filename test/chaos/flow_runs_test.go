@@ -24,6 +24,15 @@ type flowRun struct {
 	crashed bool
 }
 
+// openAt reports whether an unfinished run may still have been going on at a time. Each saved checkpoint shows that it was alive.
+func (r *flowRun) openAt(at int64) bool {
+	alive := r.Start
+	for _, save := range r.saves {
+		alive = max(alive, save.At)
+	}
+	return r.Outcome == ledger.Started && r.Start <= at && at < alive+int64(longestJob+2*pastLease)
+}
+
 // readQueue gives each job of a queue its runs and its events.
 func (f *flows) readQueue(w *world, queue string) {
 	byStart, crashes := map[[2]int64]*flowRun{}, map[string][]int64{}
@@ -63,8 +72,9 @@ func (f *flows) readQueue(w *world, queue string) {
 		}
 		// In so quiet a queue, an instance's last few runs reach far back. An event shows which of them were safe.
 		r.atFailover = r.atFailover && w.rolledBack(queue, r.Start-int64(lease), f.nodes[r.Job].settledBy(r))
-		r.crashed = r.Outcome == ledger.Started && slices.ContainsFunc(crashes[r.process], func(at int64) bool {
-			return r.Start <= at && at < r.Start+int64(longestJob+2*pastLease)
+		r.crashed = slices.ContainsFunc(crashes[r.process], r.openAt)
+		r.inFlight = r.inFlight || slices.ContainsFunc(w.incidents, func(in *incident) bool {
+			return in.process == r.process && w.severs(in) && r.openAt(in.to.UnixNano())
 		})
 		f.nodes[r.Job].runs = append(f.nodes[r.Job].runs, r)
 	}

@@ -28,8 +28,6 @@ const (
 	treeEvery = 120 * time.Millisecond
 	// mostPending is how many jobs may be waiting or suspended before the producer pauses.
 	mostPending = 300
-	// choreTime is how long jobd leaves a search to an instance that may have died.
-	choreTime = 30 * time.Second
 )
 
 var flowQueues = []string{ledger.FlowPrefix + "a", ledger.FlowPrefix + "b", fragileQueue, orderedQueue}
@@ -103,13 +101,13 @@ func (w *world) awaitTrees() {
 		if size := w.flowLedgerSize(); size > written {
 			progress, written = time.Now(), size
 		}
-		limit := patience / 2
+		// A search takes hundreds of round trips, and so a minute or more while the plain queues fill both cores.
 		if slices.ContainsFunc(flowQueues, func(name string) bool {
 			return w.client.Exists(w.t.Context(), w.companion("queue:"+name, "chores")).Val() == 1
 		}) {
-			limit += choreTime
+			progress = time.Now()
 		}
-		return time.Since(progress) < limit && time.Since(began) < 4*patience
+		return time.Since(progress) < patience/2 && time.Since(began) < 6*patience
 	})
 }
 
