@@ -50,7 +50,7 @@ bench: build ## Measure jobd against its targets; ARGS='-only drain,http -rounds
 	cd bench && go build -buildvcs=false -o ../bin/bench .
 	@bin/bench -jobd bin/jobd $(ARGS)
 
-chaos: ## Run a million jobs through 200 faults; ARGS='-seed 7 -topology cluster' selects
+chaos: ## Run a million jobs through 250 faults; ARGS='-seed 7 -topology cluster' selects
 	@sh scripts/setup.sh redis
 	cd test/chaos && go test -count=1 -run TestChaos -seed 0 -jobs 1000000 -faults 204 -spread 120s -topology standalone,sentinel,cluster $(ARGS)
 
