@@ -122,7 +122,7 @@ func (r *Reaper) reap(ctx context.Context, in fleet.Instance, unchanged time.Dur
 		q := queue.New(r.Store, name)
 		err = errors.Join(err, q.Remember(ctx), r.recover(ctx, q, in.Name))
 	}
-	if !in.Revoked || quiet {
+	if !in.Revoked || quiet && err == nil {
 		r.askForSweep() // That relays what the instance has left in outboxes.
 	}
 	if err != nil || !quiet {
