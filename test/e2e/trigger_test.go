@@ -173,6 +173,7 @@ func TestChannelHasOneSubscriber(t *testing.T) {
 	require.EqualValues(t, 2, w.do("PUBLISH", "c", 2).Val())
 	a.signal(syscall.SIGCONT)
 	a.waitLog("lost the trigger's lock")
+	w.payloads(2) // A message that is still on its way to a reader is lost when that stops.
 
 	b.stop()
 	a.waitMetric(channelActive, 1)
