@@ -315,8 +315,8 @@ func TestAPoolsRemoteWorkerNeedsItsTokenToCoverEveryQueue(t *testing.T) {
 
 func TestJobdWorkExplainsARefusal(t *testing.T) {
 	w := newWorld(t)
-	in := w.serve(remoteSettings, "pools: {p: {remote: true}}",
-		"queues: {q: {remote: true}, far: {remote: true}, near: {pool: p}, local: {command: [relay]}}")
+	in := w.serve(strings.Replace(remoteSettings, "[q, near]", "[q, near, local, absent]", 1), "pools: {p: {remote: true}}",
+		"queues: {q: {remote: true}, far: {remote: true}, near: {pool: p}, local: {command: [relay]}, own: {command: [relay]}}")
 	front := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: in.addr}))
 	defer front.Close()
 	for says, args := range map[string][]string{
@@ -326,6 +326,7 @@ func TestJobdWorkExplainsARefusal(t *testing.T) {
 		"takes no remote workers":   {"--queue", "local"},
 		"use --pool p":              {"--queue", "near"},
 		`not cover the queue "far"`: {"--queue", "far"},
+		`not cover the queue "own"`: {"--queue", "own"},
 		"with --ca":                 {"--server", front.URL},
 		"does not speak TLS":        {"--server", "https://" + in.addr},
 	} {

@@ -64,7 +64,7 @@ func notJSON(member string) string {
 	if member != "" {
 		what = fmt.Sprintf("line with %q", member)
 	}
-	return "the handler's " + what + " is not a line of valid JSON: end each object with a newline, print anything else to stderr, and send no NaN or Infinity"
+	return "the handler's " + what + " is not a line of valid JSON: put each object on a line of its own, with no list around it, print anything else to stderr, and send no NaN or Infinity"
 }
 
 // parseLong reads a line from its outline. A result and an error can be cut, but any other member that matters fails the job.

@@ -55,6 +55,12 @@ func (s *server) work(c *call) error {
 	w.Fields = []zap.Field{zap.String("worker", w.ID), zap.String("address", c.r.RemoteAddr), zap.String("token", c.caller.Name())}
 	w.ID = c.caller.Name() + "/" + w.ID // No other token can then use up its concurrency.
 
+	// A token learns nothing of a queue that it does not cover. A pool's queues are checked once they are known.
+	if w.Target.Queue != "" {
+		if err := w.Check(w.Target.Queue); err != nil {
+			return err
+		}
+	}
 	if err := s.Remote.CheckTarget(w.Target); err != nil {
 		return notFound("%v", err)
 	}
