@@ -139,10 +139,12 @@ func TestSlowGrafanaQueriesOnARealPrometheus(t *testing.T) {
 
 	dashboard := gjson.Parse(readFile(t, grafanaFile))
 	require.True(t, gjson.Valid(dashboard.Raw))
-	fill := strings.NewReplacer("$job", "jobd", "$queue", "q", "$__rate_interval", "5m").Replace
+	fill := strings.NewReplacer(`_workers{job="$job", queue=~"$queue"`, `_workers{job="jobd", queue=~"far"`,
+		"$job", "jobd", "$queue", "q", "$__rate_interval", "5m").Replace
 	want := map[string][]float64{
 		"Waiting": {5}, "Scheduled": {3}, "Dead": {2}, "Processing": {0}, "Held": {0}, "Paused queues": {1},
 		"Instances": {2}, "Versions": {2}, "Leaders": {1}, "Trigger readers": {1}, "Cut off from Redis": {0}, "Failed reloads": {0},
+		"Remote workers": {0},
 	}
 	p.wait(`count(jobd_queue_jobs{queue="q",state="waiting"} == 5)`, 2) // from here on, a sum would count double
 	for _, panel := range dashboard.Get("panels").Array() {
@@ -156,7 +158,7 @@ func TestSlowGrafanaQueriesOnARealPrometheus(t *testing.T) {
 	}
 	assert.Empty(t, want, "panels are missing")
 
-	for name, values := range map[string]string{"job": `["jobd"]`, "queue": `["other","q"]`} {
+	for name, values := range map[string]string{"job": `["jobd"]`, "queue": `["far","other","q"]`} {
 		query := fill(dashboard.Get(`templating.list.#(name=="` + name + `").query`).Str)
 		call := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(query)
 		require.NotNil(t, call, query)
