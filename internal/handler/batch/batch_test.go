@@ -85,8 +85,11 @@ func (c *heard) end(status handler.Status) {
 	synctest.Wait()
 }
 
-func statuses(tasks []*handler.Task) (all []handler.Status) {
+// statuses takes the mutex, since it also looks at tasks that the handler has not given back.
+func (f *fixture) statuses(tasks []*handler.Task) (all []handler.Status) {
 	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, task := range tasks {
 		all = append(all, task.Result.Status)
 	}
@@ -149,7 +152,7 @@ func TestEachLineGoesToItsJobAsItComes(t *testing.T) {
 		tasks := f.start(3)
 		call := <-f.calls
 		call.say(`{"seq":1,"state":NaN}`, `{"seq":3,"log":"hi"}`, "noise", `{"ok":true}`, `{`, `"seq": 2,`, `"wait": {"for": 1}`, `}`, `{"seq":2,"ok":false}`)
-		assert.Equal(t, []handler.Status{0, handler.Waiting, 0}, statuses(tasks), "a job with a bad line may still be at work")
+		assert.Equal(t, []handler.Status{0, handler.Waiting, 0}, f.statuses(tasks), "a job with a bad line may still be at work")
 		call.end(0)
 		assert.Contains(t, tasks[0].Result.Error, "not a line of valid JSON")
 		assert.Equal(t, handler.Result{Status: handler.Succeeded}, tasks[2].Result)
@@ -163,7 +166,7 @@ func TestOnlyAJobThatIsAloneIsBlamedForItsCall(t *testing.T) {
 		call := <-f.calls
 		call.say(`{"seq":1,"ok":false}`, `{"seq":2,"ok":true}`)
 		call.end(handler.Rejected)
-		assert.Equal(t, []handler.Status{handler.Failed, handler.Succeeded, handler.Crashed}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Failed, handler.Succeeded, handler.Crashed}, f.statuses(tasks))
 		assert.Equal(t, 2, tasks[2].Result.Sharers)
 
 		tasks = f.start(1)
@@ -185,7 +188,7 @@ func TestAJobThatIsStoppedWhileItIsGatheredIsNotSent(t *testing.T) {
 	bubble(t, three, func(t *testing.T, f *fixture) {
 		tasks := f.start(2)
 		f.Stop(tasks[0], handler.Patient)
-		assert.Equal(t, []handler.Status{handler.Unsent, 0}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Unsent, 0}, f.statuses(tasks))
 		call := <-f.calls
 		assert.Equal(t, 1, call.Jobs)
 		call.end(0)
@@ -204,15 +207,15 @@ func TestACommandIsEndedForAStoppedJobOnlyIfItMustBe(t *testing.T) {
 		require.NoError(t, call.ctx.Err())
 		f.Stop(tasks[1], handler.Patient)
 		time.Sleep(stopPatience - 1)
-		assert.Equal(t, []handler.Status{handler.Stopped, 0, 0}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Stopped, 0, 0}, f.statuses(tasks))
 		time.Sleep(time.Nanosecond)
-		assert.Equal(t, []handler.Status{handler.Stopped, handler.Stopped, handler.Interrupted}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Stopped, handler.Stopped, handler.Interrupted}, f.statuses(tasks))
 
 		tasks = f.start(3)
 		<-f.calls
 		f.Stop(tasks[0], handler.Patient)
 		f.Stop(tasks[0], handler.Urgent)
-		assert.Equal(t, []handler.Status{handler.Stopped, handler.Interrupted, handler.Interrupted}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Stopped, handler.Interrupted, handler.Interrupted}, f.statuses(tasks))
 	})
 }
 
@@ -223,7 +226,7 @@ func TestARequestGoesOnWithoutAJobThatIsAbandoned(t *testing.T) {
 		f.Stop(tasks[1], handler.Urgent)
 		assert.Equal(t, handler.Result{Status: handler.Stopped, Abandoned: true, Until: tasks[2].Deadline, Sharers: 3, Behind: true}, tasks[1].Result)
 		call.say(`{"seq":2,"log":"late"}`, `{"seq":1,"ok":true}`, `{"seq":3,"ok":true}`)
-		assert.Equal(t, []handler.Status{handler.Succeeded, handler.Stopped, handler.Succeeded}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Succeeded, handler.Stopped, handler.Succeeded}, f.statuses(tasks))
 		assert.Empty(t, handlertest.Reports(tasks[1]).Heard())
 		began := time.Now()
 		<-call.ctx.Done()
@@ -240,7 +243,7 @@ func TestAJobIsNotAbandonedWhileItsReporterIsInUse(t *testing.T) {
 		f.Stop(tasks[1], handler.Patient)
 		assert.Len(t, f.finished, 1)
 		close(gate)
-		assert.Equal(t, []handler.Status{handler.Succeeded, handler.Stopped, 0}, statuses(tasks))
+		assert.Equal(t, []handler.Status{handler.Succeeded, handler.Stopped, 0}, f.statuses(tasks))
 		call.end(0)
 	})
 }
