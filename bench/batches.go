@@ -8,17 +8,7 @@ import (
 )
 
 func batchesRow(l *lab) {
-	var jobd, peer drained
-	l.alternate(
-		func(l *lab) {
-			n := l.size(150_000)
-			s, done := startRedis(l), newLedger(l, n)
-			s.push(n, jobSize)
-			queue := settings{"url": startBatchEndpoint(l, done), "concurrency": slots, "batch": settings{"size": 100}}
-			jobd = timeDrain(l, s, done, func() { startJobd(l, s, settings{queueName: queue}) })
-		},
-		func(l *lab) { peer = drainAsynq(l, l.size(8_000), true) },
-	)
+	jobd, peer := drainToURL(l, 150_000, startBatchEndpoint, settings{"concurrency": slots, "batch": settings{"size": 100}})
 	l.report.figure("Drain to a no-op HTTP endpoint in batches of 100, against asynq's POST for each job", "×", jobd.rate/peer.rate, atLeast(10), none)
 	l.report.drain("Batches", "jobd, HTTP, batches of 100", jobd)
 	l.report.drain("Batches", "asynq, HTTP", peer)

@@ -68,18 +68,23 @@ func drainRow(l *lab) {
 	l.report.drain("Drain", "One BLMOVE and one LREM, in-process no-op", loop)
 }
 
-func httpRow(l *lab) {
-	var jobd, peer drained
+// drainToURL times a queue with these settings and an endpoint for its url, beside asynq making one POST for each job.
+func drainToURL(l *lab, jobs int, start func(*lab, *ledger) string, queue settings) (jobd, peer drained) {
 	l.alternate(
 		func(l *lab) {
-			n := l.size(25_000)
+			n := l.size(jobs)
 			s, done := startRedis(l), newLedger(l, n)
 			s.push(n, jobSize)
-			queue := settings{"url": startEndpoint(l, done), "concurrency": slots}
+			queue["url"] = start(l, done)
 			jobd = timeDrain(l, s, done, func() { startJobd(l, s, settings{queueName: queue}) })
 		},
 		func(l *lab) { peer = drainAsynq(l, l.size(8_000), true) },
 	)
+	return jobd, peer
+}
+
+func httpRow(l *lab) {
+	jobd, peer := drainToURL(l, 25_000, startEndpoint, settings{"concurrency": slots})
 	l.report.figure("Drain to a no-op HTTP endpoint, against asynq making the same POST", "×", jobd.rate/peer.rate, atLeast(2.5), atLeast(4))
 	l.report.drain("Drain", "jobd, HTTP", jobd)
 	l.report.drain("Drain", "asynq, HTTP", peer)

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"math"
 	"reflect"
 	"sync"
 	"time"
@@ -38,6 +39,14 @@ func (n poolName) queues(c *config.Config) []string {
 	return []string{n.queue}
 }
 
+func (n poolName) shortestLockTTL(c *config.Config) time.Duration {
+	shortest := time.Duration(math.MaxInt64)
+	for _, queue := range n.queues(c) {
+		shortest = min(shortest, c.Queues[queue].LockTTL)
+	}
+	return shortest
+}
+
 func (n poolName) field() zap.Field {
 	if n.pool != "" {
 		return zap.String("pool", n.pool)
@@ -57,11 +66,7 @@ type servedPool struct {
 
 // poolKillGrace also fits within the lock_ttl of each of the pool's queues.
 func (d *daemon) poolKillGrace(c *config.Config, name poolName) time.Duration {
-	grace := d.killGrace()
-	for _, queue := range name.queues(c) {
-		grace = min(grace, c.Queues[queue].LockTTL/5)
-	}
-	return grace
+	return min(d.killGrace(), name.shortestLockTTL(c)/5)
 }
 
 // applyPool starts a pool or brings it up to date. Worker processes are always replaced, since their code may be new.

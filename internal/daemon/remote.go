@@ -32,15 +32,10 @@ func (r remoteWorkers) CheckTarget(t remote.Target) error {
 }
 
 func (d *daemon) remoteOptions(c *config.Config, name poolName) remote.Options {
-	o := remote.Options{
+	return remote.Options{
 		Target: remote.Target{Pool: name.pool, Queue: name.queue}, Queues: name.queues(c), Concurrency: name.settings(c).Concurrency,
+		Timing: remote.NewTiming(min(d.Config.Lease, name.shortestLockTTL(c))),
 	}
-	shortest := d.Config.Lease
-	for _, queue := range o.Queues {
-		shortest = min(shortest, c.Queues[queue].LockTTL)
-	}
-	o.Timing = remote.NewTiming(shortest)
-	return o
 }
 
 func (d *daemon) queuesWithNoWorker() (queues []string) {
