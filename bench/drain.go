@@ -9,6 +9,9 @@ import (
 // slots is how many jobs run at a time, on every side, unless a row says otherwise.
 const slots = 64
 
+// defaultSlots is the default of jobd's concurrency.
+const defaultSlots = 10
+
 // drained is the result of emptying a queue.
 type drained struct {
 	rate     float64 // jobs a second
@@ -55,17 +58,23 @@ func drainJobd(l *lab, n, slots, instances int) drained {
 }
 
 func drainRow(l *lab) {
-	var jobd, peer, loop drained
+	var jobd, peer, loop, jobdFew, peerFew drained
 	l.alternate(
-		func(l *lab) { jobd = drainJobd(l, l.size(100_000), slots, 1) },
-		func(l *lab) { peer = drainAsynq(l, l.size(15_000), false) },
 		func(l *lab) { loop = drainLoop(l, l.size(30_000)) },
+		func(l *lab) { jobd = drainJobd(l, l.size(300_000), slots, 1) },
+		func(l *lab) { peer = drainAsynq(l, l.size(15_000), false) },
+		func(l *lab) { jobdFew = drainJobd(l, l.size(120_000), defaultSlots, 1) },
+		func(l *lab) { peerFew = asynqRun{slots: defaultSlots}.drain(l, l.size(15_000)) },
 	)
-	l.report.figure("Drain through one no-op `process` worker, against asynq's in-process no-op", "×", jobd.rate/peer.rate, atLeast(6), atLeast(10))
+	l.report.figure("Drain through one no-op `process` worker, against asynq's in-process no-op", "×", jobd.rate/peer.rate, atLeast(9), atLeast(12))
 	l.report.figure("The same, against a loop of one BLMOVE and one LREM", "×", jobd.rate/loop.rate, none, none)
+	l.report.figure("Drain with the default 10 slots, against asynq with 10", "×", jobdFew.rate/peerFew.rate, atLeast(4), atLeast(6))
+	l.report.figure("Plain jobs for the Redis CPU that asynq takes for one", "", peer.redisCPU/jobd.redisCPU, atLeast(9), atLeast(12))
 	l.report.drain("Drain", "jobd, no-op `process` worker", jobd)
 	l.report.drain("Drain", "asynq, in-process no-op", peer)
 	l.report.drain("Drain", "One BLMOVE and one LREM, in-process no-op", loop)
+	l.report.drain("Drain", "jobd, no-op `process` worker, 10 slots", jobdFew)
+	l.report.drain("Drain", "asynq, in-process no-op, 10 slots", peerFew)
 }
 
 // drainToURL times a queue with these settings and an endpoint for its url, beside asynq making one POST for each job.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,9 +17,18 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// drainAsynq drains n jobs with asynq, in a process of its own as jobd has.
-// Its handler POSTs each one if post is set.
+// drainAsynq drains n ordinary jobs with asynq.
 func drainAsynq(l *lab, n int, post bool) drained {
+	return asynqRun{slots: slots, post: post}.drain(l, n)
+}
+
+// asynqRun is how asynq is run, in a process of its own as jobd has.
+type asynqRun struct {
+	slots int
+	post  bool // whether its handler POSTs each job
+}
+
+func (r asynqRun) drain(l *lab, n int) drained {
 	s, done := startRedis(l), newLedger(l, n)
 	client := asynq.NewClientFromRedisClient(s.Client)
 	var producers errgroup.Group
@@ -32,15 +42,19 @@ func drainAsynq(l *lab, n int, post bool) drained {
 	l.check(producers.Wait())
 	s.rest()
 	url := ""
-	if post {
+	if r.post {
 		url = startEndpoint(l, done)
 	}
-	return timeDrain(l, s, done, func() { start(l, exec.Command(l.self, "asynq", done.path, s.Addr, url)) })
+	return timeDrain(l, s, done, func() { start(l, exec.Command(l.self, "asynq", done.path, s.Addr, url, strconv.Itoa(r.slots))) })
 }
 
 // serveAsynq runs asynq with its defaults until SIGTERM.
 func serveAsynq(done *ledger, args []string) error {
 	addr, url := args[0], args[1]
+	slots, err := strconv.Atoi(args[2])
+	if err != nil {
+		return err
+	}
 	// Go's default keeps two idle connections, which would make most POSTs dial.
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: slots, DisableCompression: true}}
 	server := asynq.NewServer(asynq.RedisClientOpt{Addr: addr}, asynq.Config{Concurrency: slots})
