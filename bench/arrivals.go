@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
-	"math"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -69,29 +67,4 @@ func arrivalRow(l *lab) {
 	}
 	l.report.figure("The same, slowest PING", " ms", slowest(), atMost(50), none)
 	l.report.figure("Behind "+name+", reading "+number(float64(len(delayed)))+" delayed ones", " s", push(delayed...).Seconds(), none, none)
-}
-
-// fieldsRow drains jobs that have one feature each.
-func fieldsRow(l *lab) {
-	for _, c := range []struct {
-		name, field string
-		values      int
-		limits      settings
-	}{
-		{"`priority`, three levels", "priority", 3, nil},
-		{"`unique`", "unique", math.MaxInt, nil},
-		{"`debounce`", "debounce", math.MaxInt, nil},
-		{"`per_key.ordered`, 1,000 keys", "key", 1000, settings{"per_key": settings{"ordered": true}}},
-	} {
-		l.isolate(func(l *lab) {
-			s, n := startRedis(l), l.size(40_000)
-			done := newLedger(l, n)
-			s.load("LPUSH", queueKey, n, jobSize, func(i int) []any {
-				return []any{fmt.Appendf(nil, `{%q:%d,"payload":%s}`, c.field, 1+i%c.values, payload(i, jobSize))}
-			})
-			queue := noOpWorker(l, done, slots)
-			maps.Copy(queue, c.limits)
-			l.report.drain("Reading on arrival", c.name, timeDrain(l, s, done, func() { startJobd(l, s, settings{queueName: queue}) }))
-		})
-	}
 }
