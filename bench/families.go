@@ -71,18 +71,28 @@ func (f families) drain(l *lab) drained {
 	})
 }
 
+// drainStages drains jobs that have one stage each. The ledger counts both, and the result is for a pair.
+func drainStages(l *lab) drained {
+	n := l.size(40_000)
+	s, done := startRedis(l), newLedger(l, 2*n)
+	s.load("LPUSH", queueKey, n, 2*jobSize, func(i int) []any {
+		return []any{fmt.Appendf(nil, `{"payload":%s,"then":%s}`, payload(i, jobSize), entry(n+i, jobSize))}
+	})
+	d := timeDrain(l, s, done, func() { startJobd(l, s, settings{queueName: noOpWorker(l, done, slots)}) })
+	return drained{rate: d.rate / 2, redisCPU: d.redisCPU * 2}
+}
+
 func childrenRow(l *lab) {
-	var one, many, peer drained
-	l.alternate(
-		func(l *lab) { one = startFamilies(l, 1, l.size(100_000)).drain(l) },
-		func(l *lab) { peer = drainAsynq(l, l.size(15_000), false) },
-		func(l *lab) { many = startFamilies(l, l.size(5_000), 10).drain(l) },
+	all := besidePlain(l, "Children and stages",
+		trial{name: "A child in one large family", drain: func(l *lab) drained { return startFamilies(l, 1, l.size(100_000)).drain(l) }},
+		trial{name: "A job in a family of 10 children", drain: func(l *lab) drained { return startFamilies(l, l.size(5_000), 10).drain(l) }},
+		trial{name: "A `then` stage", uses: 1, drain: drainStages},
 	)
-	l.report.figure("Drain of one parent's children, against asynq's plain drain", "×", one.rate/peer.rate, atLeast(3), none)
-	l.report.figure("Drain of families with 10 children each, against asynq's plain drain", "×", many.rate/peer.rate, none, none)
-	l.report.drain("Children", "jobd, one parent of "+number(float64(l.size(100_000))), one)
-	l.report.drain("Children", "jobd, "+number(float64(l.size(5_000)))+" parents of 10", many)
-	l.report.drain("Children", "asynq, plain jobs", peer)
+	l.isolate(func(l *lab) {
+		peer := drainAsynq(l, l.size(15_000), false)
+		l.report.figure("Drain of one parent's children, against asynq's plain drain", "×", all[0].rate/peer.rate, atLeast(3), none)
+		l.report.figure("Drain of families with 10 children each, against asynq's plain drain", "×", all[1].rate/peer.rate, none, none)
+	})
 }
 
 // familyRow watches jobd and Redis through the whole life of the largest family that there can be.

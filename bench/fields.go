@@ -15,6 +15,8 @@ type feature struct {
 	member string
 	values int
 	queue  settings
+	// says, if it is set, is one more member in the worker's answer.
+	says string
 	// scheduled adds the jobs by ZADD, and retried makes each fail once.
 	scheduled, retried bool
 	// jobs is how many to drain, if that is fewer than usual.
@@ -80,8 +82,10 @@ func (f feature) drain(l *lab, s store, size int) drained {
 	done, role := newLedger(l, n), "worker"
 	if f.retried {
 		role = "retries"
+	} else if f.says != "" {
+		role = "saying"
 	}
-	queue := workerIn(l, role, done, slots)
+	queue := workerIn(l, role, done, slots, f.says)
 	maps.Copy(queue, f.queue)
 	return timeDrain(l, s, done, func() { startJobd(l, s, settings{queueName: queue}) })
 }

@@ -60,7 +60,7 @@ var rows = []row{
 // roles are what this binary can be when the benchmark starts it as a child.
 var roles = map[string]func(*ledger, []string) error{
 	"worker": serveWorker, "parents": serveParents, "waits": serveWaits, "checkpoints": serveCheckpoints,
-	"asynq": serveAsynq, "loop": serveLoop, "library": serveLibrary, "logging": serveLogging, "retries": serveRetries,
+	"asynq": serveAsynq, "loop": serveLoop, "library": serveLibrary, "saying": serveSaying, "retries": serveRetries,
 }
 
 func main() {

@@ -49,37 +49,53 @@ func serveCheckpoints(done *ledger, _ []string) error {
 
 // suspend pushes n jobs, each with an id, and returns once all of them wait.
 func (s store) suspend(n int) {
+	s.pushWithIDs(n)
+	s.awaitSuspended(n)
+	s.rest()
+}
+
+func (s store) pushWithIDs(n int) {
 	s.load("LPUSH", queueKey, n, jobSize, func(i int) []any {
 		return []any{fmt.Appendf(nil, `{"id":"job-%d","payload":%s}`, i, payload(i, jobSize))}
 	})
+}
+
+func (s store) awaitSuspended(n int) {
 	s.l.await("the jobs to be suspended", 20*time.Millisecond, func() bool { return s.suspended() == n })
-	s.rest()
 }
 
 func (s store) suspended() int { return s.count(s.Client.HLen(s.l.ctx, queueKey+":suspended")) }
 
 // stepsRow times the small steps of a workflow.
 func stepsRow(l *lab) {
-	drain := func(l *lab, n int, role string, args ...string) drained {
-		s, done := startRedis(l), newLedger(l, n)
-		startJobd(l, s, settings{queueName: workerIn(l, role, done, slots, args...)}).awaitReady()
-		return timePush(l, s, done, func() { s.push(n, jobSize) })
+	drain := func(n int, role string, args ...string) func(*lab) drained {
+		return func(l *lab) drained {
+			s, done := startRedis(l), newLedger(l, n)
+			s.push(n, jobSize)
+			return timeDrain(l, s, done, func() {
+				startJobd(l, s, settings{queueName: workerIn(l, role, done, slots, args...)}).awaitReady()
+				done.first.CompareAndSwap(0, time.Now().UnixNano()) // A run that waits is not recorded.
+			})
+		}
 	}
-	l.isolate(func(l *lab) {
-		l.report.figure("Checkpoints, each saved before its job's next", "/s", checkpoints*drain(l, l.size(5_000), "checkpoints").rate, none, none)
-	})
-	l.isolate(func(l *lab) {
-		l.report.figure("Jobs that run, sleep for 10 ms and run again", "/s", drain(l, l.size(30_000), "waits", `{"for":"10ms"}`).rate, none, none)
-	})
-	l.isolate(func(l *lab) {
-		n := l.size(30_000)
-		s, done := startRedis(l), newLedger(l, n)
+	besidePlain(l, "Steps",
+		trial{name: "A checkpoint that is saved before its job's next", must: featureCost, uses: checkpoints, drain: drain(l.size(5_000), "checkpoints")},
+		trial{name: "A sleep of 10 ms, and the run after it", uses: 1, drain: drain(l.size(30_000), "waits", `{"for":"10ms"}`)},
+		trial{name: "A wait for a signal, that signal, and the run after it", uses: 1, drain: drainSignals},
+	)
+}
+
+// drainSignals lets every job wait, and then sends each its signal. The rate is that of the second half.
+func drainSignals(l *lab) drained {
+	n := l.size(30_000)
+	s, done := startRedis(l), newLedger(l, n)
+	s.pushWithIDs(n)
+	s.load("LPUSH", "staged", n, jobSize, func(i int) []any { return []any{fmt.Sprintf(`{"signal":"go","id":"job-%d"}`, i)} })
+	return timeDrain(l, s, done, func() {
 		startJobd(l, s, settings{queueName: workerIn(l, "waits", done, slots, signalWait)})
-		s.suspend(n)
-		signals := timePush(l, s, done, func() {
-			s.load("LPUSH", queueKey, n, jobSize, func(i int) []any { return []any{fmt.Sprintf(`{"signal":"go","id":"job-%d"}`, i)} })
-		})
-		l.report.figure("Signals, each with the run that it resumes", "/s", signals.rate, none, none)
+		s.awaitSuspended(n)
+		done.first.Store(time.Now().UnixNano())
+		l.check(s.Client.Rename(l.ctx, "staged", queueKey).Err())
 	})
 }
 

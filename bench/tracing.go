@@ -20,6 +20,7 @@ func tracingRow(l *lab) {
 		func(l *lab) { down = drainTraced(l, "http://127.0.0.1:"+strconv.Itoa(redistest.FreePort(l))) },
 	)
 	l.report.figure("Drain with every run traced, against tracing off", "×", up.rate/off.rate, none, none)
+	l.report.figure("A traced job, Redis's CPU against a plain job's", "×", up.redisCPU/off.redisCPU, featureCost, atMost(1.5))
 	l.report.figure("Drain with the collector down, against one that is up", "×", down.rate/up.rate, atLeast(0.95), atLeast(1))
 	l.report.drain("Tracing", "Off", off)
 	l.report.drain("Tracing", "On, to a collector that discards the spans", up)
