@@ -102,7 +102,7 @@ func (f Fleet) Overview(ctx context.Context, names ...string) (*Overview, error)
 	if o.Leader, err = f.leader(ctx); err != nil {
 		return nil, err
 	}
-	if o.ScheduledJobs, err = queue.SharedSet(f.Store).Len(ctx); isWrongType(err) {
+	if o.ScheduledJobs, err = queue.SharedSet(f.Store).Len(ctx); store.WrongType(err) {
 		o.ScheduledError = err.Error()
 	} else if err != nil {
 		return nil, fmt.Errorf("count scheduled:jobs: %w", err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"jobd/internal/fleet"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 )
 
@@ -112,7 +113,7 @@ func (q *inquiry) askWhoServes(ctx context.Context) {
 		}
 		h := q.add(ReasonNoHeartbeat, "%s %s %s sent no heartbeat for %s", who, listNames(lost), has, FormatWait(lost[0].Silence(q.now)))
 		if h.Instances, h.Partial = namesOf(lost), len(q.active) > 0; claims > 0 {
-			h.Message += fmt.Sprintf(", and %s %s that a leader recovers once the lease has lapsed", has, countOf(claims, "job"))
+			h.Message += fmt.Sprintf(", and %s %s that a leader recovers once the lease has lapsed", has, plaintext.Count(claims, "job"))
 		}
 	}
 }
@@ -178,7 +179,7 @@ func (q *inquiry) askForKeys() {
 	}
 	keys := fmt.Sprintf("key %q", in.KeyDown)
 	if in.KeysDown > 1 {
-		keys += " and " + countOf(in.KeysDown-1, "other key")
+		keys += " and " + plaintext.Count(in.KeysDown-1, "other key")
 	}
 	h := q.add(ReasonBreaker, "the breaker is open for %s: %s", keys, in.KeyError)
 	h.Error, h.Partial = in.KeyError, true
@@ -199,11 +200,4 @@ func listNames(servers []server) string {
 		text += fmt.Sprintf(" and %d more", len(servers)-most)
 	}
 	return text
-}
-
-func countOf(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

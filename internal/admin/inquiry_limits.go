@@ -12,6 +12,8 @@ import (
 	"jobd/internal/fleet"
 	"jobd/internal/job"
 	"jobd/internal/limit/ratelimit"
+	"jobd/internal/plaintext"
+	"jobd/internal/store"
 )
 
 // askForLimits is for a queue that has jobs which are ready. A limit holds it only if it stops every instance that could start one.
@@ -38,7 +40,7 @@ func (q *inquiry) askForLimits(ctx context.Context) error {
 	case !slices.ContainsFunc(q.holds, explained):
 		h := q.add(ReasonHeld, "jobs wait for their key's turn, limit or retry, a lock or another job")
 		if n := q.status.Abandoned; n > 0 {
-			h.Message += fmt.Sprintf("; the limits count %s that the handler may still be working on", countOf(n, "abandoned request"))
+			h.Message += fmt.Sprintf("; the limits count %s that the handler may still be working on", plaintext.Count(n, "abandoned request"))
 		}
 	}
 	return nil
@@ -55,7 +57,7 @@ func (q *inquiry) askForMaxRunning() (reached bool) {
 	running := slices.Concat(q.active, q.draining)
 	h := q.add(ReasonMaxRunning, "max_running of %d is reached", limit)
 	if s.Abandoned > 0 {
-		h.Message += fmt.Sprintf(", counting %s that the handler may still be working on", countOf(s.Abandoned, "abandoned request"))
+		h.Message += fmt.Sprintf(", counting %s that the handler may still be working on", plaintext.Count(s.Abandoned, "abandoned request"))
 	}
 	h.Message, h.LongestRunSeconds = h.Message+longestRun(q.now, running), oldestRun(q.now, running).Seconds()
 	return true
@@ -77,7 +79,7 @@ func (q *inquiry) askForRate(ctx context.Context) error {
 			return nil //nolint:nilerr // An instance without a rate reports an empty one.
 		}
 		d, err := ratelimit.New(q.db.Client(), q.db.Prefix(), cmp.Or(in.RateName, defaultRateName(q.status.Name)), rate).Take(ctx)
-		if isWrongType(err) {
+		if store.WrongType(err) {
 			q.holds = append(q.holds, refusal(err))
 			return nil
 		}

@@ -124,7 +124,7 @@ func Find(ctx context.Context, db *store.Store, queues []string, id string, prog
 				if err == nil {
 					return nil
 				}
-				if err = fmt.Errorf("search queue %s: %w", stories[i].Queue, err); !isWrongType(err) {
+				if err = fmt.Errorf("search queue %s: %w", stories[i].Queue, err); !store.WrongType(err) {
 					return err
 				}
 				mu.Lock()

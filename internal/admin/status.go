@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"jobd/internal/fleet"
@@ -74,7 +73,7 @@ func (r *statusReader) count(ctx context.Context, name string) (Status, error) {
 	}
 	stats, usage, err := inspect.CountUsage(ctx, queue.New(r.db, name))
 	s := Status{Name: name, Stats: stats, Usage: usage, Holds: []Hold{}}
-	if s.Uncounted = isWrongType(err); s.Uncounted {
+	if s.Uncounted = store.WrongType(err); s.Uncounted {
 		s.Holds = append(s.Holds, refusal(err))
 	} else if err != nil {
 		return s, fmt.Errorf("count queue %s: %w", name, err)
@@ -92,8 +91,6 @@ func (r *statusReader) read(ctx context.Context, name string) (Status, error) {
 	s.Holds, err = newInquiry(r, s).run(ctx)
 	return s, err
 }
-
-func isWrongType(err error) bool { return err != nil && strings.Contains(err.Error(), "WRONGTYPE") }
 
 // FormatWait rounds up, so that whoever waits that long has waited enough.
 func FormatWait(d time.Duration) string {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 )
 
@@ -68,9 +69,9 @@ func (c *cacheDrop) run(cmd *cobra.Command, args []string) error {
 	n, err := queue.New(db, name).DropCache(cmd.Context(), key, value)
 	switch {
 	case err != nil:
-		return fmt.Errorf("drop from the cache of %s, after %s: %w", name, count(n, "result"), err)
+		return fmt.Errorf("drop from the cache of %s, after %s: %w", name, plaintext.Count(n, "result"), err)
 	case c.json:
 		return printJSON(map[string]any{"queue": name, "dropped": n})
 	}
-	return printf("Dropped %s of %s.", count(n, "cached result"), name)
+	return printf("Dropped %s of %s.", plaintext.Count(n, "cached result"), name)
 }

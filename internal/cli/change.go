@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 )
@@ -85,7 +86,7 @@ func (c *change) rehearse(ctx context.Context, q *queue.Queue) error {
 	if err != nil {
 		return err
 	}
-	return printf("Would %s %s on %s.", c.verb, count(n, "job"), q.Name())
+	return printf("Would %s %s on %s.", c.verb, plaintext.Count(n, "job"), q.Name())
 }
 
 // confirm returns how many jobs the user agreed to lose.
@@ -96,9 +97,9 @@ func (c *change) confirm(ctx context.Context, q *queue.Queue) (int, error) {
 	}
 	also := ""
 	if suspended > 0 {
-		also = " That includes " + count(suspended, "suspended job") + ", whose descendants are cancelled too."
+		also = " That includes " + plaintext.Count(suspended, "suspended job") + ", whose descendants are cancelled too."
 	}
-	fmt.Fprintf(os.Stderr, "%s %s on %s?%s This cannot be undone. [y/N] ", capital(c.verb), count(n, c.noun()), q.Name(), also)
+	fmt.Fprintf(os.Stderr, "%s %s on %s?%s This cannot be undone. [y/N] ", capital(c.verb), plaintext.Count(n, c.noun()), q.Name(), also)
 	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is a no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return 0, errors.New("nothing was " + c.past)
@@ -132,19 +133,19 @@ func (c *change) apply(ctx context.Context, q *queue.Queue) error {
 		_ = c.report(q, n) // the error below matters more
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("interrupted with %s %s on %s; run the command again for the rest", count(n, "job"), c.past, q.Name())
+		return fmt.Errorf("interrupted with %s %s on %s; run the command again for the rest", plaintext.Count(n, "job"), c.past, q.Name())
 	}
 	if errors.Is(err, admin.ErrLeft) || errors.Is(err, admin.ErrNotRerun) {
-		return fmt.Errorf("%s %s on %s, but %w", c.past, count(n, "job"), q.Name(), err)
+		return fmt.Errorf("%s %s on %s, but %w", c.past, plaintext.Count(n, "job"), q.Name(), err)
 	}
-	return fmt.Errorf("stopped with at least %s %s on %s: %w", count(n, "job"), c.past, q.Name(), err)
+	return fmt.Errorf("stopped with at least %s %s on %s: %w", plaintext.Count(n, "job"), c.past, q.Name(), err)
 }
 
 func (c *change) report(q *queue.Queue, n int) error {
 	if c.json { // a queue's name needs no escapes
 		return printData(fmt.Sprintf(`{"queue":%q,%q:%d,"dry_run":%t}`+"\n", q.Name(), c.past, n, c.dryRun))
 	}
-	return printf("%s %s on %s.", capital(c.past), count(n, "job"), q.Name())
+	return printf("%s %s on %s.", capital(c.past), plaintext.Count(n, "job"), q.Name())
 }
 
 func capital(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

@@ -12,6 +12,7 @@ import (
 	"jobd/internal/config"
 	"jobd/internal/doctor"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 )
 
 // verdict is what check prints, in the shape of its JSON.
@@ -50,7 +51,7 @@ files as skipped, and checks the rest. --skip programs does not look for program
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for _, what := range f.skip {
 				if what != "secrets" && what != "programs" {
-					return usagef("--skip %q is not something to skip: use secrets, programs or both", clip(what, 40))
+					return usagef("--skip %q is not something to skip: use secrets, programs or both", plaintext.Clip(what, 40))
 				}
 			}
 			if len(args) == 1 {
@@ -78,7 +79,7 @@ func (f checkFlags) run(cmd *cobra.Command, g *globals) error {
 		Errors: doctor.Count(found, doctor.Error), Warnings: doctor.Count(found, doctor.Warning), Skipped: doctor.Count(found, doctor.Skipped),
 	}
 	v.OK = v.Errors == 0 && (v.Warnings == 0 || !f.strict)
-	summary := fmt.Sprintf("%s, %s, %d skipped", count(v.Errors, "error"), count(v.Warnings, "warning"), v.Skipped)
+	summary := fmt.Sprintf("%s, %s, %d skipped", plaintext.Count(v.Errors, "error"), plaintext.Count(v.Warnings, "warning"), v.Skipped)
 	if g.json {
 		err = printJSON(v)
 	} else {

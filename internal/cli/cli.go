@@ -15,6 +15,7 @@ import (
 	"jobd/internal/actor"
 	"jobd/internal/config"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 )
 
 // The exit codes.
@@ -109,7 +110,7 @@ func queueArgs(extra int) cobra.PositionalArgs {
 			return errors.New("name a queue; `jobd stats` lists them")
 		}
 		if extra >= 0 && len(args) > 1+extra {
-			return fmt.Errorf("unexpected argument %q: put quotes around a value that has spaces", clip(args[1+extra], 40))
+			return fmt.Errorf("unexpected argument %q: put quotes around a value that has spaces", plaintext.Clip(args[1+extra], 40))
 		}
 		return job.CheckQueueName(args[0])
 	}

@@ -53,7 +53,7 @@ func (g *globals) connect(cmd *cobra.Command) (*store.Store, *config.Config, err
 		err = embedded.Verify(ctx, db.Client(), cfg.Embedded.Dir)
 	}
 	if err == nil {
-		err = db.Check(ctx)
+		err = db.CheckForCommand(ctx)
 	}
 	if errors.Is(err, store.ErrNeedsClusterKeys) { // A command follows the fleet, so that --redis alone is enough.
 		db.UseClusterKeys()

@@ -9,6 +9,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/config"
 	"jobd/internal/cron"
+	"jobd/internal/plaintext"
 )
 
 func newCron(g *globals) *cobra.Command {
@@ -49,7 +50,7 @@ func explainNoCron(err error, cfg *config.Config) error {
 	case len(cfg.Cron) == 0:
 		return usagef("%w: `jobd cron list` shows the schedules in Redis; if it is in a file, name that with -c", err)
 	}
-	return usagef("%w: choose from %s, or from the schedules in Redis that `jobd cron list` shows", err, clip(strings.Join(cron.Names(cfg.Cron), ", "), 400))
+	return usagef("%w: choose from %s, or from the schedules in Redis that `jobd cron list` shows", err, plaintext.Clip(strings.Join(cron.Names(cfg.Cron), ", "), 400))
 }
 
 func (g *globals) showCron(cmd *cobra.Command, args []string) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 )
 
 func newCronRuns(g *globals) *cobra.Command {
@@ -39,7 +40,7 @@ func (g *globals) listCronRuns(cmd *cobra.Command, args []string) error {
 	for _, r := range runs {
 		t, output := r.Transcript(), ""
 		if len(t.Lines) > 0 {
-			output = clip(t.Lines[len(t.Lines)-1].Text, 60)
+			output = plaintext.Clip(t.Lines[len(t.Lines)-1].Text, 60)
 		}
 		rows.add(r.Finished().Local().Format(time.RFC3339), string(r.Outcome), strconv.Itoa(r.Attempts), took(t.LastRun()), r.Ref, output, gist(r.Error))
 	}

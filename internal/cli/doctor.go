@@ -17,6 +17,7 @@ import (
 	"jobd/internal/doctor"
 	"jobd/internal/embedded"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 	"jobd/internal/store"
 	"jobd/internal/store/redisconn"
 )
@@ -60,7 +61,7 @@ it finds only warnings.`,
 				err = d.print()
 			}
 			if err == nil && d.Errors > 0 {
-				return fmt.Errorf("doctor found %s", count(d.Errors, "error"))
+				return fmt.Errorf("doctor found %s", plaintext.Count(d.Errors, "error"))
 			}
 			return err
 		},
@@ -120,7 +121,7 @@ func checkStore(ctx context.Context, db *store.Store, cfg *config.Config, scanTi
 		return found
 	}
 	// A version key of the wrong type is for the next checks to explain.
-	if err := db.Check(quick); err != nil && !strings.HasPrefix(err.Error(), "WRONGTYPE") {
+	if err := db.Check(quick); err != nil && !store.WrongType(err) {
 		return append(found, doctor.Unusable(err))
 	}
 	found = append(found, doctor.Commands(quick, db))
@@ -131,7 +132,7 @@ func checkStore(ctx context.Context, db *store.Store, cfg *config.Config, scanTi
 }
 
 func (d diagnosis) print() error {
-	return printf("Redis: %s\n\n%s\n%s, %s", d.Redis, findingLines(d.Findings), count(d.Errors, "error"), count(d.Warnings, "warning"))
+	return printf("Redis: %s\n\n%s\n%s, %s", d.Redis, findingLines(d.Findings), plaintext.Count(d.Errors, "error"), plaintext.Count(d.Warnings, "warning"))
 }
 
 func findingLines(findings []doctor.Finding) string {

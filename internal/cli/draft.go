@@ -15,6 +15,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/handler"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 	"jobd/internal/tracing"
 )
 
@@ -93,7 +94,7 @@ func newDraft(flags *pflag.FlagSet) (*draft, error) {
 	for _, pair := range flags.Lookup("meta").Value.(pflag.SliceValue).GetSlice() {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok || name == "" || !utf8.ValidString(pair) {
-			return nil, usagef("--meta %q is not a pair: write NAME=VALUE, in UTF-8", clip(pair, 60))
+			return nil, usagef("--meta %q is not a pair: write NAME=VALUE, in UTF-8", plaintext.Clip(pair, 60))
 		}
 		pairs = append(pairs, member(name, value))
 	}

@@ -14,6 +14,7 @@ import (
 	"jobd/internal/events"
 	"jobd/internal/fleet"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/store"
 )
@@ -210,7 +211,7 @@ func (e *enqueueCommand) await(ctx context.Context, q *queue.Queue, j *job.Job, 
 	case job.Replaced:
 		return fmt.Errorf("job %s was replaced by a later one with its debounce name", r.ID)
 	}
-	return fmt.Errorf("job %s is %s after %s: %s", r.ID, r.Outcome, count(r.Attempts, "attempt"), r.Error)
+	return fmt.Errorf("job %s is %s after %s: %s", r.ID, r.Outcome, plaintext.Count(r.Attempts, "attempt"), r.Error)
 }
 
 // resultText is a string result's text, or any other result's JSON, as whole lines.

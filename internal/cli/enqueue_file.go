@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/store"
 )
@@ -61,9 +62,9 @@ func (e *enqueueCommand) many(cmd *cobra.Command, queueName string, d *draft) er
 		}
 		printErr = printJSON(report)
 	case err == nil && u.duplicates > 0:
-		printErr = printf("Enqueued %s on %s, and dropped %s.", count(u.enqueued, "job"), queueName, count(u.duplicates, "duplicate"))
+		printErr = printf("Enqueued %s on %s, and dropped %s.", plaintext.Count(u.enqueued, "job"), queueName, plaintext.Count(u.duplicates, "duplicate"))
 	case err == nil:
-		printErr = printf("Enqueued %s on %s.", count(u.enqueued, "job"), queueName)
+		printErr = printf("Enqueued %s on %s.", plaintext.Count(u.enqueued, "job"), queueName)
 	}
 	switch {
 	case err == nil:
@@ -72,7 +73,7 @@ func (e *enqueueCommand) many(cmd *cobra.Command, queueName string, d *draft) er
 		return fmt.Errorf("%s: %w\nEnqueued 0 jobs before that", name, err)
 	}
 	return fmt.Errorf("%s: %w\nEnqueued %s before that, up to line %d; go on from line %d",
-		name, err, count(u.enqueued, "job"), u.lastLine, u.lastLine+1)
+		name, err, plaintext.Count(u.enqueued, "job"), u.lastLine, u.lastLine+1)
 }
 
 // validate checks a regular file in full, rewinds it and returns its number of jobs.

@@ -10,6 +10,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 )
 
@@ -71,7 +72,7 @@ func (c *childrenCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		const cell = 48
 		result := string(child.End.Result[:min(len(child.End.Result), 4*cell+1)])
-		rows.add(strconv.Itoa(child.Index), clip(child.Name, 80), child.Queue, cmp.Or(string(child.End.Outcome), "unfinished"), clip(result, cell), failure)
+		rows.add(strconv.Itoa(child.Index), plaintext.Clip(child.Name, 80), child.Queue, cmp.Or(string(child.End.Outcome), "unfinished"), plaintext.Clip(result, cell), failure)
 		return nil
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/sleep"
 	"jobd/internal/transcript"
@@ -52,7 +53,7 @@ func (l *logsCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 		if len(stories) > 1 {
-			return usagef("%s and %s both know %q: put the queue before it", stories[0].Queue, stories[1].Queue, clip(args[0], 80))
+			return usagef("%s and %s both know %q: put the queue before it", stories[0].Queue, stories[1].Queue, plaintext.Clip(args[0], 80))
 		}
 		args = []string{stories[0].Queue, args[0]}
 	}
@@ -60,7 +61,7 @@ func (l *logsCommand) run(cmd *cobra.Command, args []string) error {
 	var search progress
 	log, err := admin.ReadLog(cmd.Context(), q, args[1], search.step)
 	if search.clear(); errors.Is(err, admin.ErrNoLog) {
-		return fmt.Errorf("%s has no job %q, and no record of one; with keep on the queue, a log outlasts its job", q.Name(), clip(args[1], 80))
+		return fmt.Errorf("%s has no job %q, and no record of one; with keep on the queue, a log outlasts its job", q.Name(), plaintext.Clip(args[1], 80))
 	} else if err != nil {
 		return err
 	}
@@ -141,7 +142,7 @@ func notKept(n int, noun string) string {
 	if n == 1 {
 		return "1 earlier " + noun + " is not kept"
 	}
-	return count(n, "earlier "+noun) + " are not kept"
+	return plaintext.Count(n, "earlier "+noun) + " are not kept"
 }
 
 // tellTranscript gives the parts of a job's story that are about its runs.

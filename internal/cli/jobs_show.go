@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue/inspect"
 )
 
@@ -72,11 +73,11 @@ func findJob(ctx context.Context, fleet admin.Fleet, args []string) (stories []a
 	case err != nil || len(stories) > 0:
 		return stories, err
 	case len(args) > 1:
-		return nil, fmt.Errorf("%s has no job, kept outcome or recent event for %q; see `jobd jobs list %[1]s`", args[0], clip(id, 80))
+		return nil, fmt.Errorf("%s has no job, kept outcome or recent event for %q; see `jobd jobs list %[1]s`", args[0], plaintext.Clip(id, 80))
 	case slices.Contains(queues, id):
 		return nil, usagef("%s is a queue: %w", id, errNoJobName)
 	}
-	return nil, fmt.Errorf("no queue has a job, a kept outcome or a recent event for %q; with keep, a queue has a record of each job that has ended", clip(id, 80))
+	return nil, fmt.Errorf("no queue has a job, a kept outcome or a recent event for %q; with keep, a queue has a record of each job that has ended", plaintext.Clip(id, 80))
 }
 
 func (g *globals) showJob(cmd *cobra.Command, args []string) error {
@@ -109,7 +110,7 @@ type sheet struct{ strings.Builder }
 
 // add shows the start of a value.
 func (s *sheet) add(name, value string) {
-	s.addWhole(name, clip(strings.TrimRight(value, "\n"), shownText))
+	s.addWhole(name, plaintext.Clip(strings.TrimRight(value, "\n"), shownText))
 }
 
 // addWhole leaves out an empty value, and indents further lines so that none passes for a label.
@@ -165,7 +166,7 @@ func describeEnded(story admin.Story, now time.Time) string {
 		s.add("Payload", "(over 1 MiB, and so not kept)")
 	}
 	s.add("Finished", dated(r.Finished(), now))
-	s.add("Outcome", string(r.Outcome)+" after "+count(r.Attempts, "attempt"))
+	s.add("Outcome", string(r.Outcome)+" after "+plaintext.Count(r.Attempts, "attempt"))
 	s.add("Error", r.Error)
 	s.add("Result", string(r.Result))
 	return s.String()

@@ -9,6 +9,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/config"
 	"jobd/internal/limit/ratelimit"
+	"jobd/internal/plaintext"
 )
 
 type limitCommand struct {
@@ -44,7 +45,7 @@ func (l *limitCommand) readArgs(cmd *cobra.Command, args []string) (err error) {
 	case len(args) == 0, len(args) == 1 && !l.reset:
 		return errors.New("give a name and a rate, as in `jobd limit logins 5/1m`")
 	case len(args) > 2:
-		return fmt.Errorf("unexpected argument %q: put quotes around a value that has spaces", clip(args[2], 40))
+		return fmt.Errorf("unexpected argument %q: put quotes around a value that has spaces", plaintext.Clip(args[2], 40))
 	case args[0] == "" || len(args[0]) > config.MaxRateName:
 		return fmt.Errorf("a limiter's name has 1 to %d bytes, and this has %d", config.MaxRateName, len(args[0]))
 	case len(args) == 2:

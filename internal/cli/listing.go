@@ -13,6 +13,7 @@ import (
 
 	"jobd/internal/admin"
 	"jobd/internal/job"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 )
@@ -104,8 +105,8 @@ func (s *selection) printTable(ctx context.Context, q *queue.Queue, brief, count
 		if s.dead() {
 			cells = cells[:1]
 		}
-		rows.add(append(cells, clip(j.Job.Type, 24), clip(j.Job.Key, 24), priority(j.Job), clip(j.Job.Debounce, 24), strconv.Itoa(j.Job.Attempts),
-			relative(moment(j), q.Now()), detail(p, admin.Detail(j, p)), clip(string(content(j)), 32), gist(j.Job.LastError))...)
+		rows.add(append(cells, plaintext.Clip(j.Job.Type, 24), plaintext.Clip(j.Job.Key, 24), priority(j.Job), plaintext.Clip(j.Job.Debounce, 24), strconv.Itoa(j.Job.Attempts),
+			relative(moment(j), q.Now()), detail(p, admin.Detail(j, p)), plaintext.Clip(string(content(j)), 32), gist(j.Job.LastError))...)
 		return nil
 	})
 	if err != nil && !errors.Is(err, errScreenful) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
@@ -87,24 +86,6 @@ func (t *table) or(empty string) string {
 	}
 	_ = w.Flush() // a Builder takes every write
 	return b.String()
-}
-
-// clip keeps the first n characters of s.
-func clip(s string, n int) string {
-	for i := range s {
-		if n--; n < 0 {
-			return s[:i] + "…"
-		}
-	}
-	return s
-}
-
-// count gives "1 job" or "2 jobs".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 // age writes a duration no more finely than a person needs it.

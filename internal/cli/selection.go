@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
 )
@@ -124,7 +125,7 @@ func (s *selection) readStates() error {
 	}
 	for i, name := range s.stateNames {
 		if s.stateNames[i] = strings.TrimSpace(name); !slices.Contains(s.allowed, inspect.State(s.stateNames[i])) {
-			return usagef("--state %q is not one that this command takes: choose from %s", clip(name, 40), choices)
+			return usagef("--state %q is not one that this command takes: choose from %s", plaintext.Clip(name, 40), choices)
 		}
 	}
 	s.states = slices.DeleteFunc(slices.Clone(s.allowed), func(state inspect.State) bool {
@@ -160,7 +161,7 @@ func (s *selection) run(cmd *cobra.Command, name string, act func(context.Contex
 	}
 	var ids []string
 	for _, id := range slices.Sorted(maps.Keys(s.missing)) {
-		ids = append(ids, fmt.Sprintf("%q", clip(id, 80)))
+		ids = append(ids, fmt.Sprintf("%q", plaintext.Clip(id, 80)))
 	}
 	return fmt.Errorf("no %s of %s matches %s; see `jobd jobs show %s ID`", s.noun(), name, strings.Join(ids, ", "), name)
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 )
 
 // terminalWidth is 0 if stdout is no terminal.
@@ -39,7 +40,7 @@ func drawOverview(s *admin.Overview, now time.Time, width int) string {
 	for _, i := range s.Instances {
 		names := strings.Join(i.Queues, ",")
 		if width > 0 && len(names) > 24 {
-			names = count(len(i.Queues), "queue")
+			names = plaintext.Count(len(i.Queues), "queue")
 		}
 		instances.add(i.Name, i.State(now), i.Host, strconv.Itoa(i.PID), i.Version, age(now.Sub(i.StartedAt)), names)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"jobd/internal/plaintext"
 	"jobd/internal/queue"
 	"jobd/internal/ranking"
 )
@@ -66,7 +67,7 @@ func printTop(r *ranking.Report) error {
 	}
 	p := r.Percentiles
 	parts := []string{fmt.Sprintf("Queue %s on %s (UTC): %s in %s\nRun time, within %g%%: p50 %s, p95 %s, p99 %s\n",
-		r.Queue, r.Day, count(int(r.Jobs), "job"), runTime(r.Seconds), 100*p.RelativeError, runTime(p.P50), runTime(p.P95), runTime(p.P99))}
+		r.Queue, r.Day, plaintext.Count(int(r.Jobs), "job"), runTime(r.Seconds), 100*p.RelativeError, runTime(p.P50), runTime(p.P95), runTime(p.P99))}
 	lookup := r.Keys.ByJobs.Match != nil || r.Types.ByJobs.Match != nil
 	if !lookup {
 		slowest := table{{"SLOWEST", "ID", "TYPE", "KEY", "OUTCOME", "ENDED"}}

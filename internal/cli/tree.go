@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"jobd/internal/admin"
+	"jobd/internal/plaintext"
 )
 
 // progressLine is a bar if the share is known, and then some words.
@@ -28,7 +29,7 @@ func withPercent(p admin.Progress, words string) string {
 }
 
 // detail fits a job's progress in a cell.
-func detail(p admin.Progress, words string) string { return withPercent(p, clip(words, 60)) }
+func detail(p admin.Progress, words string) string { return withPercent(p, plaintext.Clip(words, 60)) }
 
 // drawCensus gives the children's counts on one line, and then a line for each hold on their queues.
 func drawCensus(c *admin.Census) []string {
@@ -66,7 +67,7 @@ func drawChildren(t *admin.Tree) []string {
 }
 
 func drawNode(t *admin.Tree) string {
-	name := clip(t.Name, 80)
+	name := plaintext.Clip(t.Name, 80)
 	if t.Stage {
 		name = fmt.Sprintf("%s (a stage of child %d)", name, t.Index)
 	}

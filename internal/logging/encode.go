@@ -61,10 +61,10 @@ func encodeJSON(e zapcore.Entry, fields []zap.Field) string {
 	if line := encode(); len(line) <= maxLine {
 		return line
 	}
-	e.Message = clip(e.Message, maxShortValue)
+	e.Message = plaintext.ClipBytes(e.Message, maxShortValue)
 	for i, f := range fields {
 		if text := valueOf(f); len(text) > maxShortValue {
-			fields[i] = zap.String(f.Key, clip(text, maxShortValue))
+			fields[i] = zap.String(f.Key, plaintext.ClipBytes(text, maxShortValue))
 		}
 	}
 	return encode()
@@ -84,12 +84,12 @@ func encodeText(head string, fields []zap.Field) string {
 		}
 	}
 	if head = plaintext.Escape(head, ""); printed == nil {
-		return clip(head, maxLine) + "\n"
+		return plaintext.ClipBytes(head, maxLine) + "\n"
 	}
 	var lines strings.Builder
-	head = clip(head, bytesPerLine)
+	head = plaintext.ClipBytes(head, bytesPerLine)
 	for _, line := range printed {
-		lines.WriteString(clip(head+" | "+plaintext.Escape(line, "\t"), maxLine) + "\n")
+		lines.WriteString(plaintext.ClipBytes(head+" | "+plaintext.Escape(line, "\t"), maxLine) + "\n")
 	}
 	return lines.String()
 }
@@ -114,12 +114,4 @@ func rounded(d time.Duration) string {
 		d = d.Round(time.Millisecond)
 	}
 	return d.String()
-}
-
-// clip keeps about the first n bytes of a text.
-func clip(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	return strings.ToValidUTF8(text[:n], "") + "…"
 }

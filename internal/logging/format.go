@@ -10,6 +10,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
+
+	"jobd/internal/plaintext"
 )
 
 // Format is a value of the setting log_format.
@@ -76,7 +78,7 @@ func Print(level zapcore.Level, message string) {
 	if stderrIsJournal() {
 		var lines []string
 		for line := range strings.SplitSeq(message, "\n") {
-			lines = append(lines, priority(level)+clip(line, maxLine))
+			lines = append(lines, priority(level)+plaintext.ClipBytes(line, maxLine))
 		}
 		message = strings.Join(lines, "\n")
 	}

@@ -1,4 +1,4 @@
-// Package plaintext makes a job's text safe to put before a person, in a terminal or on a page.
+// Package plaintext makes text fit to put before a person, in a terminal or on a page: safe, short and in plain words.
 package plaintext
 
 import (
@@ -23,4 +23,30 @@ func Escape(s, keep string) string {
 		b.WriteString(char)
 	}
 	return b.String()
+}
+
+// Clip keeps the first n characters of a text, and marks a cut.
+func Clip(text string, n int) string {
+	for i := range text {
+		if n--; n < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+// ClipBytes keeps the whole characters in the first n bytes of a text, and marks a cut.
+func ClipBytes(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:n], "") + "…"
+}
+
+// Count gives "1 job" or "2 jobs".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -30,6 +30,11 @@ func Full(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "OOM command not allowed")
 }
 
+// WrongType reports whether a key holds another type than a command or a script needs.
+func WrongType(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "WRONGTYPE")
+}
+
 // Refused reports whether Redis has answered with an error that will not pass by itself in a moment.
 func Refused(err error) bool {
 	_, answered := errors.AsType[redis.Error](err)

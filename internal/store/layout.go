@@ -38,6 +38,21 @@ func (s *Store) Check(ctx context.Context) error {
 	return err
 }
 
+// CheckForCommand is Check for a process that may enqueue at once and then end. The same
+// round trip counts the primary's replicas, which that enqueue would have to ask for.
+func (s *Store) CheckForCommand(ctx context.Context) error {
+	node, single := s.client.(*redis.Client)
+	if !single || s.replicas.least >= 0 {
+		return s.Check(ctx)
+	}
+	info := redis.NewInfoCmd(ctx, "info", "replication")
+	_, err := s.check(ctx, info)
+	if err == nil && info.Err() == nil {
+		s.replicas.count(node, info)
+	}
+	return err
+}
+
 // Erased reports whether the layout's version has gone from a Redis that was adopted. Since jobd never
 // deletes it, Redis has then lost data.
 func (s *Store) Erased(ctx context.Context) bool {
@@ -45,13 +60,16 @@ func (s *Store) Erased(ctx context.Context) bool {
 	return err == nil && !found
 }
 
-func (s *Store) check(ctx context.Context) (found bool, err error) {
-	now, err := s.client.Time(ctx).Result()
-	if err != nil {
+// check takes one round trip, and sends the other commands along.
+func (s *Store) check(ctx context.Context, others ...redis.Cmder) (found bool, err error) {
+	pipe := s.client.Pipeline()
+	now, version := pipe.Time(ctx), pipe.Get(ctx, s.names.version())
+	_ = pipe.BatchProcess(ctx, others...) // It only adds them.
+	if _, err := pipe.Exec(ctx); now.Val().IsZero() {
 		return false, err
 	}
-	s.clock.observe(now)
-	stored, err := s.client.Get(ctx, s.names.version()).Result()
+	s.clock.observe(now.Val())
+	stored, err := version.Result()
 	if errors.Is(err, redis.Nil) {
 		return false, nil
 	}

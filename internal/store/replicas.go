@@ -101,10 +101,14 @@ func (g *KeyGroup) needsReplicas(ctx context.Context) (bool, error) {
 	if info.Err() != nil && !Refused(info.Err()) {
 		return false, info.Err()
 	}
-	// A server that does not allow INFO counts as having none.
+	return r.count(node, info) > 0, nil
+}
+
+// count notes how many replicas a node has. A server that does not allow INFO counts as having none.
+func (r *replicas) count(node *redis.Client, info *redis.InfoCmd) int {
 	connected, _ := strconv.Atoi(info.Item("Replication", "connected_slaves"))
 	r.counts.Store(node, replicaCount{connected, time.Now()})
-	return connected > 0, nil
+	return connected
 }
 
 // join adds a confirmation to the node's next WAIT.

@@ -100,7 +100,7 @@ func (r reader) readScheduled(ctx context.Context) error {
 			err = r.walk(ctx, c)
 		}
 		// Every queue shares scheduled:jobs, and with another type it holds no job of any.
-		if err != nil && (!c.isShared() || !strings.Contains(err.Error(), "WRONGTYPE")) {
+		if err != nil && (!c.isShared() || !store.WrongType(err)) {
 			return err
 		}
 	}

@@ -9,6 +9,6 @@ import (
 
 // Dragonfly reads its flags only from the first line.
 func TestEveryScriptStartsWithDragonflysFlag(t *testing.T) {
-	first, _, _ := strings.Cut(Load("lib/keygroup").source, "\n")
+	first, _, _ := strings.Cut(Load("lib/keygroup").Source(), "\n")
 	assert.Equal(t, "--!df flags=allow-undeclared-keys", first)
 }

@@ -9,77 +9,16 @@ package script
 import (
 	"bytes"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"strings"
 	"unsafe"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-//go:embed lua
-var builtin embed.FS
-
-// header is the first line of every script. It lets a script on Dragonfly use keys that KEYS
-// does not name, and is a comment to Redis and Valkey.
-const header = "--!df flags=allow-undeclared-keys\n"
-
 // ErrCrossSlot is part of the error of a script whose keys are in several Cluster slots.
 var ErrCrossSlot = errors.New("a Redis that is sharded behind one address needs `cluster_keys: true` in jobd's configuration")
-
-// Script is a script with all that it includes.
-type Script struct {
-	name   string
-	source string
-	hash   string
-}
-
-// Load reads lua/NAME.lua from the first folder. A line such as "-- include: a, b" stands
-// for lua/lib/a.lua and lua/lib/b.lua of any of the folders, unless they are there already.
-// Redis builds a script's functions anew on each call, so an include inside an "if" saves time.
-// A missing file is a mistake in the program, and Load panics.
-func Load(name string, folders ...fs.FS) *Script {
-	l := loader{folders: append([]fs.FS{builtin}, folders...), seen: map[string]bool{}}
-	l.text.WriteString(header)
-	l.add("lua/lib/prelude.lua")
-	l.add("lua/" + name + ".lua")
-	return &Script{name: name, source: l.text.String(), hash: redis.NewScript(l.text.String()).Hash()}
-}
-
-// Hash is the name by which Redis knows the script.
-func (s *Script) Hash() string { return s.hash }
-
-type loader struct {
-	folders []fs.FS
-	seen    map[string]bool
-	text    strings.Builder
-}
-
-func (l *loader) add(path string) {
-	if l.seen[path] {
-		return
-	}
-	l.seen[path] = true
-	for _, folder := range l.folders {
-		source, err := fs.ReadFile(folder, path)
-		if err != nil {
-			continue
-		}
-		for line := range strings.Lines(string(source)) {
-			l.text.WriteString(line)
-			if names, ok := strings.CutPrefix(strings.TrimSpace(line), "-- include: "); ok {
-				for name := range strings.SplitSeq(names, ", ") {
-					l.add("lua/lib/" + name + ".lua")
-				}
-			}
-		}
-		return
-	}
-	panic("there is no script " + path)
-}
 
 // Call is one run of a script.
 type Call struct {
@@ -108,14 +47,14 @@ func Run(ctx context.Context, client redis.Cmdable, calls ...*Call) {
 	commands, packed := make([]*redis.Cmd, len(calls)), make([][]byte, len(calls))
 	for i, c := range calls {
 		packed[i] = Pack(c.Args)
-		commands[i] = sender.EvalSha(ctx, c.Script.hash, c.Keys, packed[i])
+		commands[i] = sender.EvalSha(ctx, c.Script.Hash(), c.Keys, packed[i])
 	}
 	if pipe != nil {
 		_, _ = pipe.Exec(ctx) // Each command has its own error.
 	}
 	for i, c := range calls {
 		if redis.HasErrorPrefix(commands[i].Err(), "NOSCRIPT") {
-			commands[i] = client.Eval(ctx, c.Script.source, c.Keys, packed[i])
+			commands[i] = client.Eval(ctx, c.Script.Source(), c.Keys, packed[i])
 		}
 		c.Err = c.read(commands[i])
 	}

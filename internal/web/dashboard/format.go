@@ -85,10 +85,7 @@ func when(now, t time.Time) string {
 
 // clip keeps the first n bytes of a text, and whole characters. It spells out control characters, which could hide or reorder text.
 func clip(n int, text string) string {
-	if len(text) > n {
-		text = strings.ToValidUTF8(text[:n], "") + "…"
-	}
-	return plaintext.Escape(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t")
+	return plaintext.Escape(strings.ReplaceAll(plaintext.ClipBytes(text, n), "\r\n", "\n"), "\n\t")
 }
 
 // gist fits an error on a line or two. The cause is at the start of some and at the end of a traceback, so both stay.

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -22,12 +23,15 @@ import (
 // pollHeader marks the script's requests, and lists the regions that it wants.
 const pollHeader = "Jobd-Poll"
 
-var templates = func() map[string]*template.Template {
-	all := map[string]*template.Template{}
+// templates has each page's template, which is parsed when the page is first shown.
+var templates = func() map[string]func() *template.Template {
+	all := map[string]func() *template.Template{}
 	for _, name := range []string{"overview", "workers", "queue", "dead", "job", "cron", "events", "confirm", "bulk", "cron-bulk", "cron-entry", "edit", "enqueue", "find", "login", "error"} {
-		all[name] = template.Must(template.New("layout.html").Funcs(funcs).ParseFS(files,
-			"templates/layout.html", "templates/parts.html", "templates/tree.html", "templates/table.html", "templates/edit-form.html",
-			"templates/job-parts.html", "templates/"+name+".html"))
+		all[name] = sync.OnceValue(func() *template.Template {
+			return template.Must(template.New("layout.html").Funcs(funcs).ParseFS(files,
+				"templates/layout.html", "templates/parts.html", "templates/tree.html", "templates/table.html", "templates/edit-form.html",
+				"templates/job-parts.html", "templates/"+name+".html"))
+		})
 	}
 	return all
 }()
@@ -87,7 +91,7 @@ func (d *dashboard) render(w http.ResponseWriter, r *http.Request, status int, n
 	v.Root = cmp.Or(strings.Repeat("../", max(0, strings.Count(r.URL.EscapedPath(), "/")-1)), "./")
 	v.Viewer, v.Version, v.Now = viewerOf(r), d.Version, d.Fleet.Store.Now()
 	var page bytes.Buffer
-	if err := templates[name].Execute(&page, v); err != nil {
+	if err := templates[name]().Execute(&page, v); err != nil {
 		d.Log.Error("cannot render a page of the dashboard", zap.String("page", name), zap.Error(err))
 		http.Error(w, "jobd could not render this page: see its log", http.StatusInternalServerError)
 		return
