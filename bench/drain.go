@@ -16,11 +16,18 @@ const defaultSlots = 10
 type drained struct {
 	rate     float64 // jobs a second
 	redisCPU float64 // microseconds a job
+	details  []detail
+}
+
+// A backend is where the jobs of a drain are stored.
+type backend interface {
+	cpuSeconds() float64
+	settled() bool
 }
 
 // timeDrain starts the consumers, and times them from the first call of a handler
 // until Redis holds no job. Redis is not polled before the last job was handled.
-func timeDrain(l *lab, s store, done *ledger, startConsumers func()) drained {
+func timeDrain(l *lab, s backend, done *ledger, startConsumers func()) drained {
 	cpu := s.cpuSeconds()
 	startConsumers()
 	l.await("every job to be handled", 2*time.Millisecond, done.complete)
@@ -39,7 +46,7 @@ func timeDrain(l *lab, s store, done *ledger, startConsumers func()) drained {
 }
 
 // timePush is timeDrain for a daemon that is running. The clock starts before the push.
-func timePush(l *lab, s store, done *ledger, push func()) drained {
+func timePush(l *lab, s backend, done *ledger, push func()) drained {
 	return timeDrain(l, s, done, func() {
 		done.first.Store(time.Now().UnixNano())
 		push()

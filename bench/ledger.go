@@ -83,12 +83,19 @@ func openLedger(path string) (*ledger, error) {
 
 // record notes that the job whose payload is in text was done.
 func (g *ledger) record(text []byte) {
+	n, err := jobNumber(text)
+	if err != nil {
+		n = int(g.jobs) // No job has this number.
+	}
+	g.recordNumber(n)
+}
+
+func (g *ledger) recordNumber(n int) {
 	now := time.Now().UnixNano()
 	g.first.CompareAndSwap(0, now)
 	g.last.Store(now)
-	n, err := jobNumber(text)
 	switch bit := uint32(1) << (n % 32); {
-	case err != nil || int64(n) >= g.jobs:
+	case int64(n) >= g.jobs:
 		g.stranger.Add(1)
 	case g.bits[n/32].Or(bit)&bit != 0:
 		g.repeats.Add(1)

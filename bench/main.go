@@ -25,6 +25,9 @@ type row struct {
 
 var rows = []row{
 	{name: "drain", run: drainRow},
+	{name: "river", run: riverRow},
+	{name: "sizes", run: sizesRow, long: true},
+	{name: "cluster", run: clusterRow},
 	{name: "http", run: httpRow},
 	{name: "command", run: commandRow},
 	{name: "libraries", run: librariesRow},
@@ -60,7 +63,7 @@ var rows = []row{
 // roles are what this binary can be when the benchmark starts it as a child.
 var roles = map[string]func(*ledger, []string) error{
 	"worker": serveWorker, "parents": serveParents, "waits": serveWaits, "checkpoints": serveCheckpoints,
-	"asynq": serveAsynq, "loop": serveLoop, "library": serveLibrary, "saying": serveSaying, "retries": serveRetries,
+	"asynq": serveAsynq, "river": serveRiver, "loop": serveLoop, "library": serveLibrary, "saying": serveSaying, "retries": serveRetries,
 }
 
 func main() {

@@ -24,28 +24,33 @@ func drainAsynq(l *lab, n int, post bool) drained {
 
 // asynqRun is how asynq is run, in a process of its own as jobd has.
 type asynqRun struct {
-	slots int
-	post  bool // whether its handler POSTs each job
+	slots    int
+	post     bool               // whether its handler POSTs each job
+	payload  func(n int) []byte // nil for the ordinary one
+	distance time.Duration      // of Redis, as a round trip
 }
 
 func (r asynqRun) drain(l *lab, n int) drained {
 	s, done := startRedis(l), newLedger(l, n)
+	if r.payload == nil {
+		r.payload = func(n int) []byte { return payload(n, jobSize) }
+	}
 	client := asynq.NewClientFromRedisClient(s.Client)
 	var producers errgroup.Group
 	producers.SetLimit(16)
 	for i := range n {
 		producers.Go(func() error {
-			_, err := client.EnqueueContext(l.ctx, asynq.NewTask("bench", payload(i, jobSize)))
+			_, err := client.EnqueueContext(l.ctx, asynq.NewTask("bench", r.payload(i)))
 			return err
 		})
 	}
 	l.check(producers.Wait())
 	s.rest()
-	url := ""
+	addr, url := s.addrAt(r.distance), ""
 	if r.post {
 		url = startEndpoint(l, done)
 	}
-	return timeDrain(l, s, done, func() { start(l, exec.Command(l.self, "asynq", done.path, s.Addr, url, strconv.Itoa(r.slots))) })
+	return timeDrain(l, s, done, func() { start(l, exec.Command(l.self, "asynq", done.path, addr, url, strconv.Itoa(r.slots))) })
 }
 
 // serveAsynq runs asynq with its defaults until SIGTERM.

@@ -2,7 +2,9 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,6 +19,7 @@ const (
 	queueName = "bench"
 	queueKey  = "queue:" + queueName
 	loadBytes = 150_000 // in one command that loads jobs
+	longPing  = 20      // milliseconds, from which a PING is explained
 )
 
 // store is one run's private Redis.
@@ -25,7 +28,19 @@ type store struct {
 	l *lab
 }
 
-func startRedis(l *lab) store { return store{redistest.Start(l, "--appendfsync", "everysec"), l} }
+func startRedis(l *lab) store {
+	return store{redistest.Start(l, "--appendfsync", "everysec", "--latency-monitor-threshold", fmt.Sprint(longPing)), l}
+}
+
+// addrAt is an address from which Redis is a round trip of that length away.
+func (s store) addrAt(distance time.Duration) string {
+	if distance == 0 {
+		return s.Addr
+	}
+	proxy := redistest.NewProxy(s.l, s.Addr)
+	proxy.Delay(distance)
+	return proxy.Addr
+}
 
 func (s store) count(cmd *redis.IntCmd) int {
 	s.l.check(cmd.Err())
@@ -81,14 +96,20 @@ func (s store) number(section string, names ...string) (sum float64) {
 
 func (s store) cpuSeconds() float64 { return s.number("cpu", "used_cpu_sys", "used_cpu_user") }
 
+// calls is how often Redis has had a command.
+func (s store) calls(command string) (n float64) {
+	_, _ = fmt.Sscanf(s.info("commandstats")["cmdstat_"+command], "calls=%f", &n) // It is absent until there is one.
+	return n
+}
+
 // commands is how many commands Redis has had apart from SCAN, and how many SCANs.
 func (s store) commands() (others, scans float64) {
-	_, _ = fmt.Sscanf(s.info("commandstats")["cmdstat_scan"], "calls=%f", &scans) // It is absent until there is one.
+	scans = s.calls("scan")
 	return s.number("stats", "total_commands_processed") - scans, scans
 }
 
 // Redis removes an empty collection, so a key like these exists only while it holds a job.
-var jobKey = regexp.MustCompile(`^(queue:[^:]+(:processing:.+|:held:.*|:blocked|:suspended|:family:.+|:outbox|:scheduled|:dead)?|scheduled:jobs|` +
+var jobKey = regexp.MustCompile(`^(\{?queue:[^:]+(:processing:.+|:held:.*|:blocked|:suspended|:family:.+|:outbox|:scheduled|:dead)?|scheduled:jobs|` +
 	`asynq:\{default\}:(pending|active|scheduled|retry|archived|t:.+))$`)
 
 // settled reports whether no key holds a job, jobd's or a peer's. It scans, so it is for a drain's end.
@@ -105,6 +126,7 @@ func (s store) settled() bool {
 
 // watchPing samples how long a bystander waits for Redis. slowest is in milliseconds.
 func (s store) watchPing() (slowest func() float64) {
+	s.l.check(s.Client.Do(s.l.ctx, "LATENCY", "RESET").Err())
 	var failed error
 	peak := s.l.watch(5*time.Millisecond, func() float64 {
 		began := time.Now()
@@ -116,8 +138,24 @@ func (s store) watchPing() (slowest func() float64) {
 	return func() float64 {
 		ms := peak()
 		s.l.check(failed)
+		if ms >= longPing {
+			fmt.Fprintf(os.Stderr, "a PING took %.0f ms; Redis's longest events: %s\n", ms, s.longestEvents())
+		}
 		return ms
 	}
+}
+
+// longestEvents is what Redis's latency monitor has seen, which tells a script from a fork or a write to the AOF.
+func (s store) longestEvents() string {
+	latest, err := s.Client.Do(s.l.ctx, "LATENCY", "LATEST").Slice()
+	s.l.check(err)
+	var events []string
+	for _, event := range latest {
+		if fields, ok := event.([]any); ok && len(fields) >= 4 {
+			events = append(events, fmt.Sprintf("%v %v ms", fields[0], fields[3]))
+		}
+	}
+	return cmp.Or(strings.Join(events, ", "), "none")
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

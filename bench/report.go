@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -43,9 +44,23 @@ type figure struct {
 	samples    []float64
 }
 
+// A detail is a further column of a table of rates. Every line of that table has the same ones.
+type detail struct {
+	heading string
+	value   float64
+}
+
 type drainLine struct {
-	table, name     string
-	rates, redisCPU []float64
+	table, name string
+	samples     []drained
+}
+
+// column is one measure from each round.
+func (l *drainLine) column(measure func(drained) float64) (values []float64) {
+	for _, d := range l.samples {
+		values = append(values, measure(d))
+	}
+	return values
 }
 
 // report gathers a sample from each round, and keeps lines in the order of their first.
@@ -69,8 +84,7 @@ func (r *report) drain(table, name string, d drained) {
 	if i < 0 {
 		i, r.drains = len(r.drains), append(r.drains, &drainLine{table: table, name: name})
 	}
-	line := r.drains[i]
-	line.rates, line.redisCPU = append(line.rates, d.rate), append(line.redisCPU, d.redisCPU)
+	r.drains[i].samples = append(r.drains[i].samples, d)
 }
 
 // missed names the figures whose median breaks a Must.
@@ -96,14 +110,31 @@ func (r *report) print(w io.Writer) {
 	for _, d := range r.drains {
 		if d.table != table {
 			table = d.table
-			fmt.Fprintf(w, "\n| %s | Jobs/s | Slowest to fastest round | Redis CPU for each job |\n|---|--:|--:|--:|\n", table)
+			d.printHeadings(w)
 		}
-		cpu := ""
-		if used := median(d.redisCPU); used > 0 {
-			cpu = number(used) + " µs"
-		}
-		fmt.Fprintf(w, "| %s | %s | %s–%s | %s |\n", d.name, number(median(d.rates)), number(slices.Min(d.rates)), number(slices.Max(d.rates)), cpu)
+		d.print(w)
 	}
+}
+
+func (l *drainLine) printHeadings(w io.Writer) {
+	details := l.samples[0].details
+	fmt.Fprintf(w, "\n| %s | Jobs/s | Slowest to fastest round | The store's CPU for each job |", l.table)
+	for _, d := range details {
+		fmt.Fprintf(w, " %s |", d.heading)
+	}
+	fmt.Fprintf(w, "\n|---|%s\n", strings.Repeat("--:|", 3+len(details)))
+}
+
+func (l *drainLine) print(w io.Writer) {
+	rates, cpu := l.column(func(d drained) float64 { return d.rate }), ""
+	if used := median(l.column(func(d drained) float64 { return d.redisCPU })); used > 0 {
+		cpu = number(used) + " µs"
+	}
+	fmt.Fprintf(w, "| %s | %s | %s–%s | %s |", l.name, number(median(rates)), number(slices.Min(rates)), number(slices.Max(rates)), cpu)
+	for i := range l.samples[0].details {
+		fmt.Fprintf(w, " %s |", number(median(l.column(func(d drained) float64 { return d.details[i].value }))))
+	}
+	fmt.Fprintln(w)
 }
 
 func median(samples []float64) float64 {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: setup.sh redis|cc|flake8|mypy|all ...
+# Usage: setup.sh redis|postgres|cc|flake8|mypy|all ...
 # Installs those that are missing with the system's package manager, saying so first.
 # "all" is everything that the tests can use except a Docker engine, and needs Debian.
 set -eu
@@ -26,6 +26,7 @@ missing_debian_packages() {
 present() {
 	case $1 in
 	redis) have redis-server || have valkey-server ;;
+	postgres) have initdb || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 ;;
 	flake8 | mypy) have "$1" ;;
 	cc)
 		# A compiler can be there without the C library's headers. CC may hold flags.
@@ -35,13 +36,14 @@ present() {
 		[ "$manager" = apt-get ] || die "\"all\" knows only Debian's packages: install your system's equivalents of $debian_packages"
 		[ -z "$(missing_debian_packages)" ]
 		;;
-	*) die "unknown tool \"$1\": use redis, cc, flake8, mypy or all" ;;
+	*) die "unknown tool \"$1\": use redis, postgres, cc, flake8, mypy or all" ;;
 	esac
 }
 
 describe() {
 	case $1 in
 	redis) echo redis-server ;;
+	postgres) echo "PostgreSQL (for the benchmark's river row)" ;;
 	flake8 | mypy) echo "$1" ;;
 	cc) echo "a C compiler (for go test -race)" ;;
 	all) echo "some of what the tests use" ;;
@@ -53,6 +55,8 @@ packages() {
 	apt-get:redis) echo redis-server ;;
 	apt-get:mypy) echo mypy python3-typeshed ;;
 	pacman:redis) echo valkey ;;
+	dnf:postgres | zypper:postgres) echo postgresql-server ;;
+	*:postgres) echo postgresql ;;
 	apt-get:cc) echo gcc libc6-dev ;;
 	apk:cc) echo gcc musl-dev ;;
 	*:cc) echo gcc ;;

@@ -11,27 +11,36 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const (
-	primaries = 3
-	slots     = 16384
-)
+const slots = 16384
 
-// Cluster is a Redis Cluster of three primaries and their replicas.
+// Cluster is a Redis Cluster of primaries and their replicas.
 type Cluster struct {
 	URL     string                // redis+cluster://host:port?addr=…, with every node
 	Client  redis.UniversalClient // a *redis.ClusterClient, closed when the test ends
-	Servers []*Server             // the three first primaries, then the replicas
+	Servers []*Server             // the first primaries, then the replicas
 
-	t   TB
-	ids map[*Server]string
+	t         TB
+	primaries int
+	ids       map[*Server]string
 }
 
-// StartCluster runs a Cluster, with that many replicas for each primary, until the
+// StartCluster runs a Cluster of three primaries, with that many replicas for each, until the
 // test ends. A primary that is away for two seconds is replaced by a replica, and
 // rejoins once it is restarted. args are flags for every node.
 func StartCluster(t TB, replicas int, args ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, ids: map[*Server]string{}}
+	return startCluster(t, 3, replicas, args)
+}
+
+// StartShards is StartCluster for any number of primaries, without replicas.
+func StartShards(t TB, primaries int, args ...string) *Cluster {
+	t.Helper()
+	return startCluster(t, primaries, 0, args)
+}
+
+func startCluster(t TB, primaries, replicas int, args []string) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, primaries: primaries, ids: map[*Server]string{}}
 	var addrs []string
 	for i := range primaries * (1 + replicas) {
 		s := Start(t, slices.Concat(quickReplication, []string{
@@ -59,7 +68,10 @@ func StartCluster(t TB, replicas int, args ...string) *Cluster {
 	}
 	c.Settle()
 
-	c.URL = "redis+cluster://" + addrs[0] + "?addr=" + strings.Join(addrs[1:], "&addr=")
+	c.URL = "redis+cluster://" + addrs[0]
+	if len(addrs) > 1 {
+		c.URL += "?addr=" + strings.Join(addrs[1:], "&addr=")
+	}
 	c.Client = redis.NewClusterClient(&redis.ClusterOptions{
 		Addrs: addrs, ReadTimeout: patience, ClusterStateReloadInterval: time.Second,
 	})
@@ -79,7 +91,7 @@ func (c *Cluster) Settle() {
 				}
 			}
 			nodes, err := s.Client.ClusterNodes(context.Background()).Result()
-			if strings.Count(nodes, "master ") != primaries || strings.Count(nodes, "slave ") != len(c.Servers)-primaries {
+			if strings.Count(nodes, "master ") != c.primaries || strings.Count(nodes, "slave ") != len(c.Servers)-c.primaries {
 				return errors.Join(err, fmt.Errorf("it knows these nodes:\n%s", nodes))
 			}
 			return s.says("cluster_state:ok", "CLUSTER", "INFO")
