@@ -10,10 +10,15 @@ import (
 	"jobd.example/sdk/jobd"
 )
 
-func librariesRow(l *lab) {
+// sourcePaths returns a function that finds a file of the repository.
+func sourcePaths(l *lab) func(name string) string {
 	root, err := exec.CommandContext(l.ctx, "go", "list", "-m", "-f", "{{.Dir}}", "jobd").Output()
 	l.check(err)
-	path := func(name string) string { return filepath.Join(strings.TrimSpace(string(root)), name) }
+	return func(name string) string { return filepath.Join(strings.TrimSpace(string(root)), name) }
+}
+
+func librariesRow(l *lab) {
+	path := sourcePaths(l)
 	python := func(app string) settings {
 		return settings{
 			"process": []string{"python3", "-B", "-m", "jobd", "noop:" + app},

@@ -31,6 +31,7 @@ var rows = []row{
 	{name: "http", run: httpRow},
 	{name: "command", run: commandRow},
 	{name: "libraries", run: librariesRow},
+	{name: "workers", run: workersRow},
 	{name: "batches", run: batchesRow},
 	{name: "tracing", run: tracingRow},
 	{name: "keep", run: keepRow},

@@ -138,3 +138,11 @@ func hasEnvTag(pid, envTag string) bool {
 	}
 	return false
 }
+
+// IdleTime is how long the machine's cores have had nothing to do, all together, in steps of 10 ms.
+func IdleTime() (idle time.Duration, known bool) {
+	text, _ := os.ReadFile("/proc/uptime")
+	_, seconds, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
+	idle, _ = time.ParseDuration(seconds + "s")
+	return idle, idle > 0 // Some sandboxes always say 0.
+}

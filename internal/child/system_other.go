@@ -5,6 +5,7 @@ package child
 import (
 	"os"
 	"syscall"
+	"time"
 )
 
 func executable() (string, error) { return os.Executable() }
@@ -25,3 +26,6 @@ func (p *Process) reap() (syscall.WaitStatus, error) { return p.reapBlocking() }
 
 // survey knows only what kill(2) said: without /proc, a process that left its group is not found.
 func (f family) survey(signalled bool) (inGroup bool, strays []int) { return signalled, nil }
+
+// IdleTime is not known without /proc.
+func IdleTime() (idle time.Duration, known bool) { return 0, false }

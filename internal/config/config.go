@@ -101,7 +101,7 @@ type Queue struct {
 	Weight int
 
 	Concurrency  int
-	Processes    int // at most Concurrency; zero means one for each slot, started as needed
+	Processes    int // at most Concurrency; zero means up to one for each slot, started as needed
 	RecycleAfter int // zero means never
 	MaxAttempts  int
 	Timeout      time.Duration

@@ -1,7 +1,10 @@
 package daemon
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"maps"
+	"slices"
 
 	"jobd/internal/config"
 	"jobd/internal/handler"
@@ -10,6 +13,7 @@ import (
 	"jobd/internal/handler/process"
 	"jobd/internal/handler/remote"
 	"jobd/internal/handler/webhook"
+	"jobd/internal/limit"
 	"jobd/internal/worker"
 )
 
@@ -42,13 +46,23 @@ func (d *daemon) handlerSpec(c *config.Config, name poolName) handlerSpec {
 	case q.Process != nil:
 		return handlerSpec{name, process.Options{
 			Argv: q.Process, Dir: c.Dir, Env: d.childEnv(c, q), KillGrace: d.poolKillGrace(c, name),
-			Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter,
+			Concurrency: q.Concurrency, Processes: q.Processes, RecycleAfter: q.RecycleAfter, Backlog: !hasRate(c, name),
 		}}
 	default:
 		return handlerSpec{name, command.Options{
 			Argv: q.Command, Dir: c.Dir, Env: d.childEnv(c, q), KillGrace: d.poolKillGrace(c, name), Envelope: q.Envelope, Batch: batchLimits(c, name),
 		}}
 	}
+}
+
+// hasRate reports whether some of a pool's jobs must start just when a rate lets them.
+func hasRate(c *config.Config, name poolName) bool {
+	rated := func(r limit.KeyRule) bool { return r.Rate.Limit > 0 }
+	return slices.ContainsFunc(name.queues(c), func(queue string) bool {
+		q := c.Queues[queue]
+		keys := cmp.Or(q.PerKey, &limit.PerKey{})
+		return q.Rate.Limit > 0 || rated(keys.KeyRule) || slices.ContainsFunc(slices.Collect(maps.Values(keys.Overrides)), rated)
+	})
 }
 
 // batchLimits is zero without batches, so that a change of concurrency alone keeps such a handler.

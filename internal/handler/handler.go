@@ -90,7 +90,7 @@ type Task struct {
 	Job *job.Job
 	// Deadline is when the attempt times out, by this host's clock.
 	Deadline time.Time
-	// Gathered is set by the Start of a Gatherer. The timeout then counts from its call of Clock.Begin.
+	// Gathered is set by a Start that keeps the task back. The timeout then counts from its call of Clock.Begin.
 	Gathered bool
 	Clock    Clock
 	// Reporter takes what the handler says about the job while it runs.

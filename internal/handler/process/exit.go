@@ -16,6 +16,7 @@ import (
 func (w *worker) settleRest(end End, taken int64) (sound bool, err error) {
 	h := w.pool
 	h.mu.Lock()
+	h.watch.count(len(h.running))
 	var tasks, crashed []*handler.Task
 	behind, shared := false, false
 	for _, seq := range slices.Sorted(maps.Keys(w.pending)) {

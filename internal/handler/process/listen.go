@@ -126,6 +126,8 @@ func (w *worker) becomeReady(news *protocol.WorkerNews) {
 			w.slots = min(w.slots, w.guest.MaxSlots)
 			w.guest.Ready(w.slots)
 		}
+		h.watch.count(len(h.running))
+		w.takeBacklog()
 	}
 	h.mu.Unlock()
 	if !first {
@@ -173,6 +175,7 @@ func (w *worker) settle(messages []protocol.Message, tasks []*handler.Task) []*h
 	var unknown []uint64
 	h := w.pool
 	h.mu.Lock()
+	h.watch.count(len(h.running))
 	for i := range messages {
 		m := &messages[i]
 		a, ok := w.pending[m.Seq]
@@ -195,6 +198,8 @@ func (w *worker) settle(messages []protocol.Message, tasks []*handler.Task) []*h
 			w.closeIfSpent()
 		}
 	}
+	h.watch.answers += len(tasks)
+	tasks = w.followAnswers(tasks)
 	h.mu.Unlock()
 	for _, seq := range unknown {
 		w.log.Warn("a worker's reply has an unknown seq, and settles nothing: answer each job once, with its own seq", zap.Uint64("seq", seq))

@@ -24,6 +24,8 @@ type Options struct {
 	Concurrency int
 	// Processes share the concurrency. With 0 they start as needed, and each has one slot, or as many as it asks for.
 	Processes int
+	// Backlog lets quick jobs wait a moment for one of a few processes, where those start as needed.
+	Backlog bool
 	// RecycleAfter, if positive, is how many jobs a process gets before it is replaced.
 	RecycleAfter int
 	// KillGrace is the time from the end of stdin to TERM, and from TERM to KILL.
@@ -54,6 +56,8 @@ type Handler struct {
 	starts     uint64 // counts the calls of Start
 	running    map[*handler.Task]assignment
 	startups   startups
+	backlog    backlog
+	watch      watch
 }
 
 // assignment is where a task runs.
@@ -89,11 +93,13 @@ func (h *Handler) Room() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.resetShares(func(s *Share) int { return s.Limit - s.running })
-	room := 0
+	room, ahead := 0, 0
 	for _, w := range h.workers {
-		room += w.withinShare(w.room())
+		if room += w.withinShare(w.room()); w != nil && !w.leaving {
+			ahead = h.backlog.room()
+		}
 	}
-	return min(room, max(h.opts.Concurrency-len(h.running), 0))
+	return min(room+ahead, max(h.opts.Concurrency-len(h.running)-len(h.backlog.jobs), 0))
 }
 
 // StartError implements handler.Starter.
@@ -108,6 +114,7 @@ func (h *Handler) StartError() error {
 func (h *Handler) Start(tasks []*handler.Task) {
 	h.mu.Lock()
 	h.starts++
+	h.watch.count(len(h.running))
 	for len(tasks) > 0 {
 		w := h.roomiest()
 		if w == nil {
@@ -119,12 +126,17 @@ func (h *Handler) Start(tasks []*handler.Task) {
 		h.running[tasks[0]] = assignment{w, w.assign(tasks[0])}
 		tasks = tasks[1:]
 	}
+	if h.backlog.limit > 0 {
+		h.backlog.add(tasks)
+		tasks = nil
+	}
 	h.growIfFull()
+	h.watch.filled = h.watch.filled || h.backlog.limit > 0 && h.backlog.room() == 0 && len(h.running)+len(h.backlog.jobs) < h.opts.Concurrency
 	h.mu.Unlock()
 
 	if len(tasks) > 0 {
 		for _, task := range tasks {
-			task.Result = handler.Failure(handler.Unsent, "no worker process had room", "")
+			unsent(task)
 		}
 		h.listener.Finished(tasks...)
 	}
@@ -133,9 +145,14 @@ func (h *Handler) Start(tasks []*handler.Task) {
 // Stop implements handler.Handler.
 func (h *Handler) Stop(task *handler.Task, urgency handler.Urgency) {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if a, ok := h.running[task]; ok {
+	a, running := h.running[task]
+	if running {
 		a.worker.stopFor(a.seq, urgency)
+	}
+	waited := !running && h.backlog.remove(task)
+	h.mu.Unlock()
+	if waited {
+		h.listener.Finished(unsent(task))
 	}
 }
 
@@ -143,6 +160,9 @@ func (h *Handler) Stop(task *handler.Task, urgency handler.Urgency) {
 func (h *Handler) Close() {
 	h.mu.Lock()
 	h.close()
+	if h.watch.timer != nil {
+		h.watch.timer.Stop()
+	}
 	h.mu.Unlock()
 	h.wg.Wait()
 }
@@ -161,22 +181,6 @@ func (h *Handler) roomiest() *worker {
 		}
 	}
 	return best
-}
-
-// growIfFull doubles the workers if all are busy, as far as the concurrency needs. It waits for any
-// worker that is starting, so that one that cannot start is not multiplied.
-func (h *Handler) growIfFull() {
-	if len(h.workers) >= h.maxWorkers || h.closing.Err() != nil {
-		return
-	}
-	lacking, each := h.opts.Concurrency, 1
-	for _, w := range h.workers {
-		if w == nil || len(w.pending) < w.slots {
-			return
-		}
-		lacking, each = lacking-w.slots, w.slots
-	}
-	h.addWorkers(min(len(h.workers), (lacking+each-1)/each))
 }
 
 func (h *Handler) addWorkers(n int) {
