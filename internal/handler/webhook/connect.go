@@ -89,7 +89,7 @@ func newConnector(u *url.URL, settings tlsfiles.Settings) (*connector, error) {
 
 // connect returns a new connection that is reserved for one request. If ctx ends at or
 // after the deadline, connect goes on for the grace, plus what the last connection took.
-func (c *connector) connect(ctx context.Context, deadline time.Time) (*http.ClientConn, error) {
+func (c *connector) connect(ctx context.Context, deadline time.Time) (*connection, error) {
 	dialing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -125,7 +125,7 @@ func (c *connector) connect(ctx context.Context, deadline time.Time) (*http.Clie
 	if judging && dialing.Err() == nil {
 		c.accepted.Store(true)
 	}
-	return conn, nil
+	return newConnection(conn), nil
 }
 
 func (c *connector) dial(ctx context.Context) (*http.ClientConn, error) {

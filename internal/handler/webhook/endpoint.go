@@ -107,8 +107,9 @@ func hideSecrets(u *url.URL, headerValues []string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-func (e *endpoint) request(ctx context.Context, jobs jobs, resent bool, deadline time.Time) (*http.Request, error) {
-	header := make(http.Header, len(e.template.Header)+len(handler.Fields)+4)
+// request uses the header that it is given, whatever that holds.
+func (e *endpoint) request(ctx context.Context, header http.Header, jobs jobs, resent bool, deadline time.Time) (*http.Request, error) {
+	clear(header)
 	maps.Copy(header, e.template.Header)
 	id, body := jobs.content(header, e.wholeLine, resent)
 	if !deadline.IsZero() {

@@ -2,10 +2,12 @@ package webhook
 
 import (
 	"net/http"
+	"net/http/httptrace"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,17 +24,29 @@ const (
 // http.Transport has one limit for all, and cannot be asked for a new connection.
 type pool struct {
 	mu      sync.Mutex
-	idle    []idleConn  // the most recently used is last
-	sweeper *time.Timer // nil unless a sweep is due
+	idle    []*connection // the most recently used is last
+	sweeper *time.Timer   // nil unless a sweep is due
 }
 
-type idleConn struct {
+// connection has what each of its requests uses in turn. It takes another only once the last was written whole.
+type connection struct {
 	*http.ClientConn
+	header http.Header
+	// answered says that the latest request has had the first byte of a response.
+	answered atomic.Bool
+	trace    httptrace.ClientTrace
+	// until is when it has been idle for too long.
 	until time.Time
 }
 
+func newConnection(conn *http.ClientConn) *connection {
+	c := &connection{ClientConn: conn, header: http.Header{}}
+	c.trace.GotFirstResponseByte = func() { c.answered.Store(true) }
+	return c
+}
+
 // take returns a connection that is reserved for one request, or nil.
-func (p *pool) take() *http.ClientConn {
+func (p *pool) take() *connection {
 	for {
 		p.mu.Lock()
 		last := len(p.idle) - 1
@@ -44,21 +58,21 @@ func (p *pool) take() *http.ClientConn {
 		p.idle = slices.Delete(p.idle, last, last+1)
 		p.mu.Unlock()
 		if time.Now().Before(c.until) && c.Reserve() == nil {
-			return c.ClientConn
+			return c
 		}
 		_ = c.Close()
 	}
 }
 
 // put keeps a connection for the given time, or closes it if it can take no other request.
-func (p *pool) put(c *http.ClientConn, limit time.Duration) {
+func (p *pool) put(c *connection, limit time.Duration) {
 	if limit <= 0 || c.Available() == 0 {
 		_ = c.Close()
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle = append(p.idle, idleConn{c, time.Now().Add(limit)})
+	c.until, p.idle = time.Now().Add(limit), append(p.idle, c)
 	if p.sweeper == nil {
 		p.sweeper = time.AfterFunc(defaultIdle, func() { p.retire(time.Now()) })
 	}
@@ -66,9 +80,9 @@ func (p *pool) put(c *http.ClientConn, limit time.Duration) {
 
 // retire closes the connections whose time is over at now.
 func (p *pool) retire(now time.Time) {
-	var over []idleConn
+	var over []*connection
 	p.mu.Lock()
-	p.idle = slices.DeleteFunc(p.idle, func(c idleConn) bool {
+	p.idle = slices.DeleteFunc(p.idle, func(c *connection) bool {
 		if now.Before(c.until) {
 			return false
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptrace"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -163,15 +162,14 @@ type request struct{ reused, resent bool }
 
 // send makes one request on a reserved connection, which it then pools or closes. It returns
 // an error, in place of a result, only if the connection ended before any response to the request.
-func (h *Handler) send(ctx context.Context, conn *http.ClientConn, jobs jobs, deadline time.Time, r request) (handler.Result, error) {
-	var answered atomic.Bool
+func (h *Handler) send(ctx context.Context, conn *connection, jobs jobs, deadline time.Time, r request) (handler.Result, error) {
+	conn.answered.Store(false)
 	lifetime, hangUp := ctx, context.CancelFunc(func() {})
 	if h.endpoint.wholeLine {
 		lifetime, hangUp = context.WithCancel(ctx)
 	}
 	defer hangUp()
-	traced := httptrace.WithClientTrace(lifetime, &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }})
-	message, err := h.endpoint.request(traced, jobs, r.resent, deadline)
+	message, err := h.endpoint.request(httptrace.WithClientTrace(lifetime, &conn.trace), conn.header, jobs, r.resent, deadline)
 	if err != nil {
 		_ = conn.Close()
 		return h.failure(handler.Failed, err.Error()), nil
@@ -182,7 +180,7 @@ func (h *Handler) send(ctx context.Context, conn *http.ClientConn, jobs jobs, de
 		switch {
 		case ctx.Err() != nil:
 			return abandoned, nil
-		case answered.Load():
+		case conn.answered.Load():
 			return h.failure(handler.Failed, "the response broke off: "+err.Error()), nil
 		}
 		return handler.Result{}, err
