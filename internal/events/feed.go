@@ -71,7 +71,7 @@ func (f *feed) tune(ctx context.Context) error {
 	if f.sub != nil {
 		return nil
 	}
-	sub := f.client.Subscribe(ctx, Channel(f.q))
+	sub := f.q.SubscribeToEvents(ctx)
 	if _, err := sub.ReceiveTimeout(ctx, subscribeTimeout); err != nil {
 		_ = sub.Close()
 		return fmt.Errorf("queue %s has no history to read, so its events need the channel %s: %w", f.q.Name(), Channel(f.q), err)

@@ -7,8 +7,8 @@ import (
 	"jobd/internal/queue"
 )
 
-// Channel is where the queue's events are published. It is spelled alike on every topology.
-func Channel(q *queue.Queue) string { return q.Key() + ":events" }
+// Channel is where the queue's events are published.
+func Channel(q *queue.Queue) string { return q.EventChannel() }
 
 // Stream is where the queue's latest events are kept.
 func Stream(q *queue.Queue) string { return q.Companion("events") }

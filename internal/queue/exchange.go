@@ -97,6 +97,7 @@ type exchangeArgs struct {
 	Rules         msgpack.RawMessage `msgpack:"rules,omitempty"`
 	Probe         *int               `msgpack:"probe"`
 	Keeping       *KeepingArgs       `msgpack:"keeping,omitempty"`
+	Quiet         bool               `msgpack:"quiet,omitempty"`
 }
 
 // PackedSize is for script.Pack.
@@ -140,6 +141,7 @@ func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
 	written := o.packWrites(args.Effects)
 	args.Want = max(0, r.Want-(o.settled-len(settled)))
 	args.Keeping = o.keepingArgs(args.Effects.kept)
+	args.Quiet = o.queue.unheard(len(settled))
 
 	var out exchangeReply
 	call := &script.Call{Script: exchangeScript, Keys: o.queue.ScriptKeys(), Args: &args, Result: &out}

@@ -70,3 +70,16 @@ func (q *Queue) Retire(ctx context.Context) error {
 	}
 	return q.Client().SRem(ctx, q.Store().QueuesKey(), q.name).Err()
 }
+
+// EventChannel is where the queue's events are published. It is spelled alike on every topology.
+func (q *Queue) EventChannel() string { return q.Key() + ":events" }
+
+// SubscribeToEvents subscribes to EventChannel where the queue's scripts see that at once.
+func (q *Queue) SubscribeToEvents(ctx context.Context) *redis.PubSub {
+	return q.Store().SubscribeBeside(ctx, q.Key(), q.EventChannel())
+}
+
+// unheard counts events that are about to be announced, and reports whether other nodes of a Cluster can do without them.
+func (q *Queue) unheard(events int) bool {
+	return q.Store().Cluster() && q.Store().Unheard(q.EventChannel(), events)
+}

@@ -33,6 +33,7 @@ type storeState struct {
 
 	source     string
 	subscriber subscriber
+	audience   audience
 
 	work, requests *Store
 	leaseClient    redis.UniversalClient
@@ -75,6 +76,7 @@ func (s *Store) Attached(key any, create func() any) any {
 
 // Close ends the store's connections, those of ForRequests included.
 func (s *Store) Close() error {
+	defer s.audience.wait()
 	return errors.Join(s.work.client.Close(), s.requests.client.Close(), s.leaseClient.Close(), s.replicas.client.Close())
 }
 

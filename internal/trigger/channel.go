@@ -9,7 +9,9 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"jobd/internal/events"
 	"jobd/internal/limit/lock"
+	"jobd/internal/queue"
 	"jobd/internal/sleep"
 )
 
@@ -25,9 +27,16 @@ type channel struct {
 	logged   time.Time
 }
 
+func (c *channel) subscribe(ctx context.Context) *redis.PubSub {
+	if name, isEvents := events.QueueOf(c.Source); isEvents {
+		return queue.New(c.Store, name).SubscribeToEvents(ctx)
+	}
+	return c.Store.Client().Subscribe(ctx, c.address())
+}
+
 // listen fills the buffer until ctx ends or the connection fails.
 func (c *channel) listen(ctx context.Context, l *lock.Lock) error {
-	subscription := c.Store.Client().Subscribe(ctx, c.address())
+	subscription := c.subscribe(ctx)
 	ctx, cancel := context.WithCancel(ctx)
 	var pinging sync.WaitGroup
 	defer pinging.Wait()

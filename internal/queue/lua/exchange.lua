@@ -5,7 +5,7 @@
 -- arrival or a failover, nothing changes and the owner has to run sync.
 --
 -- In:  owner, source, previous, number
---      effects, settled_oldest (a count), settled_others (indexes), keeping
+--      effects, settled_oldest (a count), settled_others (indexes), keeping, quiet
 --      want, ticket, max_running, rules, probe (its number, if the queue's breaker is open)
 -- Out: status ('ok', 'fenced' or 'stale'), now_us, waiting, paused, full, fault, keeping_fault, buried
 --      unread (entries wait to be read), stopped (the claim has met one), may_take (BLMOVE may take an entry)

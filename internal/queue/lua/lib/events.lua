@@ -12,6 +12,8 @@ local function announce(events)
   local closing = ',"timestamp":' .. at .. ',"source":"' .. source .. '"}'
   -- Once a message has reached nobody, the others are not sent. Cluster counts only this node's listeners.
   local keep, tell, least_listeners = history ~= '0', true, byte(companion_prefix) == 123 and 0 or 1
+  -- args.quiet says that the other nodes had no listener a moment ago. Each would be sent even a message that reaches nobody.
+  if args.quiet then tell = try('PUBSUB', 'NUMSUB', channel)[2] ~= 0 or try('PUBSUB', 'NUMPAT') ~= 0 end
   for _, event in ipairs(events) do
     local kind, more, opening = event.type, event.more or {}, '{"type":"' .. event.type .. '","data":'
     for i = 0, #more do
