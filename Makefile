@@ -51,7 +51,7 @@ lint: ## Run the linters and type checkers (installs golangci-lint into .tools/)
 bench: build ## Measure jobd against its targets; ARGS='-only drain,http -rounds 1' selects
 	@sh scripts/setup.sh redis
 	@sh scripts/setup.sh postgres || echo "The river row cannot run without PostgreSQL." >&2
-	cd bench && go build -buildvcs=false -o ../bin/bench .
+	cd bench && CGO_ENABLED=0 go build -trimpath -buildvcs=false -o ../bin/bench .
 	@bin/bench -jobd bin/jobd $(ARGS)
 
 chaos: ## Run a million jobs through 250 faults; ARGS='-seed 7 -topology cluster' selects

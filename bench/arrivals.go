@@ -14,14 +14,14 @@ const releasedCommit = "277c6fd"
 // releasedRow compares the plain drain with that of the release, in turns so that drift cancels out.
 func releasedRow(l *lab) {
 	dir := l.TempDir()
-	script := `cd "$(git rev-parse --show-toplevel)" && git archive "$0" | tar -x -C "$1" && cd "$1" && CGO_ENABLED=0 go build -buildvcs=false -o jobd ./cmd/jobd`
+	script := `cd "$(git rev-parse --show-toplevel)" && git archive "$0" | tar -x -C "$1" && cd "$1" && CGO_ENABLED=0 go build -trimpath -buildvcs=false -o jobd ./cmd/jobd`
 	if out, err := exec.CommandContext(l.ctx, "sh", "-c", script, releasedCommit, dir).CombinedOutput(); err != nil {
 		l.Fatalf("this row needs a clone with the commit %s: %v\n%s", releasedCommit, err, out)
 	}
 	current := l.jobd
 	defer func() { l.jobd = current }()
 	binaries := []string{current, filepath.Join(dir, "jobd")}
-	for range 9 {
+	for range 5 {
 		runs := map[bool]drained{}
 		for _, l.jobd = range binaries {
 			l.isolate(func(l *lab) { runs[l.jobd == current] = drainJobd(l, l.size(100_000), slots, 1) })

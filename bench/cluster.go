@@ -20,6 +20,7 @@ func clusterRow(l *lab) {
 		}
 	}
 	l.report.figure("Redis CPU for each job on 6 shards with 48 queues, against 1 with 1", "×", last.redisCPU/first.redisCPU, none, atMost(1.25))
+	l.report.figure("Commands for each job on 6 shards with 48 queues, against 1 with 1", "×", last.details[0].value/first.details[0].value, atMost(1.25), none)
 }
 
 // shards are the primaries of a Cluster.
@@ -53,7 +54,7 @@ func drainCluster(l *lab, shardCount, queueCount int) drained {
 	for _, server := range cluster.Servers {
 		all = append(all, store{server, l})
 	}
-	each := l.size(240_000) / queueCount
+	each := l.size(480_000) / queueCount
 	n := each * queueCount
 	done, queues, placed := newLedger(l, n), settings{}, map[*redistest.Server]int{}
 	for i := 0; len(queues) < queueCount; i++ {
@@ -67,26 +68,37 @@ func drainCluster(l *lab, shardCount, queueCount int) drained {
 	startJobdAt(l, cluster.URL, queues).awaitReady()
 	l.sleep(500 * time.Millisecond) // for the workers to start
 
-	for _, s := range all {
-		l.check(s.Client.ConfigResetStat(l.ctx).Err())
-	}
-	cpu, messages := all.each(store.cpuSeconds), all.total(store.busMessages)
+	var cpu []float64
+	var messages, counted float64
 	result := timePush(l, all, done, func() {
 		for name := range queues {
 			l.check(cluster.Client.Rename(l.ctx, stagedKey(name), "queue:"+name).Err())
 		}
+		// A queue publishes its events until it has been busy for a moment, which says nothing of a steady load.
+		began := time.Now()
+		l.await("a steady load", 10*time.Millisecond, func() bool {
+			return time.Since(began) > 500*time.Millisecond || done.distinct.Load() > done.jobs/2
+		})
+		messages = all.total(store.busMessages)
+		for _, s := range all {
+			l.check(s.Client.ConfigResetStat(l.ctx).Err())
+		}
+		cpu, counted = all.each(store.cpuSeconds), float64(done.jobs-done.distinct.Load())
 	})
+	var used float64
 	for i, after := range all.each(store.cpuSeconds) {
 		cpu[i] = after - cpu[i]
+		used += cpu[i]
 	}
-	perJob := func(section string, names ...string) float64 {
-		return all.total(func(s store) float64 { return s.number(section, names...) }) / float64(n)
+	perJob := func(names ...string) float64 {
+		return all.total(func(s store) float64 { return s.number("stats", names...) }) / counted
 	}
+	result.redisCPU = used * 1e6 / counted
 	result.details = []detail{
-		{"Commands for each job", perJob("stats", "total_commands_processed")},
-		{"Jobs for each script", float64(n) / all.total(func(s store) float64 { return s.calls("evalsha") })},
-		{"Bytes to and from clients for each job", perJob("stats", "total_net_input_bytes", "total_net_output_bytes")},
-		{"Messages between shards for each job", (all.total(store.busMessages) - messages) / float64(n)},
+		{"Commands for each job", perJob("total_commands_processed")},
+		{"Jobs for each script", counted / all.total(func(s store) float64 { return s.calls("evalsha") })},
+		{"Bytes to and from clients for each job", perJob("total_net_input_bytes", "total_net_output_bytes")},
+		{"Messages between shards for each job", (all.total(store.busMessages) - messages) / counted},
 		{"CPU of the busiest shard, against the idlest", slices.Max(cpu) / slices.Min(cpu)},
 	}
 	l.report.drain("Cluster: shards, queues", fmt.Sprintf("%d, %d", shardCount, queueCount), result)

@@ -27,7 +27,7 @@ var rows = []row{
 	{name: "drain", run: drainRow},
 	{name: "river", run: riverRow},
 	{name: "sizes", run: sizesRow, long: true},
-	{name: "cluster", run: clusterRow},
+	{name: "cluster", run: clusterRow, long: true},
 	{name: "http", run: httpRow},
 	{name: "command", run: commandRow},
 	{name: "libraries", run: librariesRow},
@@ -123,24 +123,16 @@ func benchmark() (err error) {
 	if err := s.attempt(func(l *lab) { machine = describeMachine(l) }); err != nil {
 		return err
 	}
-	var failed []string
-	for s.round = 0; s.round < *rounds; s.round++ {
-		for _, r := range rows {
-			if !slices.Contains(chosen, r.name) || slices.Contains(failed, r.name) || r.long && s.round > 0 {
-				continue
-			}
-			began := time.Now()
-			if err := s.attempt(r.run); ctx.Err() != nil {
-				return context.Cause(ctx)
-			} else if err != nil {
-				failed = append(failed, r.name)
-				fmt.Fprintf(os.Stderr, "%s FAILED: %v\n", r.name, err)
-			}
-			fmt.Fprintf(os.Stderr, "round %d: %s took %.1f s\n", s.round+1, r.name, time.Since(began).Seconds())
-		}
+	began := time.Now()
+	failed, interrupted := s.runRounds(chosen, *rounds)
+	fmt.Printf("%s Rounds: %d. Scale: %g. Time: %s.\n", machine, *rounds, s.scale, time.Since(began).Round(time.Second))
+	if interrupted != nil {
+		fmt.Printf("These results are partial: %v.\n", interrupted)
 	}
-	fmt.Printf("%s Rounds: %d. Scale: %g.\n", machine, *rounds, s.scale)
 	s.report.print(os.Stdout)
+	if interrupted != nil {
+		return interrupted
+	}
 	if len(failed) > 0 {
 		return fmt.Errorf("these rows did not finish correctly: %s", strings.Join(failed, ", "))
 	}
@@ -148,4 +140,24 @@ func benchmark() (err error) {
 		return fmt.Errorf("missed a Must: %s", strings.Join(missed, "; "))
 	}
 	return nil
+}
+
+// runRounds runs every chosen row before it repeats any, so an interruption costs rounds before it costs rows.
+func (s *session) runRounds(chosen []string, rounds int) (failed []string, interrupted error) {
+	for s.round = 0; s.round < rounds; s.round++ {
+		for _, r := range rows {
+			if !slices.Contains(chosen, r.name) || slices.Contains(failed, r.name) || r.long && s.round > 0 {
+				continue
+			}
+			began := time.Now()
+			if err := s.attempt(r.run); s.ctx.Err() != nil {
+				return failed, fmt.Errorf("interrupted in round %d, at the row %s", s.round+1, r.name)
+			} else if err != nil {
+				failed = append(failed, r.name)
+				fmt.Fprintf(os.Stderr, "%s FAILED: %v\n", r.name, err)
+			}
+			fmt.Fprintf(os.Stderr, "round %d: %s took %.1f s\n", s.round+1, r.name, time.Since(began).Seconds())
+		}
+	}
+	return failed, nil
 }

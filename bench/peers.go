@@ -53,7 +53,7 @@ func (r asynqRun) drain(l *lab, n int) drained {
 	return timeDrain(l, s, done, func() { start(l, exec.Command(l.self, "asynq", done.path, addr, url, strconv.Itoa(r.slots))) })
 }
 
-// serveAsynq runs asynq with its defaults until SIGTERM.
+// serveAsynq runs asynq with its defaults until it is killed. Its own shutdown would add a second of waiting to each run.
 func serveAsynq(done *ledger, args []string) error {
 	addr, url := args[0], args[1]
 	slots, err := strconv.Atoi(args[2])
@@ -63,7 +63,7 @@ func serveAsynq(done *ledger, args []string) error {
 	// Go's default keeps two idle connections, which would make most POSTs dial.
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: slots, DisableCompression: true}}
 	server := asynq.NewServer(asynq.RedisClientOpt{Addr: addr}, asynq.Config{Concurrency: slots})
-	return server.Run(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
+	err = server.Start(asynq.HandlerFunc(func(ctx context.Context, task *asynq.Task) error {
 		if url == "" {
 			done.record(task.Payload())
 			return nil
@@ -84,6 +84,10 @@ func serveAsynq(done *ledger, args []string) error {
 		_, err = io.Copy(io.Discard, response.Body)
 		return err
 	}))
+	if err != nil {
+		return err
+	}
+	select {}
 }
 
 // drainLoop drains n jobs with the plainest reliable queue there is.
