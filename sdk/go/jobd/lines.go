@@ -6,20 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"strconv"
 	"time"
 )
-
-// request is a line from jobd: a job, a cancel or a confirmed checkpoint.
-type request struct {
-	Seq    int64 `json:"seq"`
-	Cancel int64 `json:"cancel"`
-	Saved  int64 `json:"saved"`
-
-	JobInfo
-	State   json.RawMessage `json:"state"`
-	Resumed *resumed        `json:"resumed"`
-	Payload json.RawMessage `json:"payload"`
-}
 
 // resumed says why a job that has waited runs again.
 type resumed struct {
@@ -39,7 +29,7 @@ type reply struct {
 	Spawn    []json.RawMessage `json:"spawn,omitempty"`
 
 	OK          *bool           `json:"ok,omitempty"`
-	Result      json.RawMessage `json:"result,omitempty"`
+	Result      json.RawMessage `json:"-"` // set for a success, which has no other member
 	Error       string          `json:"error,omitempty"`
 	Permanent   bool            `json:"permanent,omitempty"`
 	Unavailable bool            `json:"unavailable,omitempty"`
@@ -59,9 +49,14 @@ func seconds(d time.Duration) *float64 {
 	return &s
 }
 
-func success(result json.RawMessage) reply {
-	ok := true
-	return reply{OK: &ok, Result: result}
+// line leaves room for a newline after a success, and does not check its result once more.
+func (r *reply) line() []byte {
+	if r.Result == nil {
+		encoded, _ := encode(*r) // a reply holds only text, finite numbers and JSON that has been checked
+		return encoded
+	}
+	line := strconv.AppendInt(append(make([]byte, 0, len(r.Result)+64), `{"seq":`...), r.Seq, 10)
+	return append(append(append(line, `,"ok":true,"result":`...), r.Result...), '}')
 }
 
 // failure prints err with %+v, which makes errors that carry a stack show it.
@@ -101,6 +96,9 @@ func (o *output) copyTo(w *bufio.Writer) error {
 		}
 		if _, err := w.Write(append(line, '\n')); err != nil {
 			return err
+		}
+		if len(o.lines) == 0 {
+			runtime.Gosched() // Jobs that are about to answer share the write.
 		}
 		if len(o.lines) == 0 {
 			if err := w.Flush(); err != nil {

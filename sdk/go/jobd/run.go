@@ -103,7 +103,7 @@ func (r *run) conclude(result json.RawMessage, err error) reply {
 	if err := j.checkReached("returned"); err != nil {
 		return failure(Permanent(err))
 	}
-	return success(result)
+	return reply{Result: result}
 }
 
 // update calls change with the journal, unless the run can make no more durable calls.
@@ -141,6 +141,5 @@ func (r *run) report(line reply) {
 
 func (r *run) send(line reply) {
 	line.Seq = r.job.Seq
-	encoded, _ := encode(line) // a reply holds only text, finite numbers and JSON that has been checked
-	r.session.out.send(encoded)
+	r.session.out.send(line.line())
 }

@@ -2,6 +2,7 @@ package jobd
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -108,19 +109,22 @@ type session struct {
 	closed chan struct{} // closed once no more lines are read
 }
 
-func (s *session) read(ctx context.Context, in io.Reader) error {
-	lines := json.NewDecoder(in)
-	for {
-		line := new(request)
-		if err := lines.Decode(line); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+func (s *session) read(ctx context.Context, in *bufio.Reader) error {
+	for ended := false; !ended; {
+		text, err := in.ReadBytes('\n')
+		if ended = errors.Is(err, io.EOF); err != nil && !ended {
+			return fmt.Errorf("jobd: reading the input: %w", err)
+		}
+		if len(bytes.TrimSpace(text)) == 0 {
+			continue
+		}
+		line, err := parseRequest(text)
+		if err != nil {
 			return fmt.Errorf("jobd: the input is not jobd's: run this program as a queue's `process`: %w", err)
 		}
-		if !s.dispatch(ctx, line) {
-			return nil
-		}
+		ended = !s.dispatch(ctx, line) || ended
 	}
+	return nil
 }
 
 // dispatch reports whether the session is still open. It ignores a line about a job that has ended.

@@ -133,7 +133,7 @@ func TestAStepReturnsOnlyWhenItIsSaved(t *testing.T) {
 		contains(t, next(), `{"ready":true,"protocol":2,"concurrency":100}`)
 		fmt.Fprintln(in, `{"seq":1,"queue":"q"}`)
 		contains(t, next(), `{"seq":1,"state":{"sdk":1,"done":{"a":{"kind":"step","value":7}}}}`)
-		fmt.Fprintln(in, `{"saved":2}{"cancel":2}`+line)
+		fmt.Fprintln(in, "{\"saved\":2}\n{\"cancel\":2}\n"+line)
 		contains(t, next(), want)
 		in.Close()
 		if err := <-served; err != nil {
@@ -152,7 +152,7 @@ func TestServeEndsWithItsContext(t *testing.T) {
 		cancel()
 		<-ctx.Done()
 		return "stopped", nil
-	}).Serve(ctx, io.MultiReader(strings.NewReader(`{"seq":1,"type":"t"}`), open), &out)
+	}).Serve(ctx, io.MultiReader(strings.NewReader(`{"seq":1,"type":"t"}`+"\n"), open), &out)
 	contains(t, fmt.Sprint(err, out.String()), "context canceled", `"result":"stopped"`)
 }
 
