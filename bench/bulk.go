@@ -110,8 +110,14 @@ func enqueueFile(l *lab, n int) (took time.Duration, memory float64) {
 	}
 	memory = peak()
 
+	s.checkQueued(n)
+	return took, memory
+}
+
+// checkQueued fails the row unless each of jobs 0 to n-1 is waiting once.
+func (s store) checkQueued(n int) {
 	const page = 10_000
-	queued := newLedger(l, n)
+	l, queued := s.l, newLedger(s.l, n)
 	for from, end := int64(0), int64(s.waiting()); from < end; from += page {
 		jobs, err := s.Client.LRange(l.ctx, queueKey, from, from+page-1).Result()
 		l.check(err)
@@ -120,7 +126,6 @@ func enqueueFile(l *lab, n int) (took time.Duration, memory float64) {
 		}
 	}
 	l.check(queued.verify())
-	return took, memory
 }
 
 func writeLines(l *lab, n int) string {

@@ -53,6 +53,8 @@ var rows = []row{
 	{name: "backlog", run: backlogRow, long: true},
 	{name: "promote", run: promoteRow, long: true},
 	{name: "large", run: largeRow, long: true},
+	{name: "api", run: apiRow},
+	{name: "startup", run: startupRow},
 	{name: "enqueue", run: enqueueRow, long: true},
 	{name: "operate", run: operateRow, long: true},
 	{name: "addresses", run: addressesRow, long: true},

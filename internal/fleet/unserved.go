@@ -29,12 +29,14 @@ type roster struct {
 	served map[string]bool
 	// refused says that the list has been found full since then, or could not be written.
 	refused bool
+	// noted has the queues that NoteSentOften has listed within rosterLife, and whether each has been sent more since.
+	noted map[string]bool
 }
 
 type rosterKey struct{}
 
 func rosterOf(db *store.Store) *roster {
-	return db.Attached(rosterKey{}, func() any { return new(roster) }).(*roster)
+	return db.Attached(rosterKey{}, func() any { return &roster{noted: map[string]bool{}} }).(*roster)
 }
 
 // lacks needs the mutex.
@@ -85,6 +87,32 @@ func NoteSent(ctx context.Context, db *store.Store, queue string) (unserved bool
 		r.refused = true
 	}
 	return true
+}
+
+// NoteSentOften is NoteSent for a process that goes on running, and may send a queue thousands of jobs a second.
+// It lists the queue at once, and one call at the end of rosterLife stands for all that were sent until then.
+func NoteSentOften(ctx context.Context, db *store.Store, queue string) (unserved bool) {
+	r := rosterOf(db)
+	r.mu.Lock()
+	unserved = r.lacks(ctx, db, queue)
+	_, again := r.noted[queue]
+	if unserved {
+		r.noted[queue] = again
+	}
+	r.mu.Unlock()
+	if !unserved || again {
+		return unserved
+	}
+	time.AfterFunc(rosterLife, func() {
+		r.mu.Lock()
+		more := r.noted[queue]
+		delete(r.noted, queue)
+		r.mu.Unlock()
+		if more { // A sweep may have found the queue empty in between.
+			NoteSent(context.Background(), db, queue)
+		}
+	})
+	return NoteSent(ctx, db, queue)
 }
 
 // ListUnserved adds a queue to the list, and reports whether that was too full for it.

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -24,5 +25,19 @@ func TestTheListOfUnservedQueuesKeepsItsFirstNames(t *testing.T) {
 		listed, err := f.Store.Client().ZRange(f.Context(), f.Store.UnservedKey(), 0, -1).Result()
 		require.NoError(f, err)
 		require.ElementsMatch(f, sent[:fleet.MaxUnserved], listed)
+	})
+}
+
+func TestAQueueThatIsSentJobsOftenIsListedAgainAfterASweep(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		listed := func() bool {
+			names, err := fleet.Unserved(f.Context(), f.Store)
+			return err == nil && len(names) == 1
+		}
+		require.True(f, fleet.NoteSentOften(f.Context(), f.Store, "work"))
+		require.True(f, listed())
+		require.NoError(f, fleet.UnlistUnserved(f.Context(), f.Store, "work"))
+		require.True(f, fleet.NoteSentOften(f.Context(), f.Store, "work"))
+		require.Eventually(f, listed, 30*time.Second, 20*time.Millisecond)
 	})
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -112,6 +113,9 @@ func (s *scanner) value(depth int) error {
 func (s *scanner) text() error {
 	for {
 		data, i := s.data, s.pos
+		for i+8 <= len(data) && isPlainText(binary.LittleEndian.Uint64(data[i:])) {
+			i += 8
+		}
 		for i < len(data) && data[i] != '"' && data[i] != '\\' && data[i] >= ' ' {
 			i++
 		}
@@ -132,6 +136,14 @@ func (s *scanner) text() error {
 			s.pos += len("u0000")
 		}
 	}
+}
+
+// isPlainText reports whether none of eight bytes is a quote, a backslash or a control character.
+// A subtraction sets the high bit of a byte that was below what is taken from it.
+func isPlainText(bytes uint64) bool {
+	const ones, high = 0x0101010101010101, 0x8080808080808080
+	quotes, backslashes := bytes^(ones*'"'), bytes^(ones*'\\')
+	return ((quotes-ones)|(backslashes-ones)|(bytes-ones*' '))&^bytes&high == 0
 }
 
 func (s *scanner) number() error {

@@ -69,16 +69,14 @@ func DeadItem(entry []byte, j *job.Job) EnqueueItem {
 // for its unique value gets DuplicateOf. A lost reply, a late call or a failover adds none
 // twice. After ErrUnreplicated the jobs are in the queue, after ErrInDoubt they may be, and
 // after any other error they are not. The caller keeps a batch within MaxBatch and about
-// MaxBatchBytes.
+// MaxBatchBytes. Enqueues that run at the same time may share a call: see joint.go.
 func (q *Queue) Enqueue(ctx context.Context, jobs ...*job.Job) error {
-	id := q.Store().TakeWriteID()
-	defer q.Store().ReleaseWriteID(id)
-	return q.enqueue(ctx, id, markerTTL, jobs)
+	return q.enqueue(ctx, jobs, q.pushJointly)
 }
 
-// enqueue adds jobs under an id, whose marker lasts for ttl.
-func (q *Queue) enqueue(ctx context.Context, id store.WriteID, ttl time.Duration, jobs []*job.Job) error {
-	p := &push{WriteID: id, decided: time.Now(), ttl: ttl, items: make([]EnqueueItem, len(jobs))}
+// enqueue has send store the jobs' items. That returns the ref that each duplicates, or nil if none was dropped.
+func (q *Queue) enqueue(ctx context.Context, jobs []*job.Job, send func(context.Context, []EnqueueItem) ([]string, error)) error {
+	items := make([]EnqueueItem, len(jobs))
 	now := q.Now().Truncate(time.Millisecond)
 	for i, j := range jobs {
 		if j.Ref == "" {
@@ -88,21 +86,28 @@ func (q *Queue) enqueue(ctx context.Context, id store.WriteID, ttl time.Duration
 			j.By = string(actor.From(ctx))
 		}
 		j.Anchor(now)
-		p.items[i] = JobItem(j, now)
-		if size := p.items[i].Size(); size > job.MaxSize {
+		items[i] = JobItem(j, now)
+		if size := items[i].Size(); size > job.MaxSize {
 			return fmt.Errorf("the job is %d bytes and the limit is %d: store the data elsewhere and pass its address", size, job.MaxSize)
 		}
 	}
 
-	err := q.pushUntilKnown(ctx, p)
-	for i, ref := range p.duplicateOf {
+	duplicateOf, err := send(ctx, items)
+	for i, ref := range duplicateOf {
 		jobs[i].DuplicateOf = ref
 	}
 	return err
 }
 
-// pushUntilKnown repeats a push until it is known to be stored or refused.
-func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
+// pushItems stores items in a push of their own, and calls tried once its first call has ended.
+func (q *Queue) pushItems(ctx context.Context, items []EnqueueItem, tried func()) (duplicateOf []string, _ error) {
+	p := &push{WriteID: q.Store().TakeWriteID(), decided: time.Now(), ttl: markerTTL, items: items}
+	defer q.Store().ReleaseWriteID(p.WriteID)
+	return q.pushUntilKnown(ctx, p, tried)
+}
+
+// pushUntilKnown repeats a push until it is known to be stored or refused. It calls tried, if there is one, after the first call.
+func (q *Queue) pushUntilKnown(ctx context.Context, p *push, tried func()) (duplicateOf []string, _ error) {
 	var (
 		err error // of the last try
 		// mayBeStored is set once a try has run, or has got no answer and so may yet run.
@@ -112,7 +117,11 @@ func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
 	pauses.RandomizationFactor = 0.5
 	// Retry's own error may be the context's, which says less than the last try's.
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
-		if err = q.push(ctx, p); err == nil {
+		if err = q.push(ctx, p); tried != nil {
+			tried()
+			tried = nil
+		}
+		if err == nil {
 			mayBeStored = true
 			err = q.AwaitReplicas(ctx, p.WriteID, p.ttl)
 		} else if _, answered := errors.AsType[redis.Error](err); !answered && store.Transient(err) {
@@ -125,8 +134,8 @@ func (q *Queue) pushUntilKnown(ctx context.Context, p *push) error {
 		return struct{}{}, err
 	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(enqueuePatience))
 	if settled {
-		return err
+		return p.duplicateOf, err
 	}
-	p.duplicateOf = nil // A failover may have undone the try that gave this answer.
-	return fmt.Errorf("%w: %w", ErrInDoubt, err)
+	// A failover may have undone the try that found duplicates.
+	return nil, fmt.Errorf("%w: %w", ErrInDoubt, err)
 }

@@ -53,7 +53,11 @@ func TestACopyOfAnAnsweredEnqueueAddsNothing(t *testing.T) {
 		seen := make(chan []any, 2)
 		proxy.DropReply(func(args []string) bool {
 			if isPush(args) && len(seen) < cap(seen) {
-				seen <- []any{args[0], args[1], args[2], args[3], args[4], args[5]}
+				var call []any
+				for _, arg := range args {
+					call = append(call, arg)
+				}
+				seen <- call
 			}
 			return false
 		})

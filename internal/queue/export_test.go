@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"jobd/internal/job"
 	"jobd/internal/store"
 )
 
@@ -11,6 +12,28 @@ var (
 	PushScript     = pushScript
 	AnnounceScript = announceScript
 )
+
+// WaitingEnqueues counts those that are in a line, and not yet in a push.
+func (q *Queue) WaitingEnqueues() (n int) {
+	all := q.pushLines()
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, line := range all.lines {
+		n += len(line.waiting)
+	}
+	return n
+}
+
+const MaxJointBytes = maxJointBytes
+
+// TakePushCalls has every later enqueue of jobs like this one wait in its line, until release.
+func (q *Queue) TakePushCalls(like *job.Job) (release func()) {
+	all, kind := q.pushLines(), q.kindOf([]EnqueueItem{JobItem(like, q.Now())})
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.lines[kind] = &pushLine{calls: 1, latest: time.Now().Add(time.Hour)}
+	return func() { all.ended(q, kind, time.Time{}) }
+}
 
 func (o *Owner) Name() string { return o.name }
 

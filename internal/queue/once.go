@@ -14,7 +14,9 @@ const onceTTL = 24 * time.Hour
 // EnqueueOnce is Enqueue for a request that its sender may repeat, such as a form.
 // Under a token that has been used it adds nothing, and answers as it did the first time.
 func (q *Queue) EnqueueOnce(ctx context.Context, token string, jobs ...*job.Job) error {
-	return q.enqueue(ctx, store.WriteID{Token: token}, onceTTL, jobs)
+	return q.enqueue(ctx, jobs, func(ctx context.Context, items []EnqueueItem) ([]string, error) {
+		return q.pushUntilKnown(ctx, &push{WriteID: store.WriteID{Token: token}, decided: time.Now(), ttl: onceTTL, items: items}, nil)
+	})
 }
 
 // FirstUse reports whether a token is new to the queue, and remembers it.

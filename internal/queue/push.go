@@ -3,10 +3,12 @@ package queue
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"jobd/internal/store"
+	"jobd/internal/store/script"
 )
 
 const (
@@ -41,7 +43,7 @@ type pushArgs struct {
 	TTLMS      int64                    `msgpack:"ttl_ms"`
 	Forced     bool                     `msgpack:"forced"`
 	Source     string                   `msgpack:"source"`
-	Items      []EnqueueItem            `msgpack:"items"`
+	Items      []EnqueueItem            `msgpack:"items,omitempty"`
 	Effects    map[string][]*endMembers `msgpack:"effects,omitempty"`
 }
 
@@ -52,12 +54,19 @@ func (q *Queue) push(ctx context.Context, p *push) error {
 		NowMS       int64  `msgpack:"now_ms"`
 		DuplicateOf string `msgpack:"duplicate_of"`
 	}
-	_, err := q.Run(ctx, pushScript, pushArgs{
+	args := pushArgs{
 		Token: p.Token, Number: p.Number, DeadlineMS: q.PushDeadline(p.decided), TTLMS: p.ttl.Milliseconds(),
 		Forced: p.forced, Source: q.Store().Source(), Items: p.items, Effects: p.ends.effects(),
-	}, &result)
-	if err != nil {
-		return err
+	}
+	call := script.Call{Script: pushScript, Keys: q.ScriptKeys(), Args: &args, Result: &result}
+	if args.Effects == nil && !slices.ContainsFunc(p.items, func(item EnqueueItem) bool { return item != EnqueueItem{Entry: item.Entry} }) {
+		args.Items, call.Values = nil, make([]string, len(p.items))
+		for i := range p.items {
+			call.Values[i] = p.items[i].Entry
+		}
+	}
+	if script.Run(ctx, q.Client(), &call); call.Err != nil {
+		return call.Err
 	}
 	q.Observe(time.UnixMilli(result.NowMS))
 	if result.Late {

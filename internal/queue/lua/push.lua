@@ -6,9 +6,10 @@
 --
 -- In:  token, number, deadline_ms, ttl_ms (the marker's), forced, source, items
 --      effects, by kind, which are the ends of members of the queue's families
+--      Without items and effects, the rest of ARGV has entries that only go to the queue's back.
 -- Out: late, now_ms, duplicate_of (the ref that each item duplicates, joined by commas,
 --      or '' if none was dropped)
--- include: enqueue
+-- include: keygroup
 local marker, items = key('sent:' .. args.token), args.items or {}
 
 local sent = call_on('string', 'GET', marker)
@@ -20,6 +21,19 @@ if sent then
 end
 if now_ms() > args.deadline_ms then return reply({now_ms = now_ms(), late = true}) end
 
+local function remember(answer)
+  call('SET', marker, whole(args.number) .. ' ' .. answer, 'PX', args.ttl_ms)
+  return reply({now_ms = now_ms(), duplicate_of = answer})
+end
+
+if not args.items and not args.effects then
+  expect(KEYS[1], 'list')
+  if args.forced then ignore_maxmemory() end
+  for i = 2, #ARGV, MAX_ENTRIES do call('LPUSH', KEYS[1], unpack(ARGV, i, min(i + MAX_ENTRIES - 1, #ARGV))) end
+  return remember('')
+end
+
+-- include: enqueue
 if args.effects then
   -- include: ends
   run_effects('check')
@@ -34,6 +48,6 @@ if next(duplicate_of) then
   for i = 1, #items do duplicate_of[i] = duplicate_of[i] or '' end
   answer = table.concat(duplicate_of, ',')
 end
-call('SET', marker, whole(args.number) .. ' ' .. answer, 'PX', args.ttl_ms)
+local result = remember(answer)
 if #events > 0 then announce(events) end
-return reply({now_ms = now_ms(), duplicate_of = answer})
+return result

@@ -26,6 +26,8 @@ type Call struct {
 	Keys   []string
 	// Args becomes the script's table `args`.
 	Args any
+	// Values follow that in ARGV. Redis copies them once less than a member of Args.
+	Values []string
 	// Result, unless it is nil, points to where the fields of the script's reply go.
 	Result any
 
@@ -44,17 +46,20 @@ func Run(ctx context.Context, client redis.Cmdable, calls ...*Call) {
 		pipe = client.Pipeline()
 		sender = pipe
 	}
-	commands, packed := make([]*redis.Cmd, len(calls)), make([][]byte, len(calls))
+	commands, packed := make([]*redis.Cmd, len(calls)), make([][]any, len(calls))
 	for i, c := range calls {
-		packed[i] = Pack(c.Args)
-		commands[i] = sender.EvalSha(ctx, c.Script.Hash(), c.Keys, packed[i])
+		packed[i] = append(make([]any, 0, 1+len(c.Values)), Pack(c.Args))
+		for k := range c.Values {
+			packed[i] = append(packed[i], c.Values[k])
+		}
+		commands[i] = sender.EvalSha(ctx, c.Script.Hash(), c.Keys, packed[i]...)
 	}
 	if pipe != nil {
 		_, _ = pipe.Exec(ctx) // Each command has its own error.
 	}
 	for i, c := range calls {
 		if redis.HasErrorPrefix(commands[i].Err(), "NOSCRIPT") {
-			commands[i] = client.Eval(ctx, c.Script.Source(), c.Keys, packed[i])
+			commands[i] = client.Eval(ctx, c.Script.Source(), c.Keys, packed[i]...)
 		}
 		c.Err = c.read(commands[i])
 	}

@@ -44,9 +44,8 @@ func (s *server) newCall(rt route, w http.ResponseWriter, r *http.Request) (*cal
 	if err != nil {
 		return nil, invalid("the query cannot be read (%v): percent-encode its values", err)
 	}
-	known := strings.Fields(rt.params)
 	for name, values := range query {
-		switch {
+		switch known := strings.Fields(rt.params); {
 		case len(known) == 0:
 			return nil, invalid("unknown parameter %.40q: this route takes none", name)
 		case !slices.Contains(known, name):

@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -119,6 +118,7 @@ func (s *server) readBody(c *call) (_ []byte, release func(), _ error) {
 		return nil, nil, bodyFailure(&http.MaxBytesError{})
 	}
 	var body bytes.Buffer
+	body.Grow(int(min(max(0, c.r.ContentLength), smallBody+1)) + bytes.MinRead)
 	source := http.MaxBytesReader(c.w, c.r.Body, maxBody)
 	_, err := body.ReadFrom(io.LimitReader(source, smallBody+1))
 	if release = func() {}; err == nil && body.Len() > smallBody {
@@ -206,14 +206,13 @@ func parseJob(entry []byte, queueName string, producer *job.Trace) (*job.Job, er
 
 func parseList(text []byte, queueName string, producer *job.Trace) ([]*job.Job, error) {
 	var jobs []*job.Job
-	list := json.NewDecoder(bytes.NewReader(text))
-	_, _ = list.Token() // the caller has seen the bracket
-	for list.More() {
-		if len(jobs) == maxList {
+	for entry, err := range job.Entries(text) {
+		switch {
+		case errors.Is(err, job.ErrListEnd):
+			return nil, invalid(`the list has to end the body, with "]"; none of its jobs was enqueued`)
+		case len(jobs) == maxList:
 			return nil, tooLarge("the list has more than %d jobs: send it in parts", maxList)
-		}
-		var entry json.RawMessage
-		if err := list.Decode(&entry); err != nil {
+		case err != nil:
 			return nil, invalid("job %d of the list is not JSON (%v); none was enqueued", len(jobs)+1, err)
 		}
 		j, err := parseJob(entry, queueName, producer)
@@ -222,9 +221,6 @@ func parseList(text []byte, queueName string, producer *job.Trace) ([]*job.Job, 
 			return nil, failf(f.status, f.Code, "job %d of the list: %v; none was enqueued", len(jobs)+1, err)
 		}
 		jobs = append(jobs, j)
-	}
-	if _, err := list.Token(); err != nil || len(bytes.TrimSpace(text[list.InputOffset():])) > 0 {
-		return nil, invalid(`the list has to end the body, with "]"; none of its jobs was enqueued`)
 	}
 	return jobs, nil
 }

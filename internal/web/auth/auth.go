@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -46,6 +47,8 @@ type Guard struct {
 	scoped  func() []ScopedToken
 	log     *zap.Logger
 	limiter *limiter
+	// links is the linkTokens of the latest main token, which take an HMAC to make.
+	links atomic.Pointer[[]ScopedToken]
 }
 
 // New returns a guard that reads the tokens anew for each request.

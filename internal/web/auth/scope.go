@@ -154,10 +154,16 @@ func (g *Guard) find(secret string) (found ScopedToken, ok bool) {
 // scoped token with the same secret keeps its limits.
 func (g *Guard) tokens() []ScopedToken {
 	all := g.scoped()
-	if main := g.source.Token(); main != "" {
-		return append(linkTokens(main), all...)
+	main := g.source.Token()
+	if main == "" {
+		return all
 	}
-	return all
+	links := g.links.Load()
+	if links == nil || (*links)[0].Secret != main {
+		links = new(linkTokens(main))
+		g.links.Store(links)
+	}
+	return append(slices.Clip(*links), all...)
 }
 
 // linkTokens lists the tokens that a login link can stand for.
