@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"syscall"
+
+	"jobd/internal/nonblock"
 )
 
 const (
@@ -73,7 +75,7 @@ func (f *Follower) copyOnce(fd uintptr) int {
 	if f.ended {
 		return 0
 	}
-	n, err := syscall.Read(int(fd), f.buffer)
+	n, err := nonblock.Read(fd, f.buffer)
 	if n <= 0 {
 		f.ended = !errors.Is(err, syscall.EAGAIN)
 		return 0

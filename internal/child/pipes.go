@@ -7,6 +7,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"jobd/internal/nonblock"
 )
 
 // maxBuffered is the most that an unprivileged process can make a pipe hold.
@@ -43,6 +45,14 @@ func (s *Supervisor) StartPiped(spec Spec) (*Process, *Pipes, error) {
 	return p, pipes, nil
 }
 
+// TryWrite writes as many of the bytes to the child's input as the pipe has room for.
+func (p *Pipes) TryWrite(b []byte) (int, error) { return stream(p.Stdin).TryWrite(b) }
+
+func stream(file *os.File) nonblock.Stream {
+	conn, _ := file.SyscallConn() // It fails only for a nil file.
+	return nonblock.Stream{Conn: conn}
+}
+
 // Finish is for when Wait has returned. It fails any write, and ends the outputs
 // after what they hold, although a stray descendant may still have them open.
 func (p *Pipes) Finish() {
@@ -71,7 +81,7 @@ type Output struct {
 }
 
 func (o *Output) Read(b []byte) (int, error) {
-	n, err := o.file.Read(b)
+	n, err := stream(o.file).Read(b)
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}

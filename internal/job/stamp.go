@@ -6,10 +6,10 @@ import (
 )
 
 // A claim stamps an entry by concatenation, since Lua must never parse a job.
-// An entry that starts with `{"` gains a first member, unless it is large. Any other is wrapped:
+// It wraps the entry, which is the cheapest for Redis. A checkpoint and the reaper make the stamp a first member:
 //
-//	{"jobd":{"claim":"TICKET"},"payload":1}
 //	{"jobd":{"claim":"TICKET","entry":ANY BYTES}}
+//	{"jobd":{"claim":"TICKET"},"payload":1}
 //
 // The reaper turns "claim" into "lost", and the next claim stamps that again.
 const (

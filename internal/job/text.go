@@ -9,13 +9,32 @@ import (
 
 const maxQueueName = 128
 
+// The classes of a byte. One that is special may need an escape in JSON.
+const (
+	special = iota
+	ordinary
+	inWord
+)
+
+var classOf = func() (classes [256]uint8) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		switch lower := c | 0x20; {
+		case lower >= 'a' && lower <= 'z', c >= '0' && c <= '9', c == '_', c == '-', c == '.':
+			classes[c] = inWord
+		case c != '"' && c != '\\':
+			classes[c] = ordinary
+		}
+	}
+	return classes
+}()
+
 // AppendString appends s as a JSON string, without HTML escaping. A byte that is
 // not UTF-8 becomes U+FFFD. Characters that some line readers take for the end of
 // a line (U+0085, U+2028, U+2029) are escaped.
 func AppendString(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	plain := 0 // Most names need no escape, and are copied in one piece.
-	for plain < len(s) && s[plain] >= ' ' && s[plain] < utf8.RuneSelf && s[plain] != '"' && s[plain] != '\\' {
+	for plain < len(s) && classOf[s[plain]] != special {
 		plain++
 	}
 	dst = append(append(dst, '"'), s[:plain]...)
@@ -53,8 +72,7 @@ func isWord[T string | []byte](s T, limit int) bool {
 		return false
 	}
 	for i := range len(s) {
-		c := s[i]
-		if lower := c | 0x20; (lower < 'a' || lower > 'z') && (c < '0' || c > '9') && c != '_' && c != '-' && c != '.' {
+		if classOf[s[i]] != inWord {
 			return false
 		}
 	}

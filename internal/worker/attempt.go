@@ -55,9 +55,12 @@ type attempt struct {
 	started  time.Time
 	began    time.Time // when it was started, by Redis's clock
 	took     time.Duration
-	timer    *time.Timer
-	stopped  cause // guarded by executor.mu
-	unwanted bool  // guarded by executor.handover
+	unwanted bool // guarded by executor.handover
+
+	// executor.mu guards these. number is the attempt's among the active ones, from 1, or 0 if it is not active.
+	number   int
+	timesOut time.Time
+	stopped  cause
 
 	executor *executor
 	report   *report                // nil until the handler reports anything

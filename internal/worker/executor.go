@@ -24,13 +24,15 @@ type executor struct {
 	logs     dueLogs
 
 	mu       sync.Mutex
-	active   map[*handler.Task]*attempt
+	active   []*attempt // in no order
 	finished []*attempt
+	alarm    *time.Timer
+	alarmAt  time.Time
 	tasks    []*handler.Task // scratch for start
 }
 
 func newExecutor(pool *Pool, queue string, log *zap.Logger) *executor {
-	e := &executor{pool: pool, changed: make(chan struct{}, 1), active: map[*handler.Task]*attempt{}}
+	e := &executor{pool: pool, changed: make(chan struct{}, 1), alarmAt: never}
 	e.reports = reports{queue: queue, log: log, wake: e.wake}
 	e.reports.caughtUp.L = &e.reports.mu
 	return e
@@ -43,7 +45,8 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	e.tasks = e.tasks[:0]
 	e.mu.Lock()
 	for _, a := range attempts {
-		a.started, a.handler, e.active[&a.Task] = now, h, a
+		e.active = append(e.active, a)
+		a.started, a.handler, a.number, a.timesOut = now, h, len(e.active), never
 		a.Queue, a.Reporter, a.Clock, a.executor = policy.Queue, a, a, e
 		a.Deadline = now.Add(policy.timeout(a.Job))
 		e.tasks = append(e.tasks, &a.Task)
@@ -52,18 +55,18 @@ func (e *executor) start(attempts []*attempt, policy *Policy) {
 	e.running += len(attempts)
 	h.Start(e.tasks)
 	clear(e.tasks)
+	e.mu.Lock()
 	for _, a := range attempts {
 		if !a.Gathered {
-			e.timeOutAfter(a, policy.timeout(a.Job))
+			e.timeOutAt(a, a.Deadline)
 		}
+	}
+	e.mu.Unlock()
+	for _, a := range attempts {
 		if a.unwanted {
 			e.stop(a, withdrawn)
 		}
 	}
-}
-
-func (e *executor) timeOutAfter(a *attempt, timeout time.Duration) {
-	a.timer = time.AfterFunc(timeout, func() { e.stop(a, timedOut) })
 }
 
 // Begin implements handler.Clock.
@@ -73,7 +76,7 @@ func (a *attempt) Begin() {
 	defer e.mu.Unlock()
 	timeout := a.Deadline.Sub(a.started)
 	a.began, a.started, a.Deadline = a.began.Add(now.Sub(a.started)), now, now.Add(timeout)
-	e.timeOutAfter(a, timeout)
+	e.timeOutAt(a, a.Deadline)
 }
 
 // flush has the handlers begin the attempts that they are still gathering.
@@ -96,8 +99,9 @@ func (e *executor) finish(tasks []*handler.Task) {
 	now := time.Now()
 	e.mu.Lock()
 	for _, task := range tasks {
-		a := e.active[task]
-		delete(e.active, task)
+		a, last := task.Reporter.(*attempt), len(e.active)-1
+		e.active[a.number-1], e.active[last].number = e.active[last], a.number
+		e.active[last], e.active, a.number = nil, e.active[:last], 0
 		a.took = now.Sub(a.started)
 		e.finished = append(e.finished, a)
 	}
@@ -116,9 +120,6 @@ func (e *executor) collect(reused []*attempt) []*attempt {
 	e.mu.Unlock()
 	e.running -= len(finished)
 	for _, a := range finished {
-		if a.timer != nil {
-			a.timer.Stop()
-		}
 		if a.Result.Until.After(a.Deadline) {
 			a.Deadline = a.Result.Until
 		}
@@ -135,7 +136,7 @@ func (e *executor) collect(reused []*attempt) []*attempt {
 // stop ends an attempt early. The first cause stands, but a withdrawal hurries an earlier stop.
 func (e *executor) stop(a *attempt, why cause) {
 	e.mu.Lock()
-	active, earlier := e.active[&a.Task] != nil, a.stopped
+	active, earlier := a.number > 0, a.stopped
 	if active && earlier == notStopped {
 		a.stopped = why
 	}

@@ -28,7 +28,7 @@ func TestAnAttemptThatIsWithdrawnBeforeItsStartIsStoppedOnceAfterIt(t *testing.T
 	a := &attempt{Task: handler.Task{Job: &job.Job{}}}
 	e.withdraw(a)
 	e.start([]*attempt{a}, &Policy{Timeout: time.Hour})
-	defer a.timer.Stop()
+	defer e.close()
 	e.withdrawAll()
 	assert.Equal(t, []string{"start", "stop"}, h.calls)
 }

@@ -159,6 +159,7 @@ func (l *loop) sleep(ctx context.Context, alarm *time.Timer) {
 // leave waits for the handler to let go of every job, and then gives up the processing list.
 func (l *loop) leave() {
 	defer l.seat.leave()
+	defer l.executor.close()
 	defer l.gates.close()
 	defer l.guard.close()
 	l.listener.close()

@@ -74,10 +74,18 @@ func (w stderrWriter) Write(text []byte) (int, error) {
 
 func (c *Child) Read(b []byte) (int, error) { return c.stderr.Before(c.pipes.Stdout).Read(b) }
 
-func (c *Child) Write(b []byte) (int, error) {
+func (c *Child) Write(b []byte) (int, error) { return c.give(b, c.pipes.Stdin.Write) }
+
+// TryWrite writes as many of the bytes as the pipe has room for. It leaves any error for Write to meet.
+func (c *Child) TryWrite(b []byte) int {
+	n, _ := c.give(b, c.pipes.TryWrite)
+	return n
+}
+
+func (c *Child) give(b []byte, write func([]byte) (int, error)) (int, error) {
 	c.stderr.CatchUp() // None of that is about the jobs in these bytes.
 	c.given.Store(c.written + int64(len(b)))
-	n, err := c.pipes.Stdin.Write(b)
+	n, err := write(b)
 	c.written += int64(n)
 	return n, err
 }

@@ -115,6 +115,7 @@ func (h *Handler) Start(tasks []*handler.Task) {
 	h.mu.Lock()
 	h.starts++
 	h.watch.count(len(h.running))
+	var served *worker // The first gets its jobs from this goroutine, and the others meanwhile from their own.
 	for len(tasks) > 0 {
 		w := h.roomiest()
 		if w == nil {
@@ -122,6 +123,9 @@ func (h *Handler) Start(tasks []*handler.Task) {
 		}
 		if !w.mayRun(tasks[0].Queue) {
 			continue
+		}
+		if served == nil && w.serve() {
+			served = w
 		}
 		h.running[tasks[0]] = assignment{w, w.assign(tasks[0])}
 		tasks = tasks[1:]
@@ -133,6 +137,9 @@ func (h *Handler) Start(tasks []*handler.Task) {
 	h.growIfFull()
 	h.watch.filled = h.watch.filled || h.backlog.limit > 0 && h.backlog.room() == 0 && len(h.running)+len(h.backlog.jobs) < h.opts.Concurrency
 	h.mu.Unlock()
+	if served != nil {
+		served.writeNow()
+	}
 
 	if len(tasks) > 0 {
 		for _, task := range tasks {

@@ -11,9 +11,6 @@ import (
 	"jobd/internal/handler"
 )
 
-// keptBuffer bounds the write buffers that a worker holds on to after a large job.
-const keptBuffer = 256 << 10
-
 // worker is the session of one process.
 type worker struct {
 	pool   *Handler
@@ -31,6 +28,11 @@ type worker struct {
 	wake    chan struct{} // tells the writer of new lines
 	stopped chan struct{} // closed once the peer's Wait has returned
 
+	// writing is held for each write to the peer, and is taken before the pool's mutex. It guards
+	// the batch that was last taken from the outbox, and the end of that which has yet to be written.
+	writing          sync.Mutex
+	batch, unwritten []byte
+
 	// The pool's mutex guards the rest.
 	readyAt time.Time
 	slots   int
@@ -42,6 +44,7 @@ type worker struct {
 	sharedThrough uint64
 	outbox        []byte
 	queued        int64 // bytes ever put in the outbox
+	served        bool  // a call of writeNow is to come
 	answered      bool
 	leaving       bool // it gets no more jobs
 	retiring      bool // it has vacated its place, and keeps its jobs
@@ -92,7 +95,7 @@ func (w *worker) run() {
 	if busy {
 		time.Sleep(time.Until(end.GoneBy)) // No stop can hurry this, since it cannot get there.
 	}
-	sound, err := w.settleRest(end, w.peer.Taken())
+	sound, err := w.settleRest(end, w.taken())
 	v := Vacancy{sound, err}
 	switch {
 	case vacated && err != nil:
@@ -179,47 +182,6 @@ func (w *worker) forget(seq uint64, task *handler.Task) {
 	delete(w.pool.running, task)
 	if w.guest != nil {
 		w.guest.Share.running--
-	}
-}
-
-// sent is how many bytes have left the outbox. It needs the pool's mutex.
-func (w *worker) sent() int64 { return w.queued - int64(len(w.outbox)) }
-
-// send takes the outbox with a line appended. It needs the pool's mutex.
-func (w *worker) send(outbox []byte) {
-	if len(w.outbox) == 0 {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
-	}
-	w.queued += int64(len(outbox) - len(w.outbox))
-	w.outbox = outbox
-}
-
-// write sends the outbox until the process ends.
-func (w *worker) write() {
-	var batch []byte
-	for {
-		select {
-		case <-w.wake:
-		case <-w.stopped:
-			return
-		}
-		w.pool.mu.Lock()
-		batch, w.outbox = w.outbox, batch[:0]
-		w.pool.mu.Unlock()
-		ended := func() {}
-		if w.guest != nil {
-			ended = w.watchWrite()
-		}
-		_, err := w.peer.Write(batch)
-		if ended(); err != nil {
-			return
-		}
-		if cap(batch) > keptBuffer {
-			batch = nil
-		}
 	}
 }
 

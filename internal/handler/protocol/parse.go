@@ -19,6 +19,9 @@ var (
 
 // Parse appends what a line says. That is nothing for ordinary output, and several messages only if it is garbled.
 func Parse(messages []Message, line Line) []Message {
+	if seq := plainSuccess(line.Head); seq != 0 && line.Tail == nil {
+		return append(messages, Message{Seq: seq, Answer: handler.Success(nil)})
+	}
 	head := trim(line.Head)
 	switch {
 	case line.Tail != nil:
@@ -36,6 +39,24 @@ func Parse(messages []Message, line Line) []Message {
 		return parseLong(messages, head, last(head, tailSize), o.text, notJSON)
 	}
 	return parseGarbled(messages, string(head))
+}
+
+// plainSuccess is the seq of a line that says only that its job has succeeded, or 0. Most lines are that,
+// and this spares them the JSON parser.
+func plainSuccess(line []byte) (seq uint64) {
+	rest, ok := bytes.CutPrefix(line, []byte(`{"seq":`))
+	if !ok {
+		return 0
+	}
+	const maxDigits = 18
+	rest = bytes.TrimPrefix(rest, []byte(" "))
+	for digits := 0; digits < maxDigits && len(rest) > 0 && rest[0] >= '0' && rest[0] <= '9' && (digits == 0 || seq > 0); digits++ {
+		seq, rest = seq*10+uint64(rest[0]-'0'), rest[1:]
+	}
+	if string(rest) != `,"ok":true}` && string(rest) != `, "ok": true}` {
+		return 0
+	}
+	return seq
 }
 
 const byteOrderMark = "\uFEFF"

@@ -87,3 +87,19 @@ func TestOverlongReplyStillSettles(t *testing.T) {
 func TestAGarbledLineMakesABoundedNumberOfMessages(t *testing.T) {
 	assert.Len(t, parse(strings.Repeat(`{"ok":0}`, 5*maxGarbled)+"\n"), maxGarbled)
 }
+
+// A space at the line's start takes it past the shortcut for plain successes.
+func TestTheShortcutForAPlainSuccessAgreesWithTheParser(t *testing.T) {
+	t.Parallel()
+	for _, seq := range []string{"7", " 70", "0", "07", "", "-7", "7.0", "999999999999999999", "18446744073709551617"} {
+		for _, rest := range []string{`,"ok":true}`, `, "ok": true}`, `,"ok":true}x`, `,"ok":true,"result":1}`, `,"ok":false}`} {
+			line := `{"seq":` + seq + rest
+			quick, whole := Parse(nil, Line{Head: []byte(line)}), Parse(nil, Line{Head: []byte(" " + line)})
+			for i := range min(len(quick), len(whole)) {
+				assert.Equal(t, string(whole[i].Answer.Output), string(quick[i].Answer.Output), line)
+				quick[i].Answer.Output, whole[i].Answer.Output = nil, nil
+			}
+			assert.Equal(t, whole, quick, line)
+		}
+	}
+}

@@ -15,13 +15,14 @@
 -- include: owners, effects, events, claims, post, keeping
 local list = processing_list()
 
-local state = call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted', 'blocker', 'hold', unpack(PROGRESS_FIELDS))
+local state = call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted', 'blocker', 'hold', 'history', unpack(PROGRESS_FIELDS))
 local owner_state, paused, held, restricted, blocker, hold = unpack(state, 1, 6)
 if not owner_state then return reply({status = 'fenced'}) end
 local last_call, claim_count = parse_owner_state(owner_state)
 local length = call_on('list', 'LLEN', list)
 if last_call ~= args.previous or length < claim_count then return reply({status = 'stale'}) end
-local p = load_progress(unpack(state, 7))
+local p = load_progress(unpack(state, 8))
+args.history = state[7]
 
 local out, claims = {status = 'ok', paused = paused ~= false}, new_claims(paused and 0 or args.want)
 
@@ -61,7 +62,7 @@ local function settle()
   -- Jobs mostly finish in order, so the oldest are removed by one trim.
   local others = args.settled_others or {}
   for _, index in ipairs(others) do call('LSET', list, format('%d', index), GONE) end
-  if args.settled_oldest > 0 then call('LTRIM', list, 0, -args.settled_oldest - 1) end
+  if args.settled_oldest > 0 then call('LTRIM', list, '0', whole(-args.settled_oldest - 1)) end
   if #others > 0 then call('LREM', list, -#others, GONE) end
   claim_count = claim_count - args.settled_oldest - #others
 end

@@ -23,13 +23,20 @@ if claims > 0 then call('SET', key('lost'), claims, 'PX', args.lost_ttl) end
 call('HDEL', key('state'), 'owner:' .. args.owner)
 if call('HGET', key('state'), 'blocker') == args.owner then call('HDEL', key('state'), 'blocker') end
 
+-- Where it can, the stamp becomes the entry's first member. The reader then finds the entry's own last member at its end.
+local function stamp_as_lost(entry, ticket)
+  local wrapper = CLAIM .. ticket .. '","entry":{"'
+  if #entry >= MAX_BYTES or sub(entry, 1, #wrapper) ~= wrapper then return '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1) end
+  return '{"jobd":{"lost":"' .. ticket .. '"},' .. sub(entry, #wrapper, -3)
+end
+
 local returned = 0
 local function hand_back(entry)
   if sub(entry, 1, #CLAIM) ~= CLAIM then return call('RPUSH', queue, entry) end
   local ticket = match(entry, '^[^"]*', #CLAIM + 1)
   -- The children that a run has spawned are under its ticket, and none starts unless the run waits for them.
   if has_families and redis.pcall('HGET', key('family:' .. ticket), 'phase') == 'spawning' then drop_family(ticket) end
-  local lost = '{"jobd":{"lost":"' .. sub(entry, #CLAIM + 1)
+  local lost = stamp_as_lost(entry, ticket)
   local lane = has_slots and call('HGET', slots, ticket)
   if not lane or type(redis.pcall('RPUSH', lane_list(lane), lost)) ~= 'number' then
     returned = returned + 1

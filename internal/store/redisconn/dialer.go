@@ -8,6 +8,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"jobd/internal/nonblock"
 )
 
 // UseDialer has later clients connect through dial. Messages still show the URL's address.
@@ -21,15 +23,16 @@ func (t *Target) dial(ctx context.Context, network, addr string) (net.Conn, erro
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 5 * time.Second, Count: 3}}
-	conn, err := dialer.DialContext(ctx, network, addr)
+	dialled, err := dialer.DialContext(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
+	conn := nonblock.Wrap(dialled)
 	if t.options.TLSConfig != nil {
 		return t.handshake(ctx, conn, addr)
 	}
-	if tcp, ok := conn.(*net.TCPConn); ok && !t.answered.Load() {
-		return &firstContact{tcp, t}, nil
+	if _, tcp := dialled.(*net.TCPConn); tcp && !t.answered.Load() {
+		return &firstContact{conn, t}, nil
 	}
 	return conn, nil
 }
@@ -61,12 +64,12 @@ func (t *Target) handshake(ctx context.Context, conn net.Conn, addr string) (net
 
 // firstContact is a plain connection to a server that has yet to answer.
 type firstContact struct {
-	*net.TCPConn
+	*nonblock.Conn
 	target *Target
 }
 
 func (c *firstContact) Read(p []byte) (int, error) {
-	n, err := c.TCPConn.Read(p)
+	n, err := c.Conn.Read(p)
 	const tlsAlert = 21
 	switch {
 	case c.target.answered.Load():

@@ -3,12 +3,15 @@
 -- include: progress, owners, oversized
 
 -- The stamp stores the job's ref before its handler starts, and job.Read undoes it.
--- A large entry is wrapped whole, which spares Redis one copy of it.
+-- It wraps the entry whole, since Lua reads every byte of each string that it makes.
 local stamp_opening = '{"jobd":{"claim":"' .. args.ticket
-local function stamp(entry, suffix)
-  local first, second = byte(entry, 1, 2)
-  if first == 123 and second == 34 and #entry < MAX_BYTES then return stamp_opening .. suffix .. '"},' .. sub(entry, 2) end
-  return stamp_opening .. suffix .. '","entry":' .. entry .. '}}'
+
+-- The end of the ticket of a call's claim with this number. Formatting a number is dear, so that is done once for ten.
+local DIGITS, tens, tens_text = {'0', '1', '2', '3', '4', '5', '6', '7', '8', '9'}, 0, '_'
+local function ticket_ending(number)
+  local units = number % 10
+  if number - units ~= tens then tens, tens_text = number - units, format('_%d', number / 10) end
+  return tens_text, DIGITS[units + 1]
 end
 
 local function new_claims(want)
@@ -18,12 +21,21 @@ local function new_claims(want)
     return #claims.entries < claims.want and bytes < MAX_BYTES
   end
 
+  -- Adds the first entries of a list.
+  function claims.add_all(entries, count)
+    local stamped = claims.entries
+    local before = #stamped
+    for i = 1, count do
+      local entry, most, last = entries[i], ticket_ending(before + i)
+      stamped[before + i], bytes = stamp_opening .. most .. last .. '","entry":' .. entry .. '}}', bytes + #entry
+    end
+  end
+
   -- Returns what follows args.ticket in the claim's ticket.
   function claims.add(entry)
-    local number = #claims.entries + 1
-    local suffix = format('_%d', number)
-    claims.entries[number], bytes = stamp(entry, suffix), bytes + #entry
-    return suffix
+    claims.add_all({entry}, 1)
+    local most, last = ticket_ending(#claims.entries)
+    return most .. last
   end
 
   function claims.on_commit(remove)
@@ -69,9 +81,9 @@ local function claim_from_queue(claims)
   if count == 0 then return end
 
   claims.dates = read > 0 and date_entries(0, count, #claims.entries) or nil
-  for i = 1, count do claims.add(entries[i]) end
+  claims.add_all(entries, count)
   claims.on_commit(function()
-    call('LTRIM', queue, 0, -count - 1)
+    call('LTRIM', queue, '0', whole(-count - 1))
     note_taken(count)
   end)
 end

@@ -49,7 +49,8 @@ local function date_entries(index, count, before)
   local from = max(p.from, first)
   if last <= from then return nil end
   local dates, after = {{through = before + from - first}}, '(' .. whole(from)
-  local marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')
+  local marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', '0', '1', 'WITHSCORES')
+  if from == p.front then p.first_mark = tonumber(marks[2]) end
   if marks[2] and tonumber(marks[2]) < last then
     marks = try_arrivals('ZRANGE', after, '+inf', 'BYSCORE', 'LIMIT', 0, 2 * count, 'WITHSCORES')
   end
@@ -63,9 +64,9 @@ end
 -- Records that some entries have left at the front.
 local function note_taken(count)
   local p = progress()
-  call('HINCRBY', key('state'), 'taken', count)
-  if p.to > p.front then forget_arrivals_before(p.front + count) end
-  p.front = p.front + count
+  call('HINCRBY', key('state'), 'taken', whole(count))
+  if p.to > p.front and (p.first_mark or p.front) <= p.front + count then forget_arrivals_before(p.front + count) end
+  p.front, p.first_mark = p.front + count, nil
   p.from, p.to = max(p.from, p.front), max(p.to, p.front)
 end
 
