@@ -8,11 +8,12 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// The most connections that a store opens to one Redis node for its work and for requests.
+// The most connections that a store opens to one Redis node for its work, for requests and for renewing locks.
 // The lease and WAIT have one more each. So none of these uses waits for a connection that another has.
 const (
 	workConnections    = 6
 	requestConnections = 4
+	renewalConnections = 2
 	// From this maxclients on, the pools have their full sizes.
 	ampleClients = 100
 )

@@ -37,6 +37,7 @@ type storeState struct {
 
 	work, requests *Store
 	leaseClient    redis.UniversalClient
+	renewalClient  redis.UniversalClient
 	retained       sync.Map // key → *clock
 	attached       sync.Map
 	onClientLimit  func()
@@ -49,6 +50,7 @@ func Open(target *redisconn.Target, prefix string) *Store {
 		replicas: replicas{client: target.Serial(), next: map[*redis.Client][]*confirmation{}},
 	}
 	state.leaseClient = state.watch(target.Serial(), 0)
+	state.renewalClient = state.pool(renewalConnections, idleLimit)
 	state.watch(state.replicas.client, 0)
 	state.work, state.requests = state.withPool(workConnections), state.withPool(requestConnections)
 	return state.work
@@ -77,7 +79,7 @@ func (s *Store) Attached(key any, create func() any) any {
 // Close ends the store's connections, those of ForRequests included.
 func (s *Store) Close() error {
 	defer s.audience.wait()
-	return errors.Join(s.work.client.Close(), s.requests.client.Close(), s.leaseClient.Close(), s.replicas.client.Close())
+	return errors.Join(s.work.client.Close(), s.requests.client.Close(), s.leaseClient.Close(), s.renewalClient.Close(), s.replicas.client.Close())
 }
 
 // Client is the store's connection pool.
@@ -85,6 +87,9 @@ func (s *Store) Client() redis.UniversalClient { return s.client }
 
 // LeaseClient is the connection that only heartbeats use.
 func (s *Store) LeaseClient() redis.UniversalClient { return s.leaseClient }
+
+// RenewalClient is the pool that only renews the locks of running jobs.
+func (s *Store) RenewalClient() redis.UniversalClient { return s.renewalClient }
 
 // Dedicated returns a new client for one caller that blocks, which the caller closes.
 func (s *Store) Dedicated() redis.UniversalClient {

@@ -4,6 +4,10 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/store/script"
 )
 
 // Keeper extends acquired locks, together where it can. It has a goroutine only while it has locks.
@@ -12,6 +16,9 @@ type Keeper struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	added   chan struct{}
+	// reserved is a client that only renews locks, or nil. After a failure on it, shunned is set for one try. Only run uses them.
+	reserved redis.Cmdable
+	shunned  bool
 
 	mu     sync.Mutex
 	kept   map[*Lock]*kept
@@ -29,6 +36,13 @@ type kept struct {
 func NewKeeper(ctx context.Context) *Keeper {
 	k := &Keeper{kept: map[*Lock]*kept{}, added: make(chan struct{}, 1)}
 	k.ctx, k.cancel = context.WithCancel(ctx)
+	return k
+}
+
+// RenewingOn has the keeper renew on a client that nothing else keeps busy, since a renewal that waits for
+// a connection can come too late. If that client fails, every other try is on the locks' own. It returns k.
+func (k *Keeper) RenewingOn(reserved redis.Cmdable) *Keeper {
+	k.reserved = reserved
 	return k
 }
 
@@ -124,7 +138,13 @@ func (k *Keeper) review(now time.Time) round {
 func (k *Keeper) extend(locks []*Lock, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(k.ctx, timeout)
 	defer cancel()
-	err := Extend(ctx, locks...)
+	client, batch := locks[0].client, newBatch(renewals(locks), false)
+	if k.reserved != nil && !k.shunned {
+		client = k.reserved
+	}
+	script.Run(ctx, client, batch.Calls...)
+	err := batch.Finish()
+	k.shunned = err != nil && !k.shunned
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, l := range locks {

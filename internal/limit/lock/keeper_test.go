@@ -4,9 +4,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/limit/lock"
+	"jobd/internal/redistest"
+	"jobd/internal/store/redisconn"
 )
 
 func TestAKeeperRenewsItsLocksAndReportsEachThatIsLost(t *testing.T) {
@@ -58,4 +61,29 @@ func TestAKeeperRenewsALockThatItGetsLate(t *testing.T) {
 		k.Add(l, ttl/3, func() {})
 		require.Eventually(f, func() bool { return l.Left() > ttl*2/3 }, ttl, 10*time.Millisecond, "it was given up with no try at renewing it")
 	})
+}
+
+func TestAKeeperRenewsOnWhicheverClientItCanUse(t *testing.T) {
+	server := redistest.Start(t)
+	target, err := redisconn.Parse(server.URL)
+	require.NoError(t, err)
+	for name, spoil := range map[string]func(own, reserved redis.UniversalClient){
+		"the lock's own client is busy": func(own, _ redis.UniversalClient) {
+			go own.BLPop(t.Context(), 0, "nothing")
+			require.Eventually(t, func() bool { return own.PoolStats().IdleConns == 0 }, time.Minute, time.Millisecond)
+		},
+		"the reserved client fails": func(_, reserved redis.UniversalClient) { _ = reserved.Close() },
+	} {
+		const ttl = 3 * time.Second
+		own, reserved := target.Pool(1), target.Pool(1)
+		t.Cleanup(func() { _, _ = own.Close(), reserved.Close() })
+		k, l := lock.NewKeeper(t.Context()).RenewingOn(reserved), lock.New(own, "", name, "mine", ttl)
+		t.Cleanup(k.Close)
+		require.NoError(t, lock.Acquire(t.Context(), l))
+		first := time.Now().Add(l.Left())
+		spoil(own, reserved)
+
+		k.Add(l, 0, func() {})
+		require.Eventually(t, func() bool { return l.Left() > max(0, time.Until(first))+ttl/6 }, 2*ttl, 10*time.Millisecond, name)
+	}
 }
