@@ -126,10 +126,24 @@ func commandRow(l *lab) {
 // drainCounted has no ledger, for a handler that records nothing. The jobs arrive in one step
 // at a daemon whose handler has done one already, and its counters are the check.
 func drainCounted(l *lab, queue settings, n int) drained {
+	return counted{queue: queue, size: jobSize}.drain(l, n)
+}
+
+// counted is a run of drainCounted with jobs of any size.
+type counted struct {
+	queue settings
+	size  int
+	// connect, if it is set, starts the workers of a daemon that is ready.
+	connect func(*lab, store, daemon)
+}
+
+func (c counted) drain(l *lab, n int) drained {
 	s := startRedis(l)
-	s.load("LPUSH", "staged", n, jobSize, func(i int) []any { return []any{entry(i, jobSize)} })
-	d := startJobd(l, s, settings{queueName: queue})
-	d.awaitReady()
+	s.load("LPUSH", "staged", n, c.size, func(i int) []any { return []any{entry(i, c.size)} })
+	d := startJobd(l, s, settings{queueName: c.queue})
+	if d.awaitReady(); c.connect != nil {
+		c.connect(l, s, d)
+	}
 	s.push(1, jobSize)
 	d.awaitSuccesses(1)
 	cpu, began := s.cpuSeconds(), time.Now()

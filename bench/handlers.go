@@ -7,11 +7,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strconv"
 )
 
-// serveWorker is the no-op process worker.
+// offer is the ready line of a worker that takes a job for every slot.
+var offer = `{"ready":true,"concurrency":` + strconv.Itoa(slots) + `}`
+
+// serveWorker is the no-op process worker. Where its queue has other slots than it offers, `processes` overrules it.
 func serveWorker(done *ledger, _ []string) error {
-	return serveLines(`{"ready":true}`, func(line []byte, out *bufio.Writer) {
+	return serveLines(offer, func(line []byte, out *bufio.Writer) {
 		done.record(line)
 		send(out, digitsAfter(line, `"seq":`), `"ok":true`)
 	})

@@ -32,6 +32,8 @@ var rows = []row{
 	{name: "command", run: commandRow},
 	{name: "libraries", run: librariesRow},
 	{name: "workers", run: workersRow},
+	{name: "remote", run: remoteRow},
+	{name: "results", run: resultsRow, long: true},
 	{name: "batches", run: batchesRow},
 	{name: "tracing", run: tracingRow},
 	{name: "keep", run: keepRow},
@@ -65,7 +67,7 @@ var rows = []row{
 
 // roles are what this binary can be when the benchmark starts it as a child.
 var roles = map[string]func(*ledger, []string) error{
-	"worker": serveWorker, "parents": serveParents, "waits": serveWaits, "checkpoints": serveCheckpoints,
+	"worker": serveWorker, "parents": serveParents, "waits": serveWaits, "checkpoints": serveCheckpoints, "echo": serveEcho,
 	"asynq": serveAsynq, "river": serveRiver, "loop": serveLoop, "library": serveLibrary, "saying": serveSaying, "retries": serveRetries,
 }
 

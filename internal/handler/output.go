@@ -2,8 +2,8 @@ package handler
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -18,9 +18,8 @@ func (r Result) Value() []byte {
 	}
 	text := r.Output
 	if !r.Cut {
-		var compact bytes.Buffer
-		if utf8.Valid(text) && json.Compact(&compact, text) == nil {
-			return compact.Bytes()
+		if compact, ok := job.Compact(text); ok && utf8.Valid(compact) {
+			return slices.Clip(compact)
 		}
 		if line, ok := bytes.CutSuffix(text, []byte("\n")); ok {
 			text = bytes.TrimSuffix(line, []byte("\r"))

@@ -23,6 +23,8 @@ type scanner struct {
 	data []byte
 	pos  int
 	base int // bytes of the entry that come before data, for errors
+	// spaced says that it has passed white space.
+	spaced bool
 }
 
 // visitor receives a member's name, with its quotes, and its value, both as written.
@@ -200,7 +202,7 @@ func (s *scanner) next(c byte) bool {
 
 func (s *scanner) space() {
 	for c := s.peek(); c == ' ' || c == '\n' || c == '\t' || c == '\r'; c = s.peek() {
-		s.pos++
+		s.pos, s.spaced = s.pos+1, true
 	}
 }
 

@@ -2,6 +2,7 @@ package redistest
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net"
 	"time"
@@ -67,4 +68,48 @@ func (d *delayed) Read(into []byte) (int, error) {
 	n := copy(into, d.current.data)
 	d.current.data = d.current.data[n:]
 	return n, nil
+}
+
+// Relay returns an address that leads to a server of any kind, with a round trip of d, until the test ends.
+func Relay(t TB, addr string, d time.Duration) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", loopback(0))
+	if err != nil {
+		t.Fatalf("start a relay: %v", err)
+	}
+	ctx, end := context.WithCancel(context.Background())
+	p := &Proxy{}
+	p.Delay(d)
+	p.running.Go(func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			p.running.Go(func() { p.relay(ctx, client, addr) })
+		}
+	})
+	t.Cleanup(func() {
+		end()
+		_ = listener.Close()
+		p.running.Wait()
+	})
+	return listener.Addr().String()
+}
+
+// relay lasts until either side or ctx ends.
+func (p *Proxy) relay(ctx context.Context, client net.Conn, addr string) {
+	defer client.Close()
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	l := &link{proxy: p, closed: make(chan struct{})}
+	defer close(l.closed)
+	for from, to := range map[net.Conn]net.Conn{client: server, server: client} {
+		p.running.Go(func() {
+			_, _ = io.Copy(to, l.delay(from))
+			end()
+		})
+	}
+	<-ctx.Done()
 }

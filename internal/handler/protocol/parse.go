@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 
@@ -28,7 +27,7 @@ func Parse(messages []Message, line Line) []Message {
 		return parseLong(messages, head, line.Tail, line.outline, tooLong)
 	case bytes.IndexByte(head, '{') < 0:
 		return messages
-	case head[0] == '{' && json.Valid(head):
+	case head[0] == '{' && job.IsJSON(head):
 		var m members
 		m.read(string(head))
 		return m.appendMessage(messages)
@@ -93,7 +92,7 @@ func parseLong(messages []Message, head, tail, outline []byte, reason func(membe
 	if bytes.HasPrefix(head, []byte("{")) && outline[0] != '{' {
 		outline = outline[1:] // what remains of a byte order mark
 	}
-	if !bytes.HasPrefix(outline, []byte("{")) || !json.Valid(outline) {
+	if !bytes.HasPrefix(outline, []byte("{")) || !job.IsJSON(outline) {
 		return parseGarbled(messages, string(outline))
 	}
 	var m members
@@ -107,7 +106,7 @@ func parseLong(messages []Message, head, tail, outline []byte, reason func(membe
 	cut := false
 	if m.result == leftOut {
 		m.result = startOfResult(string(head))
-		cut = len(m.result) > handler.MaxResult || !json.Valid([]byte(m.result))
+		cut = len(m.result) > handler.MaxResult || !job.IsJSON([]byte(m.result))
 	}
 	before := len(messages)
 	if messages = m.appendMessage(messages); len(messages) > before && messages[before].Answer.Status == handler.Succeeded {
