@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -142,10 +143,10 @@ func median(samples []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// number has three significant digits below 100, and is whole and grouped from there.
+// number has three significant digits and at most four decimals below 100, and is whole and grouped from there.
 func number(value float64) string {
 	if value < 100 {
-		return strconv.FormatFloat(value, 'g', 3, 64)
+		return strconv.FormatFloat(math.Round(value*1e4)/1e4, 'g', 3, 64)
 	}
 	return english.Sprintf("%.0f", value)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +16,8 @@ import (
 const (
 	// busyRate is the messages a second from which a channel's subscribers are counted.
 	busyRate = 200
+	// busyFor is how long that goes on afterwards, since a queue's messages come in bursts.
+	busyFor = 2 * time.Second
 	// surveyEvery is how often they are counted, and surveyLife how long a count is believed, from when it was asked for.
 	surveyEvery, surveyLife = 200 * time.Millisecond, 500 * time.Millisecond
 	// surveyRetry is the pause after a survey that failed, as every one does under an ACL that forbids it.
@@ -31,6 +34,7 @@ type audience struct {
 	mu       sync.Mutex
 	messages map[string]int // for each channel, counted from since
 	since    time.Time
+	busyAt   map[string]time.Time
 	retryAt  time.Time
 	unheard  map[string]bool
 	expiry   time.Time // of unheard
@@ -57,15 +61,16 @@ func (s *Store) Unheard(channel string, messages int) bool {
 	return a.unheard[channel] && now.Before(a.expiry)
 }
 
-// count adds messages. Once in each surveyEvery, it returns the channels that were busy since the last time.
+// count adds messages. Once in each surveyEvery, it returns the busy channels.
 func (a *audience) count(channel string, messages int, now time.Time) (busy []string) {
 	if elapsed := now.Sub(a.since); elapsed >= surveyEvery {
 		for name, n := range a.messages {
 			if float64(n) >= busyRate*elapsed.Seconds() {
-				busy = append(busy, name)
+				a.busyAt[name] = now
 			}
 		}
-		a.messages, a.since = map[string]int{}, now
+		maps.DeleteFunc(a.busyAt, func(_ string, at time.Time) bool { return now.Sub(at) > busyFor })
+		a.messages, a.since, busy = map[string]int{}, now, slices.Collect(maps.Keys(a.busyAt))
 	}
 	a.messages[channel] += messages
 	return busy

@@ -48,6 +48,7 @@ func Open(target *redisconn.Target, prefix string) *Store {
 	state := &storeState{
 		target: target, names: names{prefix, target.Cluster()}, source: ProcessName(), onClientLimit: func() {},
 		replicas: replicas{client: target.Serial(), next: map[*redis.Client][]*confirmation{}},
+		audience: audience{busyAt: map[string]time.Time{}},
 	}
 	state.leaseClient = state.watch(target.Serial(), 0)
 	state.renewalClient = state.pool(renewalConnections, idleLimit)
