@@ -6,7 +6,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 # openSUSE puts redis-server where only root's PATH looks.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: help build dist run test test-slow lint bench chaos chaos-selftest image clean
+.PHONY: help build dist run test test-slow lint bench chaos chaos-long chaos-selftest soak image clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,13 +54,23 @@ bench: build ## Measure jobd against its targets; ARGS='-only drain,http -rounds
 	cd bench && CGO_ENABLED=0 go build -trimpath -buildvcs=false -o ../bin/bench .
 	@bin/bench -jobd bin/jobd $(ARGS)
 
+CHAOS := cd test/chaos && go test -count=1 -run TestChaos -timeout 0 -seed 0 -topology standalone,sentinel,cluster
+
 chaos: ## Run a million jobs through 250 faults; ARGS='-seed 7 -topology cluster' selects
 	@sh scripts/setup.sh redis
-	cd test/chaos && go test -count=1 -run TestChaos -seed 0 -jobs 1000000 -faults 204 -spread 120s -topology standalone,sentinel,cluster $(ARGS)
+	$(CHAOS) -jobs 1000000 -faults 255 -spread 100s $(ARGS)
+
+chaos-long: ## Run ten million jobs through 1,000 faults, with three seeds, in about half an hour
+	@sh scripts/setup.sh redis
+	$(CHAOS) -seeds 3 -jobs 10000000 -faults 1000 -spread 150s $(ARGS)
 
 chaos-selftest: ## Check that the chaos test catches a jobd that is broken on purpose
 	@sh scripts/setup.sh redis
 	cd test/chaos && go test -count=1 -run TestHarness -selftest -parallel 3 -timeout 30m $(ARGS)
+
+soak: ## Check for an hour that jobd and Redis do not grow; ARGS='-soak 10m' shortens it
+	@sh scripts/setup.sh redis
+	cd test/chaos && go test -count=1 -run TestSoak -timeout 0 -seed 0 -soak 1h $(ARGS)
 
 image: ## Build the container image "jobd"; GO_IMAGE and RUNTIME_IMAGE choose its bases
 	docker build --build-arg GO_IMAGE --build-arg RUNTIME_IMAGE --build-arg VERSION=$(VERSION) -t jobd .

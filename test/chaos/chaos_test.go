@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -30,10 +29,11 @@ import (
 
 var (
 	seedFlag     = flag.Uint64("seed", 1, "chooses the faults and their pauses; 0 picks a seed")
-	jobsFlag     = flag.Int("jobs", 20000, "the least number of jobs, over all topologies")
-	faultsFlag   = flag.Int("faults", 16, "the least number of faults, over all topologies")
-	spreadFlag   = flag.Duration("spread", 8*time.Second, "the time over which to spread jobs and faults")
-	topologyFlag = flag.String("topology", "standalone", "any of standalone,sentinel,cluster; they run side by side")
+	seedsFlag    = flag.Int("seeds", 1, "how many seeds, counting up from -seed, each topology is run with")
+	jobsFlag     = flag.Int("jobs", 20000, "the least number of jobs, over all runs")
+	faultsFlag   = flag.Int("faults", 20, "the least number of faults, over all runs")
+	spreadFlag   = flag.Duration("spread", 8*time.Second, "the time over which each run spreads its jobs and faults")
+	topologyFlag = flag.String("topology", "standalone", "any of standalone,sentinel,cluster")
 	selftestFlag = flag.Bool("selftest", false, "check that the harness catches a jobd that is broken on purpose")
 	logsFlag     = flag.String("logs", "", "a folder in which to keep logs and ledgers")
 )
@@ -51,7 +51,7 @@ type workload interface {
 }
 
 func workloads(remote *shared) []workload {
-	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}, &flows{}, remote, newBatched()})
+	return slices.Concat(limitedWorkloads(), enqueuedWorkloads(), debouncedWorkloads(), batchedWorkloads(), []workload{newDelivery(), &staged{}, &streamed{}, &flows{}, &holding{}, remote})
 }
 
 // plan is one run on one topology.
@@ -63,26 +63,39 @@ type plan struct {
 	spread       time.Duration
 }
 
-func TestChaos(t *testing.T) {
+func chooseSeed() uint64 {
 	seed := *seedFlag
 	if seed == 0 {
 		seed = 1 + rand.Uint64N(1e9)
 	}
 	fmt.Println("seed", seed)
-	names, bin := strings.Split(*topologyFlag, ","), build(t, nil)
-	share := func(total int) int { return (total + len(names) - 1) / len(names) }
-	reports := make([]*report, len(names))
-	var running sync.WaitGroup
-	for i, name := range names {
-		running.Go(func() {
-			t.Run(name, func(t *testing.T) {
-				reports[i] = play(t, plan{name, bin, seed, share(*jobsFlag), share(*faultsFlag), *spreadFlag})
-				assert.Empty(t, reports[i].examples, "broken promises, with seed %d", seed)
-			})
+	return seed
+}
+
+// TestChaos makes one run at a time, since a run can keep two cores busy.
+func TestChaos(t *testing.T) {
+	seed, names, bin := chooseSeed(), strings.Split(*topologyFlag, ","), build(t, nil)
+	runs := len(names) * *seedsFlag
+	share := func(total int) int { return (total + runs - 1) / runs }
+	var totals []*report
+	for _, name := range names {
+		totals = append(totals, newReport(name))
+	}
+	for i := range runs {
+		total := totals[i%len(names)]
+		p := plan{total.name, bin, seed + uint64(i/len(names)), share(*jobsFlag), share(*faultsFlag), *spreadFlag}
+		t.Run(fmt.Sprint(p.topology, "-", p.seed), func(t *testing.T) {
+			r := play(t, p)
+			total.add(r)
+			fmt.Printf("%s with seed %d: %d jobs and %d faults in %d s\n", p.topology, p.seed, r.counts[rowJobs], r.counts[rowFaults], r.counts[rowSeconds])
+			if len(r.examples) > 0 {
+				// The test's own log would come only at the end of a long run.
+				fmt.Printf("\nBroken promises:\n%s\n\nThe faults:%s\n\n", strings.Join(r.examples, "\n"), r.timeline)
+				t.Errorf("promises were broken; to try again, use -topology %s -seed %d -seeds 1 -jobs %d -faults %d -spread %s", p.topology, p.seed, p.jobs, p.faults, p.spread)
+			}
 		})
 	}
-	running.Wait()
-	printTable(reports)
+	printReports(totals)
 }
 
 // sabotage is a change to a source file, and the row of the report that has to show it.
@@ -141,7 +154,7 @@ func (c sabotage) plan(bin string) plan {
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * *faultsFlag, 5 * *spreadFlag}
 	}
 	if c.row == rowLockOverlap { // With this many faults, links get two of each kind.
-		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * (fleetSize + 1) * len(linkFaults), 6 * *spreadFlag}
+		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * laneCount * len(linkFaults), 6 * *spreadFlag}
 	}
 	if strings.HasPrefix(c.name, "workflows") { // The producer of trees pauses for a fleet that is behind.
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, *faultsFlag / 2, 2 * *spreadFlag}

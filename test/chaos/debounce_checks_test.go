@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -28,6 +30,9 @@ func (d *debounced) check(w *world, r *report) {
 		history := ""
 		for _, j := range name.jobs {
 			runs = append(runs, byJob[j.n]...)
+			for _, run := range byJob[j.n] {
+				r.expose("Debounced runs", append(run.excuses(), when(w.stoppedForFault(run), "stopped during a fault")...)...)
+			}
 			history += fmt.Sprintf("\n\tjob %d, sent at %.3f s, confirmed %t, ended %v:%s", j.n, w.seconds(j.sent), j.fate == kept, ends[j.n], w.describe(byJob[j.n]))
 			judgeRuns(w, r, j.payload, slices.DeleteFunc(slices.Clone(byJob[j.n]), w.stoppedForFault))
 		}
@@ -95,11 +100,15 @@ func (d *debounced) checkPairs(w *world, r *report, runs []*run, broken func(row
 	}
 }
 
-// stoppedForFault reports whether a run was cut short while its instance could not reach Redis.
+// stoppedForFault reports whether a run was cut short while its instance could not reach Redis in time.
 // jobd then stops the worker of a job whose lock or ordered key might lapse, and the worker's
-// jobs run again.
+// jobs run again. An ordered key lasts as long as the lease.
 func (w *world) stoppedForFault(r *run) bool {
-	return r.Outcome == ledger.Started && w.anyAround(r, func(in *incident) bool { return in.process == r.process || in.outage })
+	if r.Outcome != ledger.Started {
+		return false
+	}
+	leaseAtRisk := strings.Contains(w.queues[r.queue], "ordered") && w.delayBefore(r.process, time.Unix(0, r.End).Add(brief), lease) > lease/4
+	return leaseAtRisk || w.stoppedForLock(r, r.queue) || w.anyAround(r, func(in *incident) bool { return in.process == r.process || in.outage })
 }
 
 // severedDuring reports whether a run's instance lost its hold on it, by a fault that began before a time.

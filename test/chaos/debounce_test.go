@@ -67,6 +67,7 @@ func (d *debounced) produce(w *world) {
 				d.mu.Lock()
 				d.names = append(d.names, name)
 				d.mu.Unlock()
+				w.pause(time.Duration(min(w.slowdown-1, 1)*rng.IntN(3000)) * time.Millisecond) // Only the soak test pauses here.
 			}
 		})
 	}

@@ -46,7 +46,7 @@ func (d *delivery) produce(w *world) {
 	pace := w.spread * batch / time.Duration(w.jobs)
 	next, lastKept := time.Now(), time.Now()
 	for stored := 0; stored < w.jobs || w.calm.Err() == nil; {
-		if time.Since(lastKept) > 2*patience {
+		if time.Since(lastKept) > 2*patience+pace {
 			w.t.Errorf("Redis has confirmed no push for %s", 2*patience)
 			return
 		}
@@ -115,12 +115,7 @@ func (d *delivery) check(w *world, r *report) {
 	for _, name := range d.names {
 		for _, run := range w.runs(name) {
 			byJob[run.Job] = append(byJob[run.Job], run)
-			r.counts[rowRuns]++
-			if run.atFailover {
-				r.counts[rowExposedFailover]++
-			} else if run.inFlight {
-				r.counts[rowExposedInstance]++
-			}
+			r.expose("Plain runs", run.excuses()...)
 		}
 	}
 	for n, runs := range byJob {
@@ -166,9 +161,7 @@ func atFailover(earlier, later *run) bool {
 
 func judgeRerun(w *world, r *report, p push, runs []*run, earlier, later *run) {
 	// A failover of scheduled:jobs can undo the removal of a job that was relayed.
-	relayUndone := !p.relayed.IsZero() && slices.ContainsFunc(w.incidents, func(in *incident) bool {
-		return slices.Contains(in.rolledBack, sharedSet) && p.relayed.Before(in.to) && runs[0].Start > in.from.UnixNano()
-	})
+	relayUndone := !p.relayed.IsZero() && w.rolledBack(sharedSet, p.relayed.UnixNano(), runs[0].Start)
 	failover := atFailover(earlier, later)
 	switch excuse := excuseForRepeat(earlier, later); {
 	case earlier.Outcome == ledger.Failed && later.Attempt > earlier.Attempt: // a retry
@@ -177,13 +170,13 @@ func judgeRerun(w *world, r *report, p push, runs []*run, earlier, later *run) {
 	case relayUndone && earlier.Ref != later.Ref:
 		r.counts[rowRepeatFailover]++
 	default:
-		r.broken(rowUnexplained, 1, "job %d:%s", later.Job, w.describe(runs))
+		r.broken(rowUnexplained, 1, "job %d of %s:%s%s", later.Job, later.queue, w.describe(runs), w.circumstances(earlier))
 	}
 	switch {
 	case earlier.Ref == later.Ref:
 	case relayUndone || failover && runs[0].atFailover: // the first claim is what stores the ref
 		r.counts[rowRefFailover]++
 	default:
-		r.broken(rowRef, 1, "job %d:%s", later.Job, w.describe(runs))
+		r.broken(rowRef, 1, "job %d of %s:%s%s", later.Job, later.queue, w.describe(runs), w.circumstances(earlier))
 	}
 }

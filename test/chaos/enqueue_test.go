@@ -75,8 +75,8 @@ func (e *enqueued) produce(w *world) {
 	rng, pick := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(e.name)))), e.connect(w, e.name)
 	var senders errgroup.Group
 	senders.SetLimit(e.atOnce)
-	for ; w.calm.Err() == nil; time.Sleep(e.every) {
-		way, payload, dice, told := pick(rng), e.payload(len(e.receipts)), rng.IntN(6), &receipt{}
+	for ; w.calm.Err() == nil; w.pause(e.every) {
+		way, payload, dice, told := pick(rng), e.payload(len(e.receipts)), rng.IntN(6*w.slowdown), &receipt{}
 		e.receipts = append(e.receipts, told)
 		senders.Go(func() error {
 			*told = e.send(way, payload, dice)
@@ -144,7 +144,11 @@ func newAPIClient() *http.Client { return &http.Client{Timeout: lease, Transport
 
 // request calls a route under /queues of a member's API.
 func (w *world) request(client *http.Client, s *member, method, route, body string) (status int, answer []byte, err error) {
-	request, err := http.NewRequestWithContext(w.t.Context(), method, "http://"+s.listen+"/api/v1/queues/"+route, strings.NewReader(body))
+	return w.visit(client, s, method, "/api/v1/queues/"+route, body)
+}
+
+func (w *world) visit(client *http.Client, s *member, method, path, body string) (status int, answer []byte, err error) {
+	request, err := http.NewRequestWithContext(w.t.Context(), method, "http://"+s.listen+path, strings.NewReader(body))
 	if !assert.NoError(w.t, err) {
 		return 0, nil, err
 	}
@@ -201,7 +205,7 @@ func (e *enqueued) check(w *world, r *report) {
 			if excuse := excuseForRepeat(runs[i-1], run); excuse != "" {
 				r.counts[excuse]++
 			} else {
-				broken(rowDoubled)
+				r.broken(rowDoubled, 1, "job %d of %s (%+v):%s%s", n, e.name, told, w.describe(runs), w.circumstances(runs[i-1]))
 			}
 		}
 	}

@@ -19,13 +19,15 @@ const (
 	pastLease = lease * 3 / 2
 	brief     = lease / 8
 	sharedSet = "scheduled:jobs"
+	laneCount = fleetSize + 2
 )
 
 // incident is a fault that happened. Unless the fault says otherwise, it explains no repeat.
 type incident struct {
-	name     string
-	from, to time.Time
-	process  string // the instance that it hit, if any
+	name string
+	span
+	process string // the instance that it hit, if any
+	claims  *claims
 
 	// severed means that the process was kept from Redis past its lease, or for good.
 	severed bool
@@ -35,8 +37,9 @@ type incident struct {
 	late bool
 	// outage means that Redis was away.
 	outage bool
-	// rolledBack are the keys whose slots may have lost the writes between from and to.
+	// rolledBack are the keys whose primary was replaced, and lost is when that took writes which its successor lacked.
 	rolledBack []string
+	lost       []span
 	// unlinked is the outpost whose link it ended.
 	unlinked *outpost
 	// missed means that no call came for the fault to hit.
@@ -123,25 +126,6 @@ var restart = fault{"Redis kill and restart", func(w *world, _ *member, rng *ran
 	w.servers[0].Restart()
 }}
 
-var failovers = []fault{
-	{"failover by kill", func(w *world, _ *member, rng *rand.Rand, in *incident) {
-		key, old := w.beginFailover(rng, in)
-		old.Kill()
-		w.until("a replica's promotion", func() bool { return w.primaryFor(key) != old })
-		in.to = time.Now()
-		old.Restart()
-		w.awaitReplicas()
-	}},
-	{"manual failover", func(w *world, _ *member, rng *rand.Rand, in *incident) {
-		key, _ := w.beginFailover(rng, in)
-		w.failover(key)
-		w.awaitReplicas() // until its demotion, the old primary takes writes
-		if w.orderly {
-			in.rolledBack = nil
-		}
-	}},
-}
-
 var migration = fault{"slot migration", func(w *world, _ *member, rng *rand.Rand, in *incident) {
 	in.outage = true // scripts get TRYAGAIN
 	w.migrate(w.pickKey(rng))
@@ -157,19 +141,6 @@ func (w *world) keys() []string {
 
 func (w *world) pickKey(rng *rand.Rand) string { return w.keys()[rng.IntN(len(w.keys()))] }
 
-// beginFailover picks a primary and proves that its replicas have all that it wrote before in.from.
-func (w *world) beginFailover(rng *rand.Rand, in *incident) (string, *redistest.Server) {
-	key := w.pickKey(rng)
-	old := w.primaryFor(key)
-	in.outage, in.late = true, true
-	in.rolledBack = slices.DeleteFunc(append(w.keys(), w.otherKeys...), func(k string) bool { return w.primaryFor(k) != old })
-	w.until("the replicas to catch up", func() bool {
-		in.from = time.Now()
-		return w.write(key, "set", "{"+key+"}:chaos", 1) == kept
-	})
-	return key, old
-}
-
 func (w *world) tellAll(command ...any) {
 	for _, s := range w.servers {
 		require.NoError(w.t, s.Client.Do(context.Background(), command...).Err())
@@ -178,7 +149,7 @@ func (w *world) tellAll(command ...any) {
 
 // injectFaults runs a lane of faults for each member, one for Redis and one for the links, side by side.
 func (w *world) injectFaults() {
-	each := (w.faults + fleetSize) / (fleetSize + 1)
+	each := (w.faults + laneCount - 1) / laneCount
 	deal := func(lane uint64, deck []fault, n int) (hand []fault) {
 		for rng := rand.New(rand.NewPCG(w.seed, lane)); len(hand) < n; {
 			for _, i := range rng.Perm(len(deck)) {
@@ -206,8 +177,8 @@ func (w *world) lane(number uint64, s *member, hand []fault) {
 		var in *incident
 		for try := 0; in == nil || in.missed; try++ {
 			require.Less(w.t, try, 10, "no call came for a %s", f.name)
-			in = &incident{name: f.name, from: time.Now()}
-			if s != nil {
+			in = &incident{name: f.name, claims: w.readClaims()}
+			if in.from = time.Now(); s != nil {
 				in.process = s.name
 			}
 			f.strike(w, s, rng, in)
@@ -215,11 +186,12 @@ func (w *world) lane(number uint64, s *member, hand []fault) {
 		if in.to.IsZero() {
 			in.to = time.Now()
 		}
-		if *logsFlag != "" {
-			w.t.Logf("%.3f to %.3f: %s %s%v", in.from.Sub(w.began).Seconds(), in.to.Sub(w.began).Seconds(), in.name, in.process, in.rolledBack)
-		}
-		w.mu.Lock()
-		w.incidents = append(w.incidents, in)
-		w.mu.Unlock()
+		w.record(in)
 	}
+}
+
+func (w *world) record(in *incident) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.incidents = append(w.incidents, in)
 }

@@ -21,8 +21,7 @@ const (
 	rowTreeEnd      = "**Workflows: a job ended twice or in the wrong way**"
 
 	rowTrees        = "Workflows: trees"
-	rowTreesExposed = "Of those, under way at a failover"
-	rowTreesExcused = "Of those, with anything that a failover excused"
+	rowTreesExcused = "Workflows: trees with anything that a failover excused"
 	flowRow         = "Workflows: "
 )
 
@@ -41,9 +40,7 @@ func (f *flows) check(w *world, r *report) {
 		if j.excused {
 			r.counts[rowTreesExcused]++
 		}
-		if j.exposed {
-			r.counts[rowTreesExposed]++
-		}
+		r.expose("Workflow trees", when(j.exposed, byFailover)...)
 	}
 	assert.Positive(w.t, r.counts[rowTrees], "no tree was pushed")
 }
@@ -102,7 +99,7 @@ func (j *judge) broken(row string, lostWrite bool, n *node, format string, args 
 func (j *judge) members(queue string, nodes []*node, from origin) {
 	for _, n := range nodes {
 		own := from
-		own.doubled = from.doubled || n.firstSeen() != notYet && j.w.rolledBack(queue, from.since, n.firstSeen())
+		own.doubled = from.doubled || n.firstSeen() != notYet && j.w.rolledBack("queue:"+queue, from.since, n.firstSeen())
 		j.job(n, own)
 	}
 }
@@ -141,6 +138,8 @@ func (j *judge) runs(n *node, from origin, end ending) {
 	latest := map[ledger.State]*flowRun{}
 	for i, r := range n.runs {
 		state := r.began.State
+		j.r.expose("Workflow runs", slices.Concat(r.excuses(), when(from.doubled, "second copy after a failover"),
+			when(r.crashed, "worker's crash"), when(j.w.stoppedForFault(r.run), "stopped during a fault"))...)
 		switch {
 		case r.Start < from.since:
 			j.broken(rowUnasked, false, n, "before its parent waited or the stage before it succeeded")
@@ -166,12 +165,12 @@ func (j *judge) runs(n *node, from origin, end ending) {
 func (j *judge) repeat(n *node, from origin, earlier, later *flowRun) {
 	switch excuse := excuseForRepeat(earlier.run, later.run); {
 	case earlier.crashed, j.w.stoppedForFault(earlier.run) && excuse == "":
-		j.r.counts[flowRow+"repeats after a worker's crash or a stop"]++
+		j.r.counts["Repeated: a workflow's step, after a worker's crash or a stop"]++
 	case excuse != "":
 		j.r.counts[excuse]++
 		j.excused = j.excused || excuse == rowRepeatFailover
 	default:
-		j.broken(rowResumedTwice, from.doubled, n, "step %d", later.began.State.Step)
+		j.broken(rowResumedTwice, from.doubled, n, "step %d%s\n\t", later.began.State.Step, j.w.circumstances(earlier.run))
 	}
 }
 

@@ -22,24 +22,22 @@ type flowRun struct {
 	saves []ledger.Note
 	// crashed: its worker crashed on order before it had answered.
 	crashed bool
-}
-
-// openAt reports whether an unfinished run may still have been going on at a time. Each saved checkpoint shows that it was alive.
-func (r *flowRun) openAt(at int64) bool {
-	alive := r.Start
-	for _, save := range r.saves {
-		alive = max(alive, save.At)
-	}
-	return r.Outcome == ledger.Started && r.Start <= at && at < alive+int64(longestJob+2*pastLease)
+	// stopped: it answered a cancel line.
+	stopped bool
 }
 
 // readQueue gives each job of a queue its runs and its events.
 func (f *flows) readQueue(w *world, queue string) {
-	byStart, crashes := map[[2]int64]*flowRun{}, map[string][]int64{}
+	byStart, byWorker, crashed := map[[2]int64]*flowRun{}, map[uint32][]*run{}, map[uint32]bool{}
 	var runs []*flowRun
 	for _, r := range w.runs(queue) {
 		runs = append(runs, &flowRun{run: r})
-		byStart[[2]int64{r.Job, r.Start}] = runs[len(runs)-1]
+		byStart[[2]int64{r.Job, r.Start}], byWorker[r.Worker] = runs[len(runs)-1], append(byWorker[r.Worker], r)
+	}
+	if queue == remoteFlowQueue {
+		for _, runs := range byWorker {
+			w.excuseWorker(runs, true, nil)
+		}
 	}
 	for _, process := range w.processes {
 		notes, err := ledger.ReadNotes(w.ledgerPath(process, queue))
@@ -53,8 +51,10 @@ func (f *flows) readQueue(w *world, queue string) {
 				r.began = note
 			case note.Kind == ledger.Saved:
 				r.saves = append(r.saves, note)
+			case note.Kind == ledger.Stopped:
+				r.stopped = true
 			default:
-				crashes[process] = append(crashes[process], note.At)
+				crashed[r.Worker] = true
 			}
 		}
 	}
@@ -71,20 +71,10 @@ func (f *flows) readQueue(w *world, queue string) {
 			continue
 		}
 		// In so quiet a queue, an instance's last few runs reach far back. An event shows which of them were safe.
-		r.atFailover = r.atFailover && w.rolledBack(queue, r.Start-int64(lease), f.nodes[r.Job].settledBy(r))
-		r.crashed = slices.ContainsFunc(crashes[r.process], r.openAt)
-		r.inFlight = r.inFlight || slices.ContainsFunc(w.incidents, func(in *incident) bool {
-			return in.process == r.process && w.severs(in) && r.openAt(in.to.UnixNano())
-		})
+		r.atFailover = r.atFailover && w.rolledBack("queue:"+queue, r.Start-int64(lease), f.nodes[r.Job].settledBy(r))
+		r.crashed = crashed[r.Worker] && r.Outcome == ledger.Started && !r.stopped
 		f.nodes[r.Job].runs = append(f.nodes[r.Job].runs, r)
 	}
-}
-
-// rolledBack reports whether a failover may have lost a write that a queue took between two times.
-func (w *world) rolledBack(queue string, from, to int64) bool {
-	return slices.ContainsFunc(w.incidents, func(in *incident) bool {
-		return slices.Contains(in.rolledBack, "queue:"+queue) && from < in.to.UnixNano() && in.from.UnixNano() < to
-	})
 }
 
 // settledBy is the time of the job's first event after a run.

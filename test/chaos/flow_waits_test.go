@@ -59,7 +59,7 @@ func (j *judge) resumption(n *node, x *wait, r *flowRun, from origin) (over int6
 	case x.children != nil && strings.HasPrefix(told, `{"by":"children",`):
 		if fault := j.faultInResults(n, x, r); fault != "" {
 			hasTwins := slices.ContainsFunc(x.children, func(child *node) bool { return child.twin != nil })
-			j.broken(rowWrongResume, hasTwins && (from.doubled || j.w.rolledBack(n.queue, from.since, r.Start)), n, "%s", fault)
+			j.broken(rowWrongResume, hasTwins && (from.doubled || j.w.rolledBack("queue:"+n.queue, from.since, r.Start)), n, "%s", fault)
 		}
 		return j.endedAt(x.children, true), byChildren
 	}

@@ -24,13 +24,17 @@ const (
 	// Only fragileQueue has runs that crash their worker.
 	fragileQueue = ledger.FlowPrefix + "fragile"
 	orderedQueue = ledger.FlowPrefix + "ordered"
+	// The other queues have a process.
+	commandFlowQueue = ledger.FlowPrefix + "command"
+	urlFlowQueue     = ledger.FlowPrefix + "url"
+	remoteFlowQueue  = ledger.FlowPrefix + "far"
 
 	treeEvery = 120 * time.Millisecond
 	// mostPending is how many jobs may be waiting or suspended before the producer pauses.
 	mostPending = 300
 )
 
-var flowQueues = []string{ledger.FlowPrefix + "a", ledger.FlowPrefix + "b", fragileQueue, orderedQueue}
+var flowQueues = []string{ledger.FlowPrefix + "a", ledger.FlowPrefix + "b", fragileQueue, orderedQueue, commandFlowQueue, urlFlowQueue, remoteFlowQueue}
 
 // A job's type says what the operator does to it.
 const (
@@ -80,7 +84,7 @@ func (f *flows) produce(w *world) {
 	}
 
 	f.rng = rand.New(rand.NewPCG(w.seed, 103))
-	for ; w.calm.Err() == nil; time.Sleep(treeEvery) {
+	for ; w.calm.Err() == nil; w.pause(treeEvery) {
 		if w.pendingFlows() < mostPending {
 			t := f.grow(len(f.trees))
 			f.trees = append(f.trees, t)
@@ -179,7 +183,7 @@ func (w *world) operate(ctx context.Context, name, config string) {
 	rng, client := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(name)))), newAPIClient()
 	for ctx.Err() == nil {
 		for _, a := range actions {
-			time.Sleep(time.Duration(rng.IntN(300)) * time.Millisecond)
+			w.pause(time.Duration(rng.IntN(500)) * time.Millisecond)
 			if rng.IntN(commandOneIn) > 0 {
 				status, body, _ := w.request(client, w.members[rng.IntN(len(w.members))], a.method, name+"/"+a.route+"type="+a.label, "")
 				assert.NotContains(w.t, []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, status, "%s: %s", a.route, body)

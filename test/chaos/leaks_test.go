@@ -16,8 +16,8 @@ var (
 	rankingKey    = regexp.MustCompile(`(^|:)rank:`)
 	// earlySignalsKey matches the lists of signals that no job has waited for.
 	earlySignalsKey = regexp.MustCompile(`:signal:`)
-	// keptKey matches the lists of records and transcripts, which outlive their jobs.
-	keptKey = regexp.MustCompile(`:(records|transcripts)(:\w+)?$`)
+	// keptKey matches the lists of records, of transcripts and of cron entries' runs, which outlive their jobs.
+	keptKey = regexp.MustCompile(`:(records|transcripts)(:\w+)?$|:cron-runs:`)
 	// workflowKey matches the keys of families and of suspended jobs.
 	workflowKey = regexp.MustCompile(`:(family|members|ends|failed|retrying|awaiting):|:(suspended(:.*)?|families|launching|chores|signals)$`)
 	// heldKey matches the keys that exist only while a job holds or awaits something.
@@ -27,7 +27,7 @@ var (
 // checkLeaks reports what limits and workflows have left in Redis once every job has ended.
 func (w *world) checkLeaks(r *report) {
 	for _, in := range w.incidents {
-		if len(in.rolledBack) > 0 { // it may have undone a lock's release
+		if len(in.lost) > 0 { // it may have undone a lock's release
 			time.Sleep(time.Until(in.to.Add(sharedLockTTL)))
 		}
 	}
@@ -64,10 +64,10 @@ func (w *world) leaked(node redis.Cmdable, key string) bool {
 		ttl, err := node.PTTL(ctx, key).Result()
 		require.NoError(w.t, err)
 		return ttl == -1
-	case strings.Contains(key, ":transcript:"): // One outlasts its job by some seconds.
+	case strings.Contains(key, ":transcript:"): // One outlasts its job by some seconds, unless that is dead or a cron entry's.
 		ttl, err := node.PTTL(ctx, key).Result()
 		require.NoError(w.t, err)
-		return ttl > time.Minute && !strings.Contains(text(node.HGet(ctx, key, "runs")), `"outcome":"dead"`)
+		return ttl > time.Minute && text(node.HGet(ctx, key, "cron")) == "" && !strings.Contains(text(node.HGet(ctx, key, "runs")), `"outcome":"dead"`)
 	case strings.Contains(key, ":unique:"):
 		return strings.HasSuffix(text(node.Get(ctx, key)), " open")
 	case strings.Contains(key, ":cache:"):

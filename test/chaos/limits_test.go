@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"jobd/internal/sleep"
 	"jobd/test/chaos/ledger"
 )
 
@@ -95,10 +96,7 @@ func (l *limited) produce(w *world) {
 		if pushed == unknown {
 			pause = brief
 		}
-		select {
-		case <-w.calm.Done():
-		case <-time.After(pause):
-		}
+		sleep.For(w.calm, pause*time.Duration(w.slowdown))
 	}
 }
 
@@ -136,10 +134,8 @@ func (l *limited) check(w *world, r *report) {
 	for _, run := range w.runs(l.name) {
 		n := int(run.Job)
 		succeeded[served(n)] = succeeded[served(n)] || run.Outcome == ledger.Succeeded
-		r.counts[rowLimitedRuns]++
-		if h, excused := l.holder(w, run); excused {
-			r.counts[rowLimitedExcused]++
-		} else {
+		h, excuses := l.holder(w, run)
+		if r.expose("Runs under a limit", excuses...); len(excuses) == 0 {
 			groups[l.group(n)] = append(groups[l.group(n)], h)
 		}
 	}
@@ -159,21 +155,26 @@ func (l *limited) check(w *world, r *report) {
 				for _, h := range culprits {
 					text += fmt.Sprintf(" job %d%s", h.Job, w.describe([]*run{h.run}))
 				}
-				r.broken(row, 1, "%s, group %d:%s", l.name, group, text)
+				r.broken(row, 1, "%s, group %d:%s", l.name, group, text+w.circumstances(culprits[0].run))
 			})
 		}
 	}
 }
 
-// holder bounds a run's admission, and says whether a fault puts the run beyond the limit's reach.
-func (l *limited) holder(w *world, r *run) (h holder, excused bool) {
-	h = holder{run: r, earliest: r.Start - int64(startDelay), confirmed: l.fates[r.Job] == kept, priority: l.priorities[r.Job]}
+// holder bounds a run's admission, and names the faults that put the run beyond the limit's reach.
+func (l *limited) holder(w *world, r *run) (h holder, excuses []string) {
+	h = holder{run: r, earliest: w.earliestAdmission(r), confirmed: l.fates[r.Job] == kept, priority: l.priorities[r.Job]}
+	// unique and cache do not stop a job whose lease is lost, and rest on its settlement.
+	rolledBack := w.rolledBackAround(r, append([]string{"queue:" + l.name}, l.elsewhere...)...) || l.merges && r.atFailover
+	return h, slices.Concat(when(w.frozenAround(r), byFreeze), when(rolledBack, byFailover), when(l.merges && r.inFlight, byInstance))
+}
+
+func (w *world) earliestAdmission(r *run) int64 {
+	earliest := r.Start
 	for _, in := range w.incidents {
 		if in.around(r) && (in.process == r.process || in.outage) { // the answer to its admission may have been held up
-			h.earliest = min(h.earliest, in.from.UnixNano()-int64(startDelay))
+			earliest = min(earliest, in.from.UnixNano())
 		}
 	}
-	excused = w.frozenAround(r) || w.rolledBackAround(r, append([]string{"queue:" + l.name}, l.elsewhere...)...)
-	// unique and cache do not stop a job whose lease is lost, and rest on its settlement.
-	return h, excused || l.merges && (r.inFlight || r.atFailover)
+	return earliest - int64(startDelay)
 }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,8 @@ type member struct {
 	outpost *outpost
 	proxy   *redistest.Proxy
 	listen  string // the API's address
+	// delays are its slow probes. They may be read once the fleet has stopped.
+	delays []span
 }
 
 // program is the latest of a series of jobd processes.
@@ -42,45 +45,83 @@ func (s *member) start() {
 	w.mu.Lock()
 	s.name = fmt.Sprint("jobd-", len(w.processes))
 	w.processes = append(w.processes, s.name)
-	w.outposts[s.name] = s.outpost
+	w.memberOf[s.name] = s
 	w.mu.Unlock()
 	s.outpost.follow(s.name)
 
+	s.launch("serve", "-c", s.configure())
+	w.until(s.name+" to log its start", func() bool {
+		info, err := os.Stat(filepath.Join(w.dir, s.name+".log"))
+		return err == nil && info.Size() > 0
+	})
+}
+
+// configure writes the process's file, which ends with its queues.
+func (s *member) configure() (path string) {
+	w := s.w
 	config := triggers + w.redisSettings(s.proxy) + fmt.Sprintf("pools: {%s: {remote: true, concurrency: %d}}\n", remotePool, slots) +
 		fmt.Sprintf("listen: %s\ntoken: %s\nlease: %s\nreap_interval: 5s\nshutdown_grace: 6s\nqueues:\n", s.listen, apiToken, lease)
 	for name, settings := range w.queues {
 		config += fmt.Sprintf("  %s: {%s, %s}\n", name, s.handler(name), settings)
 	}
-	path := filepath.Join(w.dir, s.name)
-	require.NoError(w.t, os.WriteFile(path+".yaml", []byte(config), 0o600))
-	s.launch("serve", "-c", path+".yaml")
-	w.until(s.name+" to log its start", func() bool {
-		info, err := os.Stat(path + ".log")
-		return err == nil && info.Size() > 0
-	})
+	if w.adjust != nil {
+		config = w.adjust(config)
+	}
+	path = filepath.Join(w.dir, s.name+".yaml")
+	require.NoError(w.t, os.WriteFile(path, []byte(config), 0o600))
+	return path
 }
 
 // handler is a queue's handler, as YAML pairs. Each kind holds at most slots jobs.
 func (s *member) handler(queue string) string {
 	worker, path := filepath.Join(s.w.bin, "worker"), s.w.ledgerPath(s.name, queue)
-	switch {
-	case slices.Contains(remoteQueues, queue):
+	command := func(mode string) string { return fmt.Sprintf("command: [%q, %q, %q]", worker, path, mode) }
+	url := func(mode string) string {
+		return fmt.Sprintf(`url: "%s/%s/%s"`, s.w.serverURL, mode, filepath.Base(path))
+	}
+	batch := fmt.Sprintf(", batch: {size: %d}, concurrency: %d", batchSize, slots/batchSize)
+	envelope := fmt.Sprint(", envelope: true, concurrency: ", slots)
+	switch queue {
+	case batchQueue:
+		return command(ledger.BatchMode) + batch
+	case urlBatchQueue:
+		return url(ledger.BatchMode) + batch
+	case commandFlowQueue:
+		return command(ledger.EnvelopeMode) + envelope
+	case urlFlowQueue:
+		return url(ledger.EnvelopeMode) + envelope
+	case remoteFlowQueue:
+		return fmt.Sprint("remote: true, concurrency: ", slots)
+	}
+	if slices.Contains(remoteQueues, queue) {
 		return "pool: " + remotePool
-	case queue == batchQueue:
-		return fmt.Sprintf("command: [%q, %q, %q], batch: {size: %d}, concurrency: %d", worker, path, ledger.BatchMode, batchSize, slots/batchSize)
 	}
 	return fmt.Sprintf("process: [%q, %q, %q], processes: 1, concurrency: %d", worker, path, queue, slots)
 }
 
-func (s *program) launch(args ...string) {
+// startServer runs the worker as the server of the queues that have a url.
+func (w *world) startServer() {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(w.t, err)
+	defer listener.Close()
+	socket, err := listener.File()
+	require.NoError(w.t, err)
+	defer socket.Close()
+	w.serverURL = "http://" + listener.Addr().String()
+	(&program{w: w, name: "server"}).execute("worker", []*os.File{socket}, w.dir, ledger.ServerMode)
+}
+
+func (s *program) launch(args ...string) { s.execute("jobd", nil, args...) }
+
+func (s *program) execute(binary string, files []*os.File, args ...string) {
 	w := s.w
 	log, err := os.Create(filepath.Join(w.dir, s.name+".log"))
 	require.NoError(w.t, err)
 	defer log.Close()
 
-	cmd, exited := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, "jobd"), args...), make(chan struct{})
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")} // a JOBD_REDIS would beat the file
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd, exited := exec.CommandContext(w.t.Context(), filepath.Join(w.bin, binary), args...), make(chan struct{})
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, w.env...) // a JOBD_REDIS would beat the file
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: w.group}
 	require.NoError(w.t, cmd.Start())
 	go func() {

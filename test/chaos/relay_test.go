@@ -19,7 +19,7 @@ type relay struct {
 	serverEnds            map[net.Conn]bool
 	cutUntil, frozenUntil time.Time
 	// stalls is when a link carried nothing in one direction for half the silence limit, for whatever reason.
-	stalls []*incident
+	stalls []span
 }
 
 func newRelay(t *testing.T, server string) *relay {
@@ -88,7 +88,7 @@ func (r *relay) pump(to, from net.Conn) {
 		_, _ = to.Write(buffer[:n])
 		now := time.Now()
 		if now.Sub(last) > silence/2 {
-			r.locked(func() { r.stalls = append(r.stalls, &incident{from: last, to: now}) })
+			r.locked(func() { r.stalls = append(r.stalls, span{last, now}) })
 		}
 		if last = now; err != nil {
 			return
@@ -96,7 +96,7 @@ func (r *relay) pump(to, from net.Conn) {
 	}
 }
 
-func (r *relay) stalled() (stalls []*incident) {
+func (r *relay) stalled() (stalls []span) {
 	r.locked(func() { stalls = r.stalls })
 	return stalls
 }

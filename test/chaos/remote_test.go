@@ -25,17 +25,19 @@ const (
 
 var remoteQueues = []string{"far-a", "far-b"}
 
-// outpost is the machine that works for one member, and runs one `jobd work` after another.
+// outpost is the machine that works for one member, and runs one `jobd work` after another for the remote pool
+// and for the remote workflows.
 type outpost struct {
-	program
-	relay *relay
-	// label names it, and starts counts its processes.
-	label  string
-	starts int
+	w           *world
+	pool, flows program
+	relay       *relay
+	// label names it, and names are those of its processes so far.
+	label string
+	names []string
 }
 
 func newOutpost(w *world, number int, server string) *outpost {
-	return &outpost{program: program{w: w}, relay: newRelay(w.t, server), label: fmt.Sprint("work-", number)}
+	return &outpost{w: w, pool: program{w: w}, flows: program{w: w}, relay: newRelay(w.t, server), label: fmt.Sprint("work-", number)}
 }
 
 // ledgers is how the paths of its worker's ledgers begin.
@@ -44,21 +46,35 @@ func (o *outpost) ledgers() string { return filepath.Join(o.w.dir, o.label+".") 
 // follow makes those paths lead to the ledgers of an instance. A worker opens them once it is
 // linked and ends with its link, so each run is recorded under the instance that started it.
 func (o *outpost) follow(process string) {
-	for _, queue := range remoteQueues {
-		path := o.ledgers() + queue
-		require.NoError(o.w.t, os.Symlink(filepath.Base(o.w.ledgerPath(process, queue)), path+".new"))
+	link := func(path, target string) {
+		require.NoError(o.w.t, os.Symlink(filepath.Base(target), path+".new"))
 		require.NoError(o.w.t, os.Rename(path+".new", path))
 	}
+	for _, queue := range append([]string{remoteFlowQueue}, remoteQueues...) {
+		link(o.ledgers()+queue, o.w.ledgerPath(process, queue))
+	}
+	link(ledger.NotesPath(o.ledgers()+remoteFlowQueue), ledger.NotesPath(o.w.ledgerPath(process, remoteFlowQueue)))
 }
 
 func (o *outpost) start() {
-	o.name = fmt.Sprint(o.label, "-", o.starts)
-	o.starts++
-	o.launch(slices.Concat([]string{
-		"work", "--server", "http://" + o.relay.addr, "--token", apiToken, "--pool", remotePool,
-		"--", filepath.Join(o.w.bin, "worker"), o.ledgers(), ledger.PoolMode,
-	}, remoteQueues)...)
+	work := func(p *program, flag, target string, queues ...string) {
+		p.name = fmt.Sprint(o.label, "-", target, "-", len(o.names)/2)
+		o.names = append(o.names, p.name)
+		p.launch(slices.Concat([]string{
+			"work", "--server", "http://" + o.relay.addr, "--token", apiToken, flag, target,
+			"--", filepath.Join(o.w.bin, "worker"), o.ledgers(), ledger.PoolMode,
+		}, queues)...)
+	}
+	work(&o.pool, "--pool", remotePool, remoteQueues...)
+	work(&o.flows, "--queue", remoteFlowQueue, remoteFlowQueue)
 }
+
+func (o *outpost) each(do func(*program)) {
+	do(&o.pool)
+	do(&o.flows)
+}
+
+func (o *outpost) signal(signal syscall.Signal) { o.each(func(p *program) { p.signal(signal) }) }
 
 var linkFaults = []fault{
 	linkFault("link cut", true, func(o *outpost) {
@@ -73,7 +89,7 @@ var linkFaults = []fault{
 	linkFault("link frozen past the silence limit", true, freezeLink(pastSilence)),
 	linkFault("link frozen briefly", false, freezeLink(silence/4)),
 	linkFault("kill -9 of jobd work", true, func(o *outpost) {
-		o.kill()
+		o.each((*program).kill)
 		o.start()
 	}),
 	linkFault("SIGSTOP of jobd work", true, func(o *outpost) {

@@ -2,11 +2,11 @@ package chaos
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
 const (
+	rowPlays           = "Runs of the test"
 	rowSeconds         = "Seconds"
 	rowJobs            = "Jobs that Redis confirmed"
 	rowFaults          = "Faults"
@@ -19,25 +19,30 @@ const (
 	rowOrder           = "**Out of order within a key**"
 	rowStrictOrder     = "**Out of order within an ordered key**"
 	rowLeaked          = "**Leaked**"
-	rowLimitedRuns     = "Runs under a limit"
-	rowLimitedExcused  = "Of those, excused"
 	rowRepeatInstance  = "Repeated: in flight on a lost instance"
 	rowRepeatFailover  = "Repeated: at a failover"
 	rowRefFailover     = "Ref changed: first claim lost in a failover"
 	rowUnconfirmed     = "Pushes acknowledged, but not confirmed by `WAIT`"
 	rowUnconfirmedLost = "Of those, lost"
-	rowRuns            = "Runs"
-	rowExposedInstance = "Runs that a lost instance would excuse"
-	rowExposedFailover = "Runs that a failover would excuse"
 	faultRow           = "Fault: "
+
+	coveredBy                        = ": "
+	byInstance, byFailover, byFreeze = "lost instance", "failover", "frozen instance"
 )
 
 // report is what one topology's run came to. A workload may add rows of its own.
 type report struct {
 	name   string
 	counts map[string]int
+	// exposure has the size of each whole, and how much of it each excuse would cover.
+	exposure map[string]int
 	// examples has the first few of each kind of broken promise.
 	examples []string
+	timeline string
+}
+
+func newReport(name string) *report {
+	return &report{name: name, counts: map[string]int{}, exposure: map[string]int{}}
 }
 
 func (r *report) broken(row string, n int, format string, args ...any) {
@@ -47,36 +52,30 @@ func (r *report) broken(row string, n int, format string, args ...any) {
 	r.counts[row] += n
 }
 
-func printTable(reports []*report) {
-	reports = slices.DeleteFunc(reports, func(r *report) bool { return r == nil })
-	rows := []string{
-		rowSeconds, rowJobs, rowFaults, rowLost, rowStranded, rowUnexplained, rowPayload, rowRef, rowExceeded, rowOrder, rowStrictOrder, rowLeaked,
-		rowRecords, rowDoubled, rowRanButRefused, rowLastPush, rowOlderPayload, rowNameOverlap, rowWrongEnd,
-		rowUnfinished, rowResumedTwice, rowResumedEarly, rowWrongResume, rowUnasked, rowOlderState, rowTreeEnd, rowLockOverlap,
-		rowRepeatInstance, rowRepeatFailover, rowRepeatLink, rowRepeatStall, rowRepeatStopped, rowRepeatCall,
-		rowRefFailover, rowUnconfirmed, rowUnconfirmedLost,
-		rowRuns, rowExposedInstance, rowExposedFailover, rowLimitedRuns, rowLimitedExcused,
-		rowNames, rowReplaced, rowDuringRun, rowDebounceExcused,
-		rowTrees, rowTreesExposed, rowTreesExcused,
+// expose counts one of a whole, such as a run of a plain job, and the excuses that would cover it.
+func (r *report) expose(whole string, excuses ...string) {
+	r.exposure[whole]++
+	if len(excuses) > 0 {
+		r.exposure[whole+coveredBy+"all excuses"]++
 	}
-	fixed := len(rows)
-	fmt.Print("\n| |")
-	for _, r := range reports {
-		fmt.Printf(" %s |", r.name)
-		for row := range r.counts {
-			if !slices.Contains(rows, row) {
-				rows = append(rows, row)
-			}
-		}
+	for _, excuse := range excuses {
+		r.exposure[whole+coveredBy+excuse]++
 	}
-	slices.Sort(rows[fixed:])
-	fmt.Printf("\n|---|%s\n", strings.Repeat("--:|", len(reports)))
-	for _, row := range rows {
-		fmt.Printf("| %s |", row)
-		for _, r := range reports {
-			fmt.Printf(" %d |", r.counts[row])
-		}
-		fmt.Println()
+}
+
+// when is a list with the excuse if it applies.
+func when(applies bool, excuse string) []string {
+	if applies {
+		return []string{excuse}
 	}
-	fmt.Println()
+	return nil
+}
+
+func (r *report) add(other *report) {
+	for row, n := range other.counts {
+		r.counts[row] += n
+	}
+	for row, n := range other.exposure {
+		r.exposure[row] += n
+	}
 }

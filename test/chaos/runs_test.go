@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -16,7 +17,7 @@ import (
 // run is a ledger's record, and what the faults make of it.
 type run struct {
 	ledger.Record
-	process string
+	process, queue string
 	// inFlight: its instance may have held it unsettled on being severed.
 	inFlight bool
 	// atFailover: a failover may have lost its claim or its settlement.
@@ -25,6 +26,11 @@ type run struct {
 	late bool
 	// excuse is the row of any other cause for which its job may run again.
 	excuse string
+}
+
+// excuses are those that a repeat of the run would have.
+func (r *run) excuses() []string {
+	return slices.Concat(when(r.inFlight, byInstance), when(r.atFailover, byFailover), when(r.excuse != "", strings.TrimPrefix(r.excuse, "Repeated: ")))
 }
 
 // runs reads a queue's ledgers, in order of start.
@@ -40,7 +46,7 @@ func (w *world) runs(queue string) (all []*run) {
 			id := [2]int64{record.Job, record.Start}
 			r := open[id]
 			if r == nil {
-				r = &run{process: process}
+				r = &run{process: process, queue: queue}
 				started = append(started, r)
 			}
 			if r.Record = record; r.Outcome == ledger.Started {
@@ -51,9 +57,11 @@ func (w *world) runs(queue string) (all []*run) {
 		}
 		for _, in := range w.incidents {
 			if in.process == process && w.severs(in) {
-				exposed(started, finished, in, in.to, func(r *run) { r.inFlight = true })
+				exposed(started, finished, in, span{in.to, in.to}, func(r *run) { r.inFlight = r.inFlight || !w.settledBefore(in, r) })
 			} else if slices.Contains(in.rolledBack, "queue:"+queue) {
-				exposed(started, finished, in, in.from, func(r *run) { r.atFailover = true })
+				for _, lost := range in.lost {
+					exposed(started, finished, in, lost, func(r *run) { r.atFailover = r.atFailover || !w.settledBefore(in, r) })
+				}
 			}
 		}
 		all = append(all, started...)
@@ -68,13 +76,13 @@ func (w *world) severs(in *incident) bool {
 	})
 }
 
-// exposed marks one instance's runs that were unsettled at some time from since to the incident's end.
+// exposed marks one instance's runs that were unsettled at some time in a span of an incident.
 //
 // An instance holds at most slots jobs of a queue, and settles them in the order of
 // their answers. So of the runs that had finished by then, only the last slots count,
 // however recent the others are.
-func exposed(started, finished []*run, in *incident, since time.Time, mark func(*run)) {
-	from, to := since.UnixNano(), in.to.UnixNano()
+func exposed(started, finished []*run, in *incident, during span, mark func(*run)) {
+	from, to := during.from.UnixNano(), during.to.UnixNano()
 	first, _ := slices.BinarySearchFunc(finished, from, func(r *run, t int64) int { return cmp.Compare(r.End, t) })
 	for _, r := range finished[max(0, first-slots):first] {
 		mark(r)
@@ -83,11 +91,11 @@ func exposed(started, finished []*run, in *incident, since time.Time, mark func(
 	after := 0
 	for _, r := range started {
 		switch {
-		case r.Start > to && after < slots && (in.late || in.severed && r.Start < to+int64(brief) || in.stopped):
+		case r.Start > to && after < slots && (in.late && r.Start < to+int64(lease) || in.severed && r.Start < to+int64(brief) || in.stopped):
 			after++
 			mark(r)
 			r.late = r.late || in.late
-		case r.Start <= to && (r.End >= from || r.Outcome == ledger.Started && r.Start > from-int64(longestJob+2*pastLease)):
+		case r.Start <= to && (r.End >= from || r.Outcome == ledger.Started && r.End > from-int64(2*pastLease)):
 			mark(r)
 		}
 	}
@@ -95,7 +103,7 @@ func exposed(started, finished []*run, in *incident, since time.Time, mark func(
 
 // around reports whether a fault was going on at some time from a run's admission to its end.
 func (in *incident) around(r *run) bool {
-	return in.to.UnixNano() >= r.Start-int64(startDelay) && in.from.UnixNano() <= max(r.Start, r.End)
+	return in.overlaps(r.Start-int64(startDelay), r.End)
 }
 
 func (w *world) anyAround(r *run, matches func(*incident) bool) bool {
@@ -104,12 +112,6 @@ func (w *world) anyAround(r *run, matches func(*incident) bool) bool {
 
 func (w *world) frozenAround(r *run) bool {
 	return w.anyAround(r, func(in *incident) bool { return in.process == r.process && in.late })
-}
-
-func (w *world) rolledBackAround(r *run, keys ...string) bool {
-	return w.anyAround(r, func(in *incident) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(in.rolledBack, key) })
-	})
 }
 
 // seconds is how far into the chaos run a time in Unix nanoseconds is.

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	batchQueue = "batched"
-	batchSize  = 8
+	batchQueue, urlBatchQueue = "batched", "batched-url"
+	batchSize                 = 8
 	// The producer's jobs contend for busyLocks locks. The jobs that link faults aim at have others.
 	busyLocks, baitLocks = 3, 8
 )
@@ -26,6 +26,8 @@ type shared struct {
 	kind   string
 	names  []string
 	remote bool
+	// lockless is for a server, which works on when jobd can no longer keep a lock.
+	lockless bool
 
 	mu   sync.Mutex
 	jobs []lockedJob // by job number
@@ -42,10 +44,13 @@ type lockedJob struct {
 // With lockTTL, a third of a second on a busy machine would stop the job.
 const sharedLockTTL = lockTTL * 6 / 5
 
-func newRemote() *shared  { return &shared{kind: "Remote", names: remoteQueues, remote: true} }
-func newBatched() *shared { return &shared{kind: "Batches", names: []string{batchQueue}} }
+func newRemote() *shared { return &shared{kind: "Remote", names: remoteQueues, remote: true} }
 
-func (s *shared) lock(number int) string { return fmt.Sprint(s.kind, number) }
+func batchedWorkloads() []workload {
+	return []workload{&shared{kind: "Command batch", names: []string{batchQueue}}, &shared{kind: "URL batch", names: []string{urlBatchQueue}, lockless: true}}
+}
+
+func (s *shared) lock(number int) string { return fmt.Sprint(s.names[0], "-", number) }
 
 func (s *shared) queues() map[string]string {
 	settings := map[string]string{}
@@ -65,7 +70,7 @@ func (s *shared) otherKeys() (keys []string) {
 func (s *shared) produce(w *world) {
 	const burst = 2 * batchSize
 	rng := rand.New(rand.NewPCG(w.seed, ledger.Hash([]byte(s.kind))))
-	for ; w.calm.Err() == nil; time.Sleep(2 * brief / time.Duration(len(s.names))) {
+	for ; w.calm.Err() == nil; w.pause(2 * brief / time.Duration(len(s.names))) {
 		queue := s.names[rng.IntN(len(s.names))]
 		if w.backlog("queue:"+queue) > 2*burst {
 			continue
@@ -75,7 +80,7 @@ func (s *shared) produce(w *world) {
 			jobs[i].order = ledger.Order{
 				SleepMS: w.sleepOrOutlast(rng, rng.Int64N(40), 300), FailFirst: rng.IntN(20) == 0, Silent: !s.remote && rng.IntN(2) == 0,
 			}
-			if rng.IntN(4) == 0 {
+			if rng.IntN(4) == 0 && !s.lockless {
 				jobs[i].lock = s.lock(rng.IntN(busyLocks))
 			}
 		}

@@ -33,7 +33,7 @@ func (s *streamed) produce(w *world) {
 		count := 1 + rng.IntN(20)
 		added := w.write(streamKey, "eval", addEntries, 1, streamKey, len(s.fates), count)
 		s.fates = append(s.fates, slices.Repeat([]fate{added}, count)...)
-		time.Sleep(25 * time.Millisecond)
+		w.pause(25 * time.Millisecond)
 	}
 	// The drain sees only what has reached a queue. What never does is reported as lost.
 	for start := time.Now(); !w.streamConsumed() && time.Since(start) < patience; {

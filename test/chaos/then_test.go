@@ -13,6 +13,7 @@ import (
 
 const (
 	parentQueue = "parents"
+	everyRecord = "keep: 1h"
 
 	rowStages  = "Next stages that were owed"
 	rowEarly   = "**Stage ran before its parent succeeded**"
@@ -28,7 +29,7 @@ type staged struct {
 }
 
 func (*staged) queues() map[string]string {
-	settings := map[string]string{parentQueue: quickRetries + ", keep: 1h"}
+	settings := map[string]string{parentQueue: quickRetries + ", " + everyRecord}
 	for _, name := range stageQueues {
 		settings[name] = quickRetries
 	}
@@ -52,7 +53,7 @@ func (s *staged) produce(w *world) {
 				n, rng.IntN(2)*rng.IntN(50), rng.IntN(20) == 0, stageQueues[0], stageQueues[1], stagePayload(n), priorityField(somePriority(rng))))
 		}
 		s.fates = append(s.fates, slices.Repeat([]fate{w.write(key, command...)}, batch)...)
-		time.Sleep(50 * time.Millisecond)
+		w.pause(50 * time.Millisecond)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"jobd/internal/redistest"
+	"jobd/internal/sleep"
 )
 
 const (
@@ -36,57 +37,121 @@ type world struct {
 	otherKeys []string
 	members   []*member
 	remote    *shared
+	loads     []workload
+	serverURL string               // of the queues that have a url
+	logs      map[string][]logLine // by instance, for the checks
 	began     time.Time
+	// The soak test stretches the producers' pauses by slowdown, and gives the instances other settings and more variables.
+	slowdown int
+	adjust   func(config string) string
+	env      []string
 	// calm ends when the last fault is over.
 	calm context.Context
 
 	mu        sync.Mutex
-	processes []string            // every instance that was started
-	outposts  map[string]*outpost // by instance
+	processes []string           // every instance that was started
+	memberOf  map[string]*member // by instance
 	incidents []*incident
 }
 
-// play runs a plan and returns what the checks found.
-func play(t *testing.T, p plan) *report {
-	w := &world{plan: p, t: t, topology: startTopology(t, p.topology), dir: t.TempDir(), queues: map[string]string{}}
-	if *logsFlag != "" {
-		var err error
-		require.NoError(t, os.MkdirAll(*logsFlag, 0o700))
-		w.dir, err = os.MkdirTemp(*logsFlag, p.topology)
-		require.NoError(t, err)
-	}
+// newWorld starts Redis and the server of the queues that have a url.
+func newWorld(t *testing.T, p plan) *world {
+	w := &world{plan: p, t: t, topology: startTopology(t, p.topology), dir: logsDir(t, p), queues: map[string]string{}, logs: map[string][]logLine{}, slowdown: 1}
 	w.group = guardedGroup(t)
-	w.remote, w.outposts = newRemote(), map[string]*outpost{}
-	loads := workloads(w.remote)
-	for _, load := range loads {
+	w.remote, w.memberOf = newRemote(), map[string]*member{}
+	w.loads = workloads(w.remote)
+	for _, load := range w.loads {
 		maps.Copy(w.queues, load.queues())
 		w.otherKeys = append(w.otherKeys, load.otherKeys()...)
 	}
-	for i := range fleetSize {
-		s := &member{program: program{w: w}, proxy: w.newProxy(t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(t))}
+	w.startServer()
+	return w
+}
+
+// logsDir is the folder for a run's files, logs and ledgers. It stays if the run fails, or with -logs.
+func logsDir(t *testing.T, p plan) string {
+	if *logsFlag != "" {
+		require.NoError(t, os.MkdirAll(*logsFlag, 0o700))
+	}
+	dir, err := os.MkdirTemp(*logsFlag, fmt.Sprintf("jobd-%s-%d-", p.topology, p.seed))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the logs and the ledgers are in", dir)
+		} else if *logsFlag == "" {
+			_ = os.RemoveAll(dir)
+		}
+	})
+	return dir
+}
+
+// serve starts a fleet, and has the workloads push until disturb returns. It then lets the fleet drain, and stops it.
+func (w *world) serve(instances int, disturb func()) {
+	for i := range instances {
+		s := &member{program: program{w: w}, proxy: w.newProxy(w.t), listen: fmt.Sprint("127.0.0.1:", redistest.FreePort(w.t))}
 		s.outpost = newOutpost(w, i, s.listen)
 		s.start()
 		s.outpost.start()
 		w.members = append(w.members, s)
 	}
 
-	calm, end := context.WithCancel(t.Context())
+	probing, stopProbes := context.WithCancel(w.t.Context())
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	defer stopProbes()
+	for _, s := range w.members {
+		if w.slowdown == 1 { // The soak test judges no repeats.
+			probes.Go(func() { s.probe(probing) })
+		}
+	}
+	calm, end := context.WithCancel(w.t.Context())
 	w.calm, w.began = calm, time.Now()
 	var producers sync.WaitGroup
-	for _, load := range loads {
+	for _, load := range w.loads {
 		producers.Go(func() { load.produce(w) })
 	}
-	w.injectFaults()
-	end()
-	producers.Wait()
+	func() {
+		defer producers.Wait()
+		defer end()
+		disturb()
+	}()
 	w.drain()
 	for _, s := range w.members {
-		s.outpost.stop()
+		s.outpost.each((*program).stop)
 		s.stop()
 	}
+}
 
-	r := &report{name: p.topology, counts: map[string]int{}}
-	r.counts[rowSeconds] = int(time.Since(w.began).Seconds())
+// pause is a producer's pause between two pushes.
+func (w *world) pause(length time.Duration) {
+	if w.calm.Err() != nil {
+		time.Sleep(length)
+		return
+	}
+	sleep.For(w.calm, length*time.Duration(w.slowdown))
+}
+
+// play runs a plan and returns what the checks found.
+func play(t *testing.T, p plan) *report {
+	w := newWorld(t, p)
+	w.serve(fleetSize, w.injectFaults)
+	r := w.inspect()
+	faults := len(w.incidents)
+	w.noteStalls()
+	r.counts["Instances lost to a "+stallName] = len(w.incidents) - faults
+	for _, load := range w.loads {
+		load.check(w, r)
+	}
+	r.timeline = w.timeline()
+	require.NoError(t, os.WriteFile(filepath.Join(w.dir, "faults.txt"), fmt.Appendf(nil, "The run began at %s.%s\n", w.began.UTC(), r.timeline), 0o600))
+	return r
+}
+
+// inspect begins the report with what the fleet has left in Redis and in its logs.
+func (w *world) inspect() *report {
+	t := w.t
+	r := newReport(w.plan.topology)
+	r.counts[rowPlays], r.counts[rowSeconds] = 1, int(time.Since(w.began).Seconds())
 	for _, in := range w.incidents {
 		r.counts[rowFaults]++
 		r.counts[faultRow+in.name]++
@@ -95,9 +160,6 @@ func play(t *testing.T, p plan) *report {
 		r.broken(rowStranded, n, "%d in %s", n, key)
 	}
 	w.checkLeaks(r)
-	for _, load := range loads {
-		load.check(w, r)
-	}
 	logs, _ := filepath.Glob(filepath.Join(w.dir, "*.log"))
 	for _, path := range logs {
 		text, err := os.ReadFile(path)

@@ -70,6 +70,7 @@ type NoteKind string
 const (
 	Began    NoteKind = "began"
 	Saved    NoteKind = "saved"
+	Stopped  NoteKind = "stopped"
 	Crashing NoteKind = "crashing"
 )
 

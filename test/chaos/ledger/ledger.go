@@ -22,10 +22,16 @@ const (
 	CallFailed
 )
 
-// With one of these in place of its queue, the worker is a batch's command, or serves the queues that follow.
+// The worker's modes, which stand in place of its queue.
 const (
+	// BatchMode is one call of a batch.
 	BatchMode = "--batch"
-	PoolMode  = "--pool"
+	// EnvelopeMode is one run of a Script, with envelope.
+	EnvelopeMode = "--envelope"
+	// PoolMode serves the queues that follow.
+	PoolMode = "--pool"
+	// ServerMode takes calls at /MODE/LEDGER, on the socket that is its file 3. Its ledgers are in one folder.
+	ServerMode = "--server"
 )
 
 // Order is the payload of a job: its number, and what the handler is to do.
@@ -49,7 +55,7 @@ type Record struct {
 	Ref, Payload uint64 // by Hash
 	Repeat       bool   // jobd said that the run may repeat an earlier one
 	_            [3]byte
-	Worker       uint32 // the same for all runs of an Order in one process
+	Worker       uint32 // the same for all runs in one process
 }
 
 // Hash stands for a ref or a payload.

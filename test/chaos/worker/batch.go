@@ -2,18 +2,18 @@ package main
 
 import (
 	"bufio"
-	"os"
+	"io"
 	"slices"
 	"sync"
 
 	"jobd/test/chaos/ledger"
 )
 
-// runBatch is one call of a command with batch. It runs the jobs side by side, and returns the exit code.
-func (b *book) runBatch() (code int) {
+// runBatch is one call of a batch. It runs the jobs side by side, and returns the exit code.
+func (b *book) runBatch(lines io.Reader) (code int) {
 	var running sync.WaitGroup
 	var unanswered []ledger.Record
-	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
+	for in := bufio.NewScanner(lines); in.Scan(); {
 		t := readTask(in.Bytes())
 		if t.order.Silent {
 			unanswered = append(unanswered, t.ended())

@@ -12,10 +12,12 @@ import (
 	"jobd/test/chaos/ledger"
 )
 
-// flows carries out ledger.Scripts, and speaks protocol 2.
+// flows carries out ledger.Scripts.
 type flows struct {
 	book  *book
 	notes *os.File
+	// controlled means that it speaks protocol 2, and so gets control lines.
+	controlled bool
 	// running has each *flowRun by its seq.
 	running sync.Map
 }
@@ -30,29 +32,45 @@ type flowRun struct {
 	saved, cancelled chan struct{}
 }
 
-func (f *flows) read(line []byte) {
-	var task struct {
-		Seq, Attempt, Cancel, Saved int64
-		ID                          int64 `json:"id,string"`
-		Ref                         string
-		Repeat                      bool
-		Payload, Resumed            json.RawMessage
-		State                       ledger.State
-	}
-	must(json.Unmarshal(line, &task))
-	if task.Seq == 0 {
-		if r, ok := f.running.Load(task.Cancel); ok {
-			close(r.(*flowRun).cancelled)
-		} else if r, ok := f.running.Load(task.Saved); ok {
-			r.(*flowRun).saved <- struct{}{}
-		}
-		return
-	}
+// flowLine is a job line or a control line.
+type flowLine struct {
+	Seq, Attempt, Cancel, Saved int64
+	ID                          int64 `json:"id,string"`
+	Ref                         string
+	Repeat                      bool
+	Payload, Resumed            json.RawMessage
+	State                       ledger.State
+}
 
+func readFlowLine(line []byte) (task flowLine) {
+	must(json.Unmarshal(line, &task))
+	return task
+}
+
+func serveFlows(path string) {
+	f := &flows{book: openBook(path, os.Stdout), notes: openLog(ledger.NotesPath(path)), controlled: true}
+	serve(`{"ready":true,"protocol":2,"concurrency":32}`, f.read, f.book.flush)
+}
+
+func (f *flows) read(line []byte) {
+	task := readFlowLine(line)
+	if task.Seq != 0 {
+		r, script := f.begin(task)
+		f.running.Store(r.seq, r)
+		go r.finish(script)
+	} else if r, ok := f.running.Load(task.Cancel); ok {
+		close(r.(*flowRun).cancelled)
+	} else if r, ok := f.running.Load(task.Saved); ok {
+		r.(*flowRun).saved <- struct{}{}
+	}
+}
+
+// begin records the start of a run.
+func (f *flows) begin(task flowLine) (*flowRun, ledger.Script) {
 	r := &flowRun{flows: f, seq: task.Seq, state: task.State, saved: make(chan struct{}, 1), cancelled: make(chan struct{})}
 	r.record = ledger.Record{
 		Job: task.ID, Attempt: task.Attempt, Repeat: task.Repeat, Start: time.Now().UnixNano(),
-		Ref: ledger.Hash([]byte(task.Ref)), Payload: ledger.Hash(task.Payload),
+		Ref: ledger.Hash([]byte(task.Ref)), Payload: ledger.Hash(task.Payload), Worker: workerID,
 	}
 	var script ledger.Script
 	began := ledger.Note{Kind: ledger.Began, Resumed: string(task.Resumed)}
@@ -64,14 +82,18 @@ func (f *flows) read(line []byte) {
 	began.Ghost = script.Ghost
 	r.note(began)
 	f.book.answer(r.record, "")
-	f.running.Store(r.seq, r)
-	go func() {
-		outcome, members := r.perform(script)
-		f.running.Delete(r.seq)
-		r.record.Outcome = outcome
-		f.book.answer(r.record, r.line(members))
-		f.book.flush()
-	}()
+	return r, script
+}
+
+func (r *flowRun) finish(script ledger.Script) {
+	r.book.flush()
+	outcome, members := r.perform(script)
+	r.running.Delete(r.seq)
+	if r.record.Outcome = outcome; outcome == ledger.Started {
+		r.note(ledger.Note{Kind: ledger.Stopped})
+	}
+	r.book.answer(r.record, r.line(members))
+	r.book.flush()
 }
 
 func (r *flowRun) note(n ledger.Note) {
@@ -140,24 +162,34 @@ func (r *flowRun) spawn(step ledger.Step) {
 
 // work reports false if the run is cancelled first.
 func (r *flowRun) work(step ledger.Step) bool {
-	select {
-	case <-time.After(time.Duration(step.BusyMS) * time.Millisecond):
-		return true
-	case <-r.cancelled:
-		return false
+	return await(r, time.After(time.Duration(step.BusyMS)*time.Millisecond))
+}
+
+// await notes that the run is alive until done is ready. It reports false if the run is cancelled first.
+func await[T any](r *flowRun, done <-chan T) bool {
+	for {
+		select {
+		case <-done:
+			return true
+		case <-r.cancelled:
+			return false
+		case <-time.After(pulse):
+			r.book.answer(r.record, "")
+			r.book.flush()
+		}
 	}
 }
 
-// checkpoint waits until jobd has stored the state. It reports false if the run is cancelled first.
+// checkpoint waits until jobd has stored the state, if jobd says when that is. It reports false if the run is cancelled first.
 func (r *flowRun) checkpoint() bool {
-	r.say(stateMember(r.state))
-	select {
-	case <-r.saved:
-		r.note(ledger.Note{Kind: ledger.Saved})
+	if r.say(stateMember(r.state)); !r.controlled {
 		return true
-	case <-r.cancelled:
-		return false
 	}
+	saved := await(r, r.saved)
+	if saved {
+		r.note(ledger.Note{Kind: ledger.Saved})
+	}
+	return saved
 }
 
 // crash ends the process between two flushes, so that every answer in the ledger has been sent.

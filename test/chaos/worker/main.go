@@ -1,11 +1,13 @@
-// Worker is the chaos test's process handler. It carries out each job's
+// Worker is the chaos test's handler, of every kind. It carries out each job's
 // ledger.Order or ledger.Script. Its arguments are the ledger to append the runs to, and its queue or a mode.
 package main
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -25,6 +27,7 @@ var workerID = rand.Uint32()
 // book answers in the ledger's order, which the check for repeats relies on.
 type book struct {
 	file *os.File
+	out  io.Writer
 
 	mu               sync.Mutex
 	records, replies []byte
@@ -65,7 +68,7 @@ func (b *book) flush() {
 func (b *book) write() {
 	_, err := b.file.Write(b.records)
 	must(err)
-	_, err = os.Stdout.Write(b.replies)
+	_, err = b.out.Write(b.replies)
 	must(err)
 	b.records, b.replies = b.records[:0], b.replies[:0]
 }
@@ -136,18 +139,22 @@ func openLog(path string) *os.File {
 	return file
 }
 
+func openBook(path string, out io.Writer) *book { return &book{file: openLog(path), out: out} }
+
 func main() {
-	path, queue := os.Args[1], os.Args[2]
-	if queue == ledger.PoolMode {
+	switch path, queue := os.Args[1], os.Args[2]; {
+	case queue == ledger.ServerMode:
+		serveURLs(path)
+	case queue == ledger.PoolMode && strings.HasPrefix(os.Args[3], ledger.FlowPrefix):
+		serveFlows(path + os.Args[3])
+	case queue == ledger.PoolMode:
 		servePool(path, os.Args[3:])
-		return
-	}
-	switch b := (&book{file: openLog(path)}); {
-	case queue == ledger.BatchMode:
-		os.Exit(b.runBatch())
+	case queue == ledger.BatchMode, queue == ledger.EnvelopeMode:
+		os.Exit(call(context.Background(), queue, path, os.Stdin, os.Stdout))
 	case strings.HasPrefix(queue, ledger.FlowPrefix):
-		serve(`{"ready":true,"protocol":2}`, (&flows{book: b, notes: openLog(ledger.NotesPath(path))}).read, b.flush)
+		serveFlows(path)
 	default:
+		b := openBook(path, os.Stdout)
 		serve(`{"ready":true}`, b.run, b.flush)
 	}
 }

@@ -2,13 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 )
 
 // servePool keeps a ledger for each of a pool's queues, at the prefix followed by the queue's name.
 func servePool(prefix string, queues []string) {
 	books := map[string]*book{}
 	for _, queue := range queues {
-		books[queue] = &book{file: openLog(prefix + queue)}
+		books[queue] = openBook(prefix+queue, os.Stdout)
 	}
 	serve(`{"ready":true,"concurrency":32}`, func(line []byte) {
 		var job struct{ Queue string }
