@@ -12,23 +12,18 @@ var (
 	ackedScript = loadScript("acked")
 )
 
-// ack removes the outbox's first batch if it was delivered, and otherwise moves it to the
-// end. It does neither, and reports false, if the first batch has another token.
+// ack removes the outbox's first batches if they were delivered, and otherwise moves them to the end. It
+// returns the tokens of those that it has removed, and leaves alone any that another instance has dealt with.
 // A delivery counts only while its markers, if any are given, are still there.
-func (o Outbox) ack(ctx context.Context, token string, delivered bool, markers []string) (bool, error) {
+func (o Outbox) ack(ctx context.Context, batches []*delivery) (removed []string, err error) {
 	var result struct {
-		First  bool `msgpack:"first"`
-		Undone bool `msgpack:"undone"`
+		Removed []string `msgpack:"removed"`
+		Undone  bool     `msgpack:"undone"`
 	}
-	_, err := o.group.Run(ctx, ackScript, struct {
-		Token     string   `msgpack:"token"`
-		Delivered bool     `msgpack:"delivered"`
-		Markers   []string `msgpack:"markers,omitempty"`
-	}{token, delivered, markers}, &result)
-	if result.Undone {
-		return false, errUndone
+	if _, err = o.group.Run(ctx, ackScript, map[string]any{"batches": batches}, &result); result.Undone {
+		err = errUndone
 	}
-	return result.First, err
+	return result.Removed, err
 }
 
 // ShortenMarkers is for pushes that nothing will send anew. Their markers stay for

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"jobd/internal/job"
+	"jobd/internal/store/script"
 )
 
 // CronTTL is how long the record of a cron entry outlives its last use.
@@ -24,7 +25,7 @@ func CronRunList(name string) string { return "cron-runs:" + name }
 func CronFailure(name string) string { return CronRecord(name) + ":failed" }
 
 func cronNote(companion string, j *job.Job, now time.Time, text string) storeRecord {
-	return storeRecord{Name: companion, Value: strconv.FormatInt(now.UnixMilli(), 10) + text, TTL: CronTTL.Milliseconds(), Within: CronRecord(j.Cron)}
+	return storeRecord{Name: companion, Value: script.Long(strconv.FormatInt(now.UnixMilli(), 10) + text), TTL: CronTTL.Milliseconds(), Within: CronRecord(j.Cron)}
 }
 
 func cronFailure(j *job.Job, now time.Time) storeRecord {

@@ -37,7 +37,7 @@ type Bury struct {
 
 // Forward puts an entry into the outbox, on its way to the queue that it names.
 type Forward struct {
-	Entry string `msgpack:"entry"`
+	Entry string
 }
 
 // Park adds a job to a wait list, in the order of its place.
@@ -85,9 +85,9 @@ type Announcement struct {
 // The owner derives the remaining effects from a claim and its report.
 type (
 	storeRecord struct {
-		Name  string `msgpack:"name"`
-		Value string `msgpack:"value"`
-		TTL   int64  `msgpack:"ttl"`
+		Name  string      `msgpack:"name"`
+		Value script.Long `msgpack:"value"`
+		TTL   int64       `msgpack:"ttl"`
 		// Within, if it is set, names a companion that the record must not outlast.
 		Within  string `msgpack:"within,omitempty"`
 		Awaited bool   `msgpack:"awaited,omitempty"`

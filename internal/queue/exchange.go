@@ -101,7 +101,12 @@ type exchangeArgs struct {
 }
 
 // PackedSize is for script.Pack.
-func (a *exchangeArgs) PackedSize() int { return 512 + a.Effects.size*9/8 + len(a.Rules) }
+func (a *exchangeArgs) PackedSize() int {
+	return 512 + (a.Effects.size-a.Effects.longs.Size-a.Effects.joined.size())*9/8 + len(a.Rules)
+}
+
+// Longs is for script.Run.
+func (a *exchangeArgs) Longs() *script.Longs { return &a.Effects.longs }
 
 type exchangeReply struct {
 	replyStatus  `msgpack:",inline"`

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/vmihailenco/msgpack/v5"
 
 	"jobd/internal/job"
 )
@@ -67,17 +67,17 @@ func (q *Queue) readFamilies(ctx context.Context, ids []string) ([]Family, error
 	families := make([]Family, len(ids))
 	for i, reply := range replies {
 		fields := reply.Val()
-		count := func(name string) int {
-			n, _ := strconv.Atoi(fields[name]) // A script wrote it.
-			return n
-		}
-		families[i] = Family{
-			ID: ids[i], Parent: fields["parent"], Phase: Phase(fields["phase"]),
-			Children: count("children"), Ended: count("ended"), Failed: count("failed"), Open: count("open"), Unlaunched: count("unlaunched"),
+		f := &families[i]
+		if f.ID = ids[i]; fields["state"] != "" {
+			var tolerant bool
+			state := msgpack.NewDecoder(strings.NewReader(fields["state"])) // It is what save_family has packed.
+			if err := state.DecodeMulti(&f.Phase, &f.Parent, &tolerant, &f.Children, &f.Ended, &f.Failed, &f.Open, &f.Unlaunched); err != nil {
+				return nil, fmt.Errorf("read %s: %w", q.Companion("family:"+f.ID), err)
+			}
 		}
 		for field := range fields {
 			if name, ok := strings.CutPrefix(field, "queue:"); ok {
-				families[i].Queues = append(families[i].Queues, name)
+				f.Queues = append(f.Queues, name)
 			}
 		}
 	}
@@ -136,6 +136,5 @@ func (q *Queue) visitBatch(ctx context.Context, family string, index int, show f
 	if err != nil || len(batches) == 0 {
 		return false, err
 	}
-	parts := strings.SplitN(batches[0], " ", 3) // The count and the size come first.
-	return true, batchVisitor{entry: func(entry []byte) { show(job.Describe(entry).Job) }, child: show}.visit([]byte(parts[len(parts)-1]), true)
+	return true, batchVisitor{entry: func(entry []byte) { show(job.Describe(entry).Job) }, child: show}.visit([]byte(batches[0]), true)
 }

@@ -60,13 +60,19 @@ func (q *Queue) Keeping(ctx context.Context) (Keeping, error) {
 
 // KeepingArgs is the argument `keeping` of a script that has effects which keep something.
 type KeepingArgs struct {
-	For         int64 `msgpack:"for_ms,omitempty"`
-	Bytes       int64 `msgpack:"bytes"`
-	CheckMemory bool  `msgpack:"check_memory,omitempty"`
+	For    int64 `msgpack:"for_ms,omitempty"`
+	Bytes  int64 `msgpack:"bytes"`
+	MaxLog int   `msgpack:"max_log"`
+	// ShortOfMemory is set if the call is to look at Redis's memory.
+	ShortOfMemory float64 `msgpack:"short_of_memory,omitempty"`
 }
 
 func (k Keeping) args(checkMemory bool) *KeepingArgs {
-	return &KeepingArgs{k.For.Milliseconds(), k.Bytes, checkMemory}
+	args := &KeepingArgs{For: k.For.Milliseconds(), Bytes: k.Bytes, MaxLog: transcript.MaxLog}
+	if checkMemory {
+		args.ShortOfMemory = ShortOfMemory
+	}
+	return args
 }
 
 // keepingEffect is one that keeping.lua defines.
@@ -92,11 +98,13 @@ type (
 		Record string `msgpack:"record"`
 		Keep   int    `msgpack:"keep"`
 	}
-	keepRecord struct {
-		Record    string `msgpack:"record"`
-		Names     string `msgpack:"names"`
-		Succeeded bool   `msgpack:"succeeded,omitempty"`
-		// TranscriptOf is set if the record's transcript is in Redis, and has to be appended there.
+	// keepRecords is a batch of records, each of them framed.
+	keepRecords struct {
+		Records   script.Long `msgpack:"records"`
+		Names     string      `msgpack:"names"`
+		Count     int         `msgpack:"count"`
+		Successes int         `msgpack:"successes"`
+		// TranscriptOf is set for one record without a frame, whose transcript is in Redis and has to be appended there.
 		TranscriptOf string `msgpack:"transcript_of,omitempty"`
 	}
 	endTranscript struct {
@@ -107,7 +115,7 @@ type (
 
 func (writeTranscript) kind() string { return "write_transcript" }
 func (keepCronRun) kind() string     { return "keep_cron_run" }
-func (keepRecord) kind() string      { return "keep_record" }
+func (keepRecords) kind() string     { return "keep_records" }
 func (endTranscript) kind() string   { return "end_transcript" }
 
 // keptOverhead is about what Redis needs for one of these effects beside its bytes.
@@ -117,11 +125,11 @@ func (e writeTranscript) keptBytes() int { return keptOverhead + len(e.Run) + le
 func (e keepCronRun) keptBytes() int     { return keptOverhead + len(e.Record) }
 func (endTranscript) keptBytes() int     { return 1 }
 
-func (e keepRecord) keptBytes() int {
+func (e keepRecords) keptBytes() int {
 	if e.TranscriptOf != "" {
-		return maxSettleBytes/MaxAbsorbed + len(e.Record)
+		return maxSettleBytes/MaxAbsorbed + len(e.Records)
 	}
-	return keptOverhead + len(e.Record)
+	return keptOverhead + len(e.Records)
 }
 
 // WriteLog is the effect that adds lines to the log of a running job. It is safe to repeat.
@@ -185,22 +193,26 @@ func (r *Report) keepEffects(k Keeping, now time.Time) (effects []Effect) {
 	return effects
 }
 
-func (r *Report) keepRecord(record []byte, hasTranscript bool) keepRecord {
+func (r *Report) keepRecord(record []byte, hasTranscript bool) keepRecords {
 	j := r.Job
-	kept := keepRecord{Names: recordName(j.Ref), Succeeded: r.Outcome == job.Succeeded}
+	kept := keepRecords{Names: recordName(j.Ref), Count: 1}
+	if r.Outcome == job.Succeeded {
+		kept.Successes = 1
+	}
 	// A duplicate often has the id of the job that it duplicates, whose record is the one to find.
 	if j.ID != "" && r.Outcome != job.Duplicate {
 		kept.Names += recordName(j.ID)
 	}
 	switch {
 	case hasTranscript:
-		kept.TranscriptOf = j.Ref
+		kept.Records, kept.TranscriptOf = script.Long(script.Text(record)), j.Ref
+		return kept
 	case r.Run == nil:
 		record = transcript.AppendOnly(record, nil, transcript.Part{})
 	default:
 		record = transcript.AppendOnly(record, &r.Run.Run, r.Run.Log)
 	}
-	kept.Record = script.Text(record)
+	kept.Records = script.Long(script.Text(appendFramed(make([]byte, 0, 12+len(record)), "", record)))
 	return kept
 }
 

@@ -64,30 +64,49 @@ func (q *Queue) FindRecord(ctx context.Context, name string) (*Record, error) {
 	if cron, _, ok := strings.Cut(name, "@"); ok && job.CheckQueueName(cron) == nil {
 		args["cron"], args["start"] = cron, string(job.AppendString([]byte(`{"id":`), name))
 	}
-	candidates, err := q.Run(ctx, findRecordScript, args, nil)
+	found, err := q.Run(ctx, findRecordScript, args, nil)
 	if err != nil {
 		return nil, err
 	}
 	latest, err := q.Kept(ctx, name)
-	for _, stored := range candidates {
+	// consider reports whether a record is the job's.
+	consider := func(stored []byte) bool {
 		r, damage := parseKept(stored)
-		if damage == nil && (r.ID == name || r.Ref == name) && (latest == nil || r.Ref == latest.Ref || r.Finished().After(latest.Finished())) {
+		if damage != nil || r.Ref != name && (r.ID != name || r.Outcome == job.Duplicate) {
+			return false
+		}
+		if latest == nil || r.Ref == latest.Ref || r.Finished().After(latest.Finished()) {
 			latest = r
 		}
+		return true
 	}
+	_ = slices.ContainsFunc(newestFirst(found[0]), consider)
+	_ = slices.ContainsFunc(found[1:], consider)
 	return latest, err
+}
+
+// newestFirst splits a batch into its records.
+func newestFirst(batch []byte) (records [][]byte) {
+	for record, rest, ok := cutBatch(batch); ok; record, rest, ok = cutBatch(rest) {
+		records = append(records, record)
+	}
+	slices.Reverse(records)
+	return records
 }
 
 // EachRecord calls visit for the queue's records, newest first, until it returns false. It leaves out any that is damaged.
 func (q *Queue) EachRecord(ctx context.Context, visit func(*Record) bool) error {
-	for args := (map[string]any{"count": 50}); ; args["count"] = 500 {
+	for args := (map[string]any{"bytes": batchRecordBytes / 2}); ; args["bytes"] = MaxBatchBytes / 2 {
 		var page struct {
 			Before int64 `msgpack:"before"`
 		}
-		records, err := q.Run(ctx, listRecordsScript, args, &page)
-		for _, stored := range records {
-			if r, err := parseKept(stored); err == nil && !visit(r) {
-				return nil
+		batches, err := q.Run(ctx, listRecordsScript, args, &page)
+		for _, batch := range batches {
+			for _, stored := range newestFirst(batch) {
+				// The copy lets a caller keep the record without its batch.
+				if r, err := parseKept(bytes.Clone(transcript.WithoutLines(stored))); err == nil && !visit(r) {
+					return nil
+				}
 			}
 		}
 		if args["before"] = page.Before; err != nil || page.Before == 0 {

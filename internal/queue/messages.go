@@ -32,6 +32,9 @@ type post string
 
 func (post) kind() string { return "post" }
 
+// EncodeMsgpack implements msgpack.CustomEncoder.
+func (p post) EncodeMsgpack(e *msgpack.Encoder) error { return script.Long(p).EncodeMsgpack(e) }
+
 // memberEnd tells a family how one of its members has ended.
 type memberEnd struct {
 	Queue, Family, Name string
@@ -41,13 +44,13 @@ type memberEnd struct {
 	Stages *memberBatch
 }
 
-// memberBatch is some members of a family, as add_members takes them.
+// memberBatch is the stages that follow from a member of a family.
 type memberBatch struct {
 	Count  int      `msgpack:"count"`
 	Size   int      `msgpack:"size"`
 	Body   string   `msgpack:"body"`
 	Queues []string `msgpack:"queues"`
-	Refs   []string `msgpack:"refs,omitempty"` // of stages
+	Refs   []string `msgpack:"refs"`
 	// Alone says that stages go on even if nothing waits for them, since they may follow from an operator's retry.
 	Alone bool `msgpack:"alone,omitempty"`
 }
@@ -112,11 +115,26 @@ func readMemberEnd(data []byte) (end memberEnd, err error) {
 // endMembers is the effect that records ends in one family. ends.lua describes it.
 type endMembers struct {
 	Family    string                  `msgpack:"family"`
-	Names     []string                `msgpack:"names"`
-	Children  []int                   `msgpack:"children"`
-	Records   []string                `msgpack:"records"`
+	Ends      []string                `msgpack:"ends,omitempty"`
+	Largest   int                     `msgpack:"largest,omitempty"`
+	Children  []int                   `msgpack:"children,omitempty"`
 	Stages    map[string]*memberBatch `msgpack:"stages,omitempty"`
 	WaitingIn []string                `msgpack:"waiting_in,omitempty"`
+}
+
+// markResults spares Redis a look at each end, if all of them are the results of different children.
+func (g *endMembers) markResults() {
+	largest := 0
+	for i, child := range g.Children {
+		name, record := g.Ends[2*i], g.Ends[2*i+1]
+		if record[0] != '=' || name != strconv.Itoa(child) {
+			return
+		}
+		largest = max(largest, len(record))
+	}
+	if count := len(g.Children); count > 0 && len(slices.Compact(slices.Sorted(slices.Values(g.Children)))) == count {
+		g.Largest, g.Children = largest, nil
+	}
 }
 
 // memberEnds gathers the ends that one push takes to a queue.
@@ -132,7 +150,7 @@ func (m *memberEnds) add(end memberEnd) {
 	group := m.latest[end.Family]
 	m.count++
 	// Of two successes of one member, the first stands, and with it its stages.
-	if group == nil || len(group.Names) == MaxBatch || group.Stages[end.Name] != nil {
+	if group == nil || len(group.Children) == MaxBatch || group.Stages[end.Name] != nil {
 		if group = (&endMembers{Family: end.Family}); m.latest == nil {
 			m.latest = map[string]*endMembers{}
 		}
@@ -144,7 +162,7 @@ func (m *memberEnds) add(end memberEnd) {
 		}
 		return
 	}
-	group.Names, group.Children, group.Records = append(group.Names, end.Name), append(group.Children, end.Child), append(group.Records, end.Record)
+	group.Ends, group.Children = append(group.Ends, end.Name, end.Record), append(group.Children, end.Child)
 	if end.Stages != nil {
 		if m.launches = true; group.Stages == nil {
 			group.Stages = map[string]*memberBatch{}
@@ -156,6 +174,9 @@ func (m *memberEnds) add(end memberEnd) {
 func (m *memberEnds) effects() map[string][]*endMembers {
 	if len(m.groups) == 0 {
 		return nil
+	}
+	for _, group := range m.groups {
+		group.markResults()
 	}
 	return map[string][]*endMembers{"end_members": m.groups}
 }
@@ -196,10 +217,10 @@ func (v batchVisitor) visit(body []byte, hasMessages bool) error {
 	return nil
 }
 
-// cutBatch takes the first entry off a batch's body.
+// cutBatch takes the first entry off a batch's body. Its length is the last word of its line, after what a family has noted there.
 func cutBatch(body []byte) (entry, rest []byte, ok bool) {
 	line, rest, _ := bytes.Cut(body, []byte("\n"))
-	size, err := strconv.Atoi(string(line))
+	size, err := strconv.Atoi(string(line[bytes.LastIndexByte(line, ' ')+1:]))
 	if err != nil || size < 0 || size > len(rest) {
 		return nil, nil, false
 	}

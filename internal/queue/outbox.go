@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -34,8 +32,6 @@ func (q *Queue) Outbox() Outbox { return Outbox{q.KeyGroup} }
 // relayTime is how long Relay goes on while more keeps coming.
 const relayTime = 2 * time.Second
 
-var sealScript = loadScript("seal")
-
 func (o Outbox) isShared() bool { return o.group == o.group.Store().Shared() }
 
 // Relay makes passes until the outbox is empty, or for about relayTime.
@@ -51,8 +47,8 @@ func (o Outbox) Relay(ctx context.Context) error {
 type Passed struct {
 	// More says that there is more for another pass.
 	More bool
-	// Ends is how many members' ends it has delivered.
-	Ends int
+	// Jobs and Ends are how many jobs and how many members' ends it has delivered.
+	Jobs, Ends int
 
 	// launching has the queues that it has given stages to launch.
 	launching []string
@@ -79,73 +75,6 @@ func (o Outbox) launch(ctx context.Context) (err error) {
 		p, err = o.pass(ctx)
 	}
 	return err
-}
-
-func (o Outbox) pass(ctx context.Context) (Passed, error) {
-	var sealed struct {
-		Batches int  `msgpack:"batches"`
-		More    bool `msgpack:"more"`
-	}
-	_, err := o.group.Run(ctx, sealScript, map[string]any{"token": job.NewRef()}, &sealed)
-	p := Passed{More: sealed.More}
-	for range sealed.Batches {
-		more, failure := o.relayFirst(ctx, &p)
-		if failure != nil {
-			err = failure
-		}
-		if !more {
-			break
-		}
-	}
-	return p, err
-}
-
-func (o Outbox) relayFirst(ctx context.Context, passed *Passed) (more bool, err error) {
-	db, read := o.group.Store(), time.Now()
-	batch, err := o.batch(ctx, 0)
-	if errors.Is(err, redis.Nil) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	header, body, _ := bytes.Cut(batch, []byte("\n"))
-	token := string(header)
-
-	byQueue, refused := o.sortBatch(body)
-	var markers []string
-	for name, p := range byQueue {
-		q := New(db, name)
-		if !db.Cluster() { // There, the marker is in another Cluster slot, and ReplicateCrossing stands in.
-			markers = append(markers, q.Companion("sent:"+token))
-		}
-		p.Token, p.decided, p.ttl, p.forced = token, read, UnackedMarkerTTL, true
-		err := q.push(ctx, p)
-		if errors.Is(err, ErrLate) {
-			err = q.push(ctx, p) // the reply has shown that node's clock
-		}
-		if err == nil {
-			err = q.ReplicateCrossing(ctx, p.WriteID)
-		}
-		if err == nil && len(p.items) > 0 && q.Key() != o.group.Key() {
-			q.NoteSent(ctx)
-		}
-		if err != nil {
-			refused = fmt.Errorf("deliver to queue %s: %w", name, err)
-		} else if passed.Ends += p.ends.count; p.ends.launches && !slices.Contains(passed.launching, name) {
-			passed.launching = append(passed.launching, name)
-		}
-	}
-	removed, err := o.ack(ctx, token, refused == nil, markers)
-	if err != nil || refused != nil {
-		return err == nil && !store.Transient(refused), errors.Join(refused, err)
-	}
-	if removed {
-		for name := range byQueue {
-			New(db, name).ShortenMarkers(ctx, token)
-		}
-	}
-	return true, nil
 }
 
 // sortBatch groups what a batch holds by the queue that it is for.

@@ -47,27 +47,40 @@ type pushArgs struct {
 	Effects    map[string][]*endMembers `msgpack:"effects,omitempty"`
 }
 
+type pushReply struct {
+	Late        bool   `msgpack:"late"`
+	NowMS       int64  `msgpack:"now_ms"`
+	DuplicateOf string `msgpack:"duplicate_of"`
+}
+
 // push makes one call, which may be repeated.
 func (q *Queue) push(ctx context.Context, p *push) error {
-	var result struct {
-		Late        bool   `msgpack:"late"`
-		NowMS       int64  `msgpack:"now_ms"`
-		DuplicateOf string `msgpack:"duplicate_of"`
-	}
+	call := q.pushCall(p)
+	script.Run(ctx, q.Client(), call)
+	return q.pushed(p, call)
+}
+
+func (q *Queue) pushCall(p *push) *script.Call {
 	args := pushArgs{
 		Token: p.Token, Number: p.Number, DeadlineMS: q.PushDeadline(p.decided), TTLMS: p.ttl.Milliseconds(),
 		Forced: p.forced, Source: q.Store().Source(), Items: p.items, Effects: p.ends.effects(),
 	}
-	call := script.Call{Script: pushScript, Keys: q.ScriptKeys(), Args: &args, Result: &result}
-	if args.Effects == nil && !slices.ContainsFunc(p.items, func(item EnqueueItem) bool { return item != EnqueueItem{Entry: item.Entry} }) {
+	call := &script.Call{Script: pushScript, Keys: q.ScriptKeys(), Args: &args, Result: &pushReply{}}
+	if !slices.ContainsFunc(p.items, func(item EnqueueItem) bool { return item != EnqueueItem{Entry: item.Entry} }) {
 		args.Items, call.Values = nil, make([]string, len(p.items))
 		for i := range p.items {
 			call.Values[i] = p.items[i].Entry
 		}
 	}
-	if script.Run(ctx, q.Client(), &call); call.Err != nil {
+	return call
+}
+
+// pushed reads the answer to a pushCall.
+func (q *Queue) pushed(p *push, call *script.Call) error {
+	if call.Err != nil {
 		return call.Err
 	}
+	result := call.Result.(*pushReply)
 	q.Observe(time.UnixMilli(result.NowMS))
 	if result.Late {
 		return ErrLate

@@ -100,7 +100,7 @@ func (r *Report) records(now time.Time) (records []storeRecord) {
 		return records
 	}
 	record := r.record(now)
-	value := script.Text(record.Encode())
+	value := script.Long(script.Text(record.Encode()))
 	if keep {
 		records = append(records, storeRecord{Name: "result:" + record.ID, Value: value, TTL: max(1, j.Keep.Milliseconds())})
 	}

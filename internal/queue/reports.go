@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -15,8 +16,8 @@ import (
 
 // checkpoint replaces a claim's entry, so that whatever becomes of the claim, the job has its state.
 type checkpoint struct {
-	Index int    `msgpack:"index"`
-	Entry string `msgpack:"entry"`
+	Index string      `msgpack:"index"`
+	Entry script.Long `msgpack:"entry"`
 }
 
 func (checkpoint) kind() string { return "checkpoint" }
@@ -67,7 +68,7 @@ func (o *Owner) packWrites(effects *effectList) (written []*Claim) {
 			continue
 		}
 		if j := c.writes.Checkpoint; j != nil {
-			effects.add(checkpoint{-position - 1, script.Text(job.Stamp(j.Encode(), c.Ticket()))})
+			effects.add(checkpoint{strconv.Itoa(-position - 1), script.Long(script.Text(job.Stamp(j.Encode(), c.Ticket())))})
 		}
 		if c.writes.Progress != nil {
 			effects.add(c.writes.Progress)
@@ -85,7 +86,7 @@ func (o *Owner) packWrites(effects *effectList) (written []*Claim) {
 func (c *Claim) settleChildren(effects *effectList) {
 	switch j := c.settlement.Job; {
 	case j == nil || j.Wait == nil || j.Wait.Family != c.Ticket():
-		effects.add(closeFamily{c.Ticket()})
+		effects.add(closeFamily(c.Ticket()))
 	case c.writes != nil:
 		effects.add(c.writes.Children...)
 	}
@@ -112,7 +113,7 @@ func progressName(ref string) string { return "progress:" + ref }
 // StoreProgress is the effect that shows a running job's progress, for at most so long.
 func StoreProgress(j *job.Job, p Progress, life time.Duration) Effect {
 	value, _ := json.Marshal(p) // The share is a finite number.
-	return storeRecord{Name: progressName(j.Ref), Value: script.Text(value), TTL: max(1, life.Milliseconds())}
+	return storeRecord{Name: progressName(j.Ref), Value: script.Long(value), TTL: max(1, life.Milliseconds())}
 }
 
 // DropProgress is for when the run has ended.

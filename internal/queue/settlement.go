@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -83,6 +82,8 @@ type effectList struct {
 	kept   int // about how many bytes it adds to records and transcripts
 	events []eventRun
 	text   []byte // what the events' data is cut from
+	joined joinedEffects
+	longs  script.Longs
 }
 
 // eventRun announces events of one type that follow each other, which spares Redis a table for each.
@@ -96,14 +97,14 @@ func (eventRun) kind() string { return Announcement{}.kind() }
 
 type effectGroup struct {
 	count   int
-	packed  bytes.Buffer
+	packed  script.Packer
 	encoder *msgpack.Encoder
 }
 
 func (l *effectList) group(kind string) *effectGroup {
 	group := l.groups[kind]
 	if group == nil {
-		group = &effectGroup{}
+		group = &effectGroup{packed: script.Packer{Longs: &l.longs}}
 		group.encoder = script.NewEncoder(&group.packed)
 		if l.groups == nil {
 			l.groups = map[string]*effectGroup{}
@@ -115,17 +116,23 @@ func (l *effectList) group(kind string) *effectGroup {
 
 func (l *effectList) add(effects ...Effect) {
 	for _, effect := range effects {
-		group := l.group(effect.kind())
-		before := group.packed.Len()
-		if err := group.encoder.Encode(effect); err != nil {
-			panic(err) // An effect is plain data, and a buffer takes anything.
-		}
-		group.count++
-		l.size += group.packed.Len() - before
 		if keeps, ok := effect.(keepingEffect); ok {
 			l.kept += keeps.keptBytes()
 		}
+		if !l.join(effect) {
+			l.encode(effect)
+		}
 	}
+}
+
+func (l *effectList) encode(effect Effect) {
+	group := l.group(effect.kind())
+	before := group.packed.Len() + l.longs.Size
+	if err := group.encoder.Encode(effect); err != nil {
+		panic(err) // An effect is plain data, and a buffer takes anything.
+	}
+	group.count++
+	l.size += group.packed.Len() + l.longs.Size - before
 }
 
 // addReport adds what follows from an outcome, wherever the job was.
@@ -157,6 +164,7 @@ func (l *effectList) addReport(r *Report, k Keeping, now time.Time) {
 
 // EncodeMsgpack implements msgpack.CustomEncoder.
 func (l *effectList) EncodeMsgpack(e *msgpack.Encoder) error {
+	l.endJoined()
 	if len(l.events) > 0 {
 		l.group(eventRun{}.kind())
 	}

@@ -3,6 +3,7 @@ package queue
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 
 // Suspend sets a job aside until its wait is over.
 type Suspend struct {
-	Entry  string `msgpack:"entry"`
-	Ref    string `msgpack:"ref"`
-	IDHash string `msgpack:"id_hash,omitempty"`
+	Entry  script.Long `msgpack:"entry"`
+	Ref    string      `msgpack:"ref"`
+	IDHash string      `msgpack:"id_hash,omitempty"`
 	// For is how many milliseconds it waits at most. Redis's own clock counts them.
 	For *int64 `msgpack:"for_ms"`
 	// ByRef and ByID are the digests of the signal that it waits for.
@@ -35,16 +36,20 @@ type Hold struct {
 type (
 	// spawn adds children to a family that has yet to be launched.
 	spawn struct {
-		memberBatch `msgpack:",inline"`
-		Family      string `msgpack:"family"`
-		Parent      string `msgpack:"parent"`
-		First       int    `msgpack:"first"`
+		Family string `msgpack:"family"`
+		Parent string `msgpack:"parent"`
+		First  int    `msgpack:"first"`
+		Count  int    `msgpack:"count"`
+		// Body is the batch as the family's list of members has it.
+		Body   script.Long `msgpack:"body"`
+		Queues []string    `msgpack:"queues"`
 	}
-	closeFamily struct {
+	// closeFamily is a family's id.
+	closeFamily string
+	failFamily  struct {
 		Family string `msgpack:"family"`
 	}
-	failFamily closeFamily
-	signal     struct {
+	signal struct {
 		Digest string `msgpack:"digest"`
 		Ref    string `msgpack:"ref"`
 		Value  string `msgpack:"value"`
@@ -61,7 +66,7 @@ func (signal) kind() string      { return "signal" }
 // SuspendJob is the Suspend of a job that has been given its Wait.
 func SuspendJob(j *job.Job) Suspend {
 	w := j.Wait
-	s := Suspend{Entry: script.Text(j.Encode()), Ref: j.Ref, Family: w.Family}
+	s := Suspend{Entry: script.Long(script.Text(j.Encode())), Ref: j.Ref, Family: w.Family}
 	if !w.Until.IsZero() {
 		s.For = new(WaitLength(w))
 	}
@@ -90,8 +95,8 @@ func SuspendParent(j *job.Job, children int, policy job.FailurePolicy) Suspend {
 func Spawn(parent *job.Job, family string, batches []job.Batch) []Effect {
 	effects := make([]Effect, len(batches))
 	for i, b := range batches {
-		body := script.Text(appendFramed(nil, childrenMessage, b.Data))
-		effects[i] = spawn{memberBatch{Count: b.Count, Size: b.Size, Body: body, Queues: b.Queues}, family, parent.Ref, b.First}
+		body := appendFramed(fmt.Appendf(make([]byte, 0, 32+len(b.Data)), "%d %d ", b.Count, b.Size), childrenMessage, b.Data)
+		effects[i] = spawn{family, parent.Ref, b.First, b.Count, script.Long(script.Text(body)), b.Queues}
 	}
 	return effects
 }
@@ -121,14 +126,14 @@ func WaitForDeclared(j *job.Job, queue string, now time.Time) ([]Effect, error) 
 }
 
 // CloseFamily ends a family, and has its unfinished members cancelled.
-func CloseFamily(family string) Effect { return closeFamily{family} }
+func CloseFamily(family string) Effect { return closeFamily(family) }
 
 // CloseFamilyOf is CloseFamily for the family that a job last waited for, if it has one.
 func CloseFamilyOf(j *job.Job) []Effect {
 	if j.Wait == nil || j.Wait.Family == "" {
 		return nil
 	}
-	return []Effect{closeFamily{j.Wait.Family}}
+	return []Effect{closeFamily(j.Wait.Family)}
 }
 
 // FailFamily notes that a parent has gone dead for its children's failure.

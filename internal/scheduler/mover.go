@@ -15,8 +15,8 @@ import (
 const (
 	// minPause gathers jobs that fall due close together into one call.
 	minPause = 5 * time.Millisecond
-	// After a pass with busyEnds or more, a pause lets the next gather more, which costs Redis less for each.
-	busyEnds, busyPause = 32, 15 * time.Millisecond
+	// After a pass with so many ends or jobs, a pause lets the next gather more, which costs Redis less for each.
+	busyPass, pauseAfterEnds, pauseAfterJobs = 32, 15 * time.Millisecond, 3 * time.Millisecond
 	// lastRelay is how long a mover that closes tries to empty its outbox.
 	lastRelay = time.Second
 )
@@ -55,8 +55,10 @@ func (s *Scheduler) newMover(set *queue.ScheduledSet, outbox queue.Outbox, log *
 		p, err := outbox.Pass(s.ctx)
 		if p.More && err == nil {
 			m.Forward()
-		} else if p.Ends >= busyEnds {
-			sleep.For(s.ctx, busyPause)
+		} else if p.Ends >= busyPass {
+			sleep.For(s.ctx, pauseAfterEnds)
+		} else if p.Jobs >= busyPass {
+			sleep.For(s.ctx, pauseAfterJobs)
 		}
 		m.complain("cannot pass jobs on to their queue; will keep trying", err, m.relayFailed.Swap(err != nil))
 	}}

@@ -14,7 +14,7 @@ import (
 	"jobd/internal/job"
 )
 
-// Bounds on a transcript. lib/transcripts.lua in package queue has MaxLog too.
+// Bounds on a transcript.
 const (
 	// MaxLog is how many bytes of a job's log are kept: the last ones.
 	MaxLog = 64 << 10
@@ -175,4 +175,10 @@ func appendLines(lines []Line, chunk string) []Line {
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// WithoutLines cuts the log off a text that ends with a stored transcript, and is valid UTF-8 before that.
+func WithoutLines(text []byte) []byte {
+	before, _, _ := bytes.Cut(text, []byte(chunkMark))
+	return before
 }

@@ -98,9 +98,9 @@ func TestRecordsGiveWayOnAQuietQueue(t *testing.T) {
 		w.push(`{"payload":"` + strings.Repeat("x", 150_000) + `"}`)
 	}
 	w.drained()
-	require.EqualValues(t, 10, w.rdb.LLen(t.Context(), "queue:q:records").Val())
+	require.EqualValues(t, 10, w.rdb.HLen(t.Context(), "queue:q:records:names").Val())
 	w.do("SETRANGE", "other", 28<<20, "x")
-	w.until("some records to give way", func() bool { return w.rdb.LLen(t.Context(), "queue:q:records").Val() < 8 })
+	w.until("some records to give way", func() bool { return w.rdb.HLen(t.Context(), "queue:q:records:names").Val() < 8 })
 }
 
 func TestALogOutlastsACrashAndStaysWithADeadJob(t *testing.T) {

@@ -1,18 +1,24 @@
--- Removes the outbox's first batch if it is the one with this token, or moves it to the
+-- For each of some batches in turn, if it is the outbox's first: removes it, or moves it to the
 -- end if it could not be delivered.
 --
--- In:  token, delivered, markers (keys that prove the delivery, unless a failover has undone it)
--- Out: first (whether the batch was the first), undone
+-- In:  batches, each with token, delivered, and markers (keys that prove the delivery, unless a failover has undone it)
+-- Out: removed (their tokens), undone
 -- include: keygroup
-local header, outbox = args.token .. '\n', key('outbox')
-
-if sub(call_on('list', 'LINDEX', outbox, 0) or '', 1, #header) ~= header then return reply({first = false}) end
-ignore_maxmemory()
-local undone = false
-for _, marker in ipairs(args.markers or {}) do undone = undone or call('EXISTS', marker) == 0 end
-if args.delivered and not undone then
-  call('LTRIM', outbox, 1, -1)
-else
-  call('LMOVE', outbox, outbox, 'LEFT', 'RIGHT')
+local outbox, removed, undone = key('outbox'), {}, false
+local first
+for _, batch in ipairs(args.batches) do
+  first = first or call_on('list', 'LINDEX', outbox, '0') or ''
+  if sub(first, 1, #batch.token + 1) == batch.token .. '\n' then
+    ignore_maxmemory()
+    local is_there = batch.delivered
+    for _, marker in ipairs(batch.markers or {}) do is_there = is_there and call('EXISTS', marker) == 1 end
+    if is_there then
+      call('LTRIM', outbox, '1', '-1')
+      removed[#removed + 1] = batch.token
+    else
+      call('LMOVE', outbox, outbox, 'LEFT', 'RIGHT')
+    end
+    first, undone = nil, undone or batch.delivered and not is_there
+  end
 end
-return reply({first = true, undone = args.delivered and undone})
+return reply({removed = removed[1] and removed, undone = undone})

@@ -13,6 +13,9 @@
 --      turn_us, waiters, more_woken, expiry_ms, hold_ms (when a hold on the queue ends)
 --      The entries are the new claims.
 -- include: owners, effects, events, claims, post, keeping
+if args.effects.checkpoint then
+  -- include: checkpoint
+end
 local list = processing_list()
 
 local state = call_on('hash', 'HMGET', key('state'), 'owner:' .. args.owner, 'paused', 'held', 'restricted', 'blocker', 'hold', 'history', unpack(PROGRESS_FIELDS))

@@ -27,4 +27,5 @@ for _, chore in ipairs(args.families) do
   end
   if again then call('ZADD', key('chores'), 'XX', whole(now_ms() + again), chore.id) else call('ZREM', key('chores'), chore.id) end
 end
+finish_resuming()
 return reply()

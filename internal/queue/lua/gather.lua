@@ -8,7 +8,7 @@
 --      The entries are the first records of each family that is ready, and the first failure of each that has failed.
 -- include: records
 check_families()
-for _, parent in ipairs(args.parents) do expect(key('family:' .. parent.family), 'hash') end
+for _, parent in ipairs(args.parents) do load_family(parent.family) end
 ignore_maxmemory()
 
 local function judge(family, parent)
@@ -22,7 +22,10 @@ local function judge(family, parent)
     return 'late'
   end
   if family.failed > 0 and not family.tolerant then return 'failed' end
-  if phase ~= 'ended' or family.misses > 0 then call('HSET', key('family:' .. family.id), 'phase', 'ended', 'misses', 0) end
+  if phase ~= 'ended' or family.misses > 0 then
+    family.phase, family.misses = 'ended', 0
+    save_family(family)
+  end
   return 'ready'
 end
 

@@ -6,7 +6,7 @@
 --
 -- In:  token, number, deadline_ms, ttl_ms (the marker's), forced, source, items
 --      effects, by kind, which are the ends of members of the queue's families
---      Without items and effects, the rest of ARGV has entries that only go to the queue's back.
+--      Without items, the rest of ARGV has entries that only go to the queue's back.
 -- Out: late, now_ms, duplicate_of (the ref that each item duplicates, joined by commas,
 --      or '' if none was dropped)
 -- include: keygroup
@@ -26,10 +26,14 @@ local function remember(answer)
   return reply({now_ms = now_ms(), duplicate_of = answer})
 end
 
+local function push_plain_entries()
+  for i = 2, #ARGV, MAX_ENTRIES do call('LPUSH', KEYS[1], unpack(ARGV, i, min(i + MAX_ENTRIES - 1, #ARGV))) end
+end
+
 if not args.items and not args.effects then
   expect(KEYS[1], 'list')
   if args.forced then ignore_maxmemory() end
-  for i = 2, #ARGV, MAX_ENTRIES do call('LPUSH', KEYS[1], unpack(ARGV, i, min(i + MAX_ENTRIES - 1, #ARGV))) end
+  push_plain_entries()
   return remember('')
 end
 
@@ -40,6 +44,7 @@ if args.effects then
 end
 check_enqueue(items)
 if args.forced then ignore_maxmemory() end
+if not args.items then push_plain_entries() end
 local events, duplicate_of = enqueue(items)
 run_effects('apply')
 

@@ -35,7 +35,7 @@ local function hand_back(entry)
   if sub(entry, 1, #CLAIM) ~= CLAIM then return call('RPUSH', queue, entry) end
   local ticket = match(entry, '^[^"]*', #CLAIM + 1)
   -- The children that a run has spawned are under its ticket, and none starts unless the run waits for them.
-  if has_families and redis.pcall('HGET', key('family:' .. ticket), 'phase') == 'spawning' then drop_family(ticket) end
+  if has_families and redis.pcall('HEXISTS', key('family:' .. ticket), 'state') == 1 and load_family(ticket).phase == 'spawning' then drop_family(ticket) end
   local lost = stamp_as_lost(entry, ticket)
   local lane = has_slots and call('HGET', slots, ticket)
   if not lane or type(redis.pcall('RPUSH', lane_list(lane), lost)) ~= 'number' then

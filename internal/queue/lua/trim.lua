@@ -22,7 +22,7 @@ for i = 1, #ended, 2 do
 end
 
 local keep_ms = args.keeping.for_ms
-local bytes, stopped, oldest = trim(args.keeping, true)
+local bytes, stopped, oldest = trim(args.keeping)
 if oldest and keep_ms then
   next_ms = min(next_ms or math.huge, oldest.at_ms + keep_ms - now_ms())
   expire_records_in(max(1, record_batch(-1).at_ms + keep_ms - now_ms())) -- The setting may have changed.

@@ -7,10 +7,10 @@
 package script
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"unsafe"
 
 	"github.com/redis/go-redis/v9"
@@ -48,10 +48,7 @@ func Run(ctx context.Context, client redis.Cmdable, calls ...*Call) {
 	}
 	commands, packed := make([]*redis.Cmd, len(calls)), make([][]any, len(calls))
 	for i, c := range calls {
-		packed[i] = append(make([]any, 0, 1+len(c.Values)), Pack(c.Args))
-		for k := range c.Values {
-			packed[i] = append(packed[i], c.Values[k])
-		}
+		packed[i] = c.arguments()
 		commands[i] = sender.EvalSha(ctx, c.Script.Hash(), c.Keys, packed[i]...)
 	}
 	if pipe != nil {
@@ -102,8 +99,10 @@ func (c *Call) read(command *redis.Cmd) error {
 // Pack encodes arguments. A part that many calls share can be packed once, and be passed
 // as a msgpack.RawMessage. A value that cannot be encoded is a mistake in the program.
 // Arguments with a method PackedSize, which may estimate, are packed without the buffer having to grow.
-func Pack(args any) []byte {
-	var packed bytes.Buffer
+func Pack(args any) []byte { return pack(args, nil) }
+
+func pack(args any, longs *Longs) []byte {
+	packed := Packer{Longs: longs}
 	if sized, ok := args.(interface{ PackedSize() int }); ok {
 		packed.Grow(sized.PackedSize())
 	}
@@ -114,7 +113,7 @@ func Pack(args any) []byte {
 }
 
 // NewEncoder returns the encoder that Pack uses.
-func NewEncoder(to *bytes.Buffer) *msgpack.Encoder {
+func NewEncoder(to io.Writer) *msgpack.Encoder {
 	encoder := msgpack.NewEncoder(to)
 	encoder.UseCompactInts(true)
 	return encoder

@@ -46,7 +46,7 @@ define_effect('store_record', {
   apply = function(records)
     for _, record in ipairs(records) do
       local ttl = record.within and min(record.ttl, call('PTTL', key(record.within))) or record.ttl
-      if ttl > 0 then call('SET', key(record.name), record.value, 'PX', whole(ttl)) end
+      if ttl > 0 then call('SET', key(record.name), long(record.value), 'PX', whole(ttl)) end
     end
   end,
   notify = function(records)

@@ -1,7 +1,7 @@
 -- A family is the record of one wait for children, in the parent's queue. Its members are those
 -- children and the stages that follow from them. family.go describes the fields and the phases.
 --
---   family:ID    hash        the phase, the counts, and a field queue:NAME for each queue of a member
+--   family:ID    hash        the field state, which save_family packs, and a field queue:NAME for each queue of a member
 --   members:ID   list        the members in batches: how many, their size, and the outbox's form of them
 --   ends:ID      hash        by a child's index or a stage's ref: '=' and its result, '>' and the refs of its stages,
 --                            '!' and its failure, or '' for a member that has not ended. Under 'stages:' and
@@ -12,10 +12,7 @@
 --   launching    list        the families that have batches to launch
 --   chores       sorted set  the families that need a search, by the millisecond from which one may be made
 -- include: keygroup, effects
-local FAMILY_KEYS = {['family:'] = 'hash', ['members:'] = 'list', ['ends:'] = 'hash', ['failed:'] = 'zset', ['retrying:'] = 'zset'}
-local FAMILY_COUNTS = {'children', 'ended', 'failed', 'open', 'unlaunched', 'batches', 'launched', 'largest', 'misses', 'patience', 'woken'}
-
-local families_checked, checked_ids = false, {}
+local families_checked = false
 local function check_families()
   if families_checked then return end
   expect(key('families'), 'zset')
@@ -24,69 +21,109 @@ local function check_families()
   families_checked = true
 end
 
-local function check_family(id)
-  if checked_ids[id] then return end
-  check_families()
-  checked_ids[id] = true
-  for prefix, kind in pairs(FAMILY_KEYS) do expect(key(prefix .. id), kind) end
+local function new_family(id, hash, phase, parent, tolerant, children, ended, failed, open, unlaunched, batches, launched, largest, misses, patience, woken)
+  return {
+    id = id, hash = hash, phase = phase, parent = parent, tolerant = tolerant, children = children, ended = ended, failed = failed, open = open,
+    unlaunched = unlaunched, batches = batches, launched = launched, largest = largest, misses = misses, patience = patience, woken = woken,
+  }
 end
 
--- A family that does not exist has no phase, and counts of 0.
+-- A family that does not exist has no phase, and counts of 0. One script reads each family once, and has one table for it.
+-- This also checks the type of its hash.
+local loaded_families, checked_families, noted_families = {}, {}, {}
 local function load_family(id)
-  local values = call_on('hash', 'HMGET', key('family:' .. id), 'phase', 'parent', 'tolerant', unpack(FAMILY_COUNTS))
-  local family = {id = id, phase = values[1] or nil, parent = values[2], tolerant = values[3] == '1'}
-  for i, name in ipairs(FAMILY_COUNTS) do family[name] = tonumber(values[3 + i]) or 0 end
-  return family
+  if not loaded_families[id] then
+    local hash = companion_prefix .. 'family:' .. id
+    local state = call_on('hash', 'HGET', hash, 'state')
+    loaded_families[id] = state and new_family(id, hash, cmsgpack.unpack(state)) or new_family(id, hash, nil, '', false, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+  end
+  return loaded_families[id]
 end
 
 -- The queues, if any are given, are those of members that were added.
-local function save_family(family, queues)
-  local fields = {'phase', family.phase, 'parent', family.parent, 'tolerant', family.tolerant and '1' or '0'}
-  for _, name in ipairs(FAMILY_COUNTS) do fields[#fields + 1], fields[#fields + 2] = name, whole(family[name]) end
-  for _, name in ipairs(queues or {}) do fields[#fields + 1], fields[#fields + 2] = 'queue:' .. name, '' end
-  bulk('HSET', key('family:' .. family.id), fields)
+local function save_family(f, queues)
+  local state = cmsgpack.pack(f.phase, f.parent, f.tolerant, f.children, f.ended, f.failed, f.open, f.unlaunched, f.batches, f.launched, f.largest, f.misses, f.patience, f.woken)
+  if not queues then return call('HSET', f.hash, 'state', state) end
+  local fields = {'state', state}
+  for _, name in ipairs(queues) do fields[#fields + 1], fields[#fields + 2] = 'queue:' .. name, '' end
+  bulk('HSET', f.hash, fields)
+end
+
+-- The keys of a family beside its hash.
+local function family_parts(id)
+  local prefix = companion_prefix
+  return prefix .. 'members:' .. id, prefix .. 'ends:' .. id, prefix .. 'failed:' .. id, prefix .. 'retrying:' .. id
+end
+
+local function check_family(id)
+  if checked_families[id] then return end
+  check_families()
+  checked_families[id] = true
+  local members, ends, failed, retrying = family_parts(id)
+  if not load_family(id).phase and call('EXISTS', members, ends, failed, retrying) == 0 then return end
+  expect(members, 'list')
+  expect(ends, 'hash')
+  expect(failed, 'zset')
+  expect(retrying, 'zset')
+end
+
+local function drop_families(ids)
+  for _, id in ipairs(ids) do
+    call('UNLINK', load_family(id).hash, family_parts(id))
+    loaded_families[id], noted_families[id] = nil, nil
+  end
+  bulk('ZREM', key('families'), ids)
+  bulk('ZREM', key('chores'), ids)
 end
 
 local function drop_family(id)
-  local keys = {}
-  for prefix in pairs(FAMILY_KEYS) do keys[#keys + 1] = key(prefix .. id) end
-  call('UNLINK', unpack(keys))
-  call('ZREM', key('families'), id)
-  call('ZREM', key('chores'), id)
+  drop_families({id})
 end
 
 -- Notes that something has happened to a family, which its caller goes on to save.
+local family_time
 local function note_activity(family)
   family.misses, family.patience = 0, 0
-  call('ZADD', key('families'), whole(now_ms()), family.id)
+  if noted_families[family.id] then return end
+  noted_families[family.id], family_time = true, family_time or whole(now_ms())
+  call('ZADD', key('families'), family_time, family.id)
 end
 
 local function add_chore(family)
   call('ZADD', key('chores'), 0, family.id)
 end
 
--- Adds a batch {count, size, body} of members, which have yet to be launched.
-local function add_members(family, batch)
-  call('RPUSH', key('members:' .. family.id), format('%d %d ', batch.count, batch.size) .. batch.body)
-  family.open, family.unlaunched, family.batches = family.open + batch.count, family.unlaunched + batch.count, family.batches + 1
+-- Adds a batch of so many members, which have yet to be launched.
+local function add_members(family, count, batch)
+  call('RPUSH', companion_prefix .. 'members:' .. family.id, batch)
+  family.open, family.unlaunched, family.batches = family.open + count, family.unlaunched + count, family.batches + 1
 end
 
 -- The parent has no more use for its family. That stays until the members that were launched have
 -- ended, and until a search has been made for the failed ones, which an operator may have retried.
+local function close_families(ids)
+  local spent = {}
+  for _, id in ipairs(ids) do
+    local family = load_family(id)
+    if family.phase == 'ended' or family.phase ~= 'cancelling' and family.open == family.unlaunched and family.failed == 0 then
+      spent[#spent + 1] = id
+    elseif family.phase ~= 'cancelling' then
+      family.phase, family.misses = 'cancelling', 0
+      save_family(family)
+      add_chore(family)
+    end
+  end
+  drop_families(spent)
+end
+
 local function close_family(family)
-  if family.phase == 'cancelling' then return end
-  if family.phase == 'ended' or family.open == family.unlaunched and family.failed == 0 then return drop_family(family.id) end
-  family.phase, family.misses = 'cancelling', 0
-  save_family(family)
-  add_chore(family)
+  close_families({family.id})
 end
 
 define_effect('close_family', {
-  check = function(closings)
+  check = function(ids)
     check_families()
-    for _, closing in ipairs(closings) do expect(key('family:' .. closing.family), 'hash') end
+    for _, id in ipairs(ids) do load_family(id) end
   end,
-  apply = function(closings)
-    for _, closing in ipairs(closings) do close_family(load_family(closing.family)) end
-  end,
+  apply = close_families,
 })

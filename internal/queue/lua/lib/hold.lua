@@ -1,6 +1,6 @@
 -- A wait can keep its queue or its key from starting jobs. For the queue, the state's field "hold" has
 -- the millisecond at which that ends and its length. For a key, hold:KEY has the length and lasts as long.
--- include: suspended, restrictions
+-- include: resuming, restrictions
 
 -- When the queue's hold ends, or nil if it has none. More than its length is left only after Redis's clock has stepped back.
 local function queue_held_until()

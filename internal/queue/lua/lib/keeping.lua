@@ -1,7 +1,7 @@
 -- The effects that keep records and transcripts. They come after everything else and cannot fail
 -- the script, so no odd key and no ACL can harm a job through them. Their first error goes into keeping_fault.
 --
--- In:  keeping, with the limits that trim takes, and check_memory
+-- In:  keeping, with the limits that trim takes, and max_log
 -- include: effects
 local keeping_fault
 
@@ -23,9 +23,11 @@ local function use_keeping()
 
   define_each('write_transcript', write_transcript)
   define_each('keep_cron_run', keep_cron_run)
-  define('keep_record', function(list)
+  define('keep_records', function(list)
     for _, kept in ipairs(list) do
-      if kept.transcript_of then kept.record = kept.record .. read_transcript(kept.transcript_of) end
+      kept.records = long(kept.records)
+      local transcript = kept.transcript_of and read_transcript(kept.transcript_of)
+      if transcript then kept.records = whole(#kept.records + #transcript) .. '\n' .. kept.records .. transcript end
     end
     add_records(list)
     expire_records_in(args.keeping.for_ms)
@@ -33,6 +35,6 @@ local function use_keeping()
   define_each('end_transcript', function(ended) end_transcript(ended.ref, ended.lasts) end)
 
   args.effects.trim = {}
-  define('trim', function() trim(args.keeping, args.keeping.check_memory) end)
+  define('trim', function() trim(args.keeping) end)
 end
 if args.keeping then use_keeping() end

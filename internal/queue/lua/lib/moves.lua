@@ -71,13 +71,3 @@ define_effect('bury', {
     for _, job in ipairs(jobs) do call('LPUSH', key('dead'), job.entry) end
   end,
 })
-
--- All that one call forwards makes one batch in the outbox, under the token args.ticket.
-define_effect('forward', {
-  check = function() expect(key('outbox'), 'list') end,
-  apply = function(jobs)
-    local parts = {args.ticket, '\n'}
-    for i, job in ipairs(jobs) do parts[2 * i + 1], parts[2 * i + 2] = format('%d\n', #job.entry), job.entry end
-    call('RPUSH', key('outbox'), table.concat(parts))
-  end,
-})

@@ -3,6 +3,13 @@
 define_effect('post', {
   check = function() expect(key('outbox:new'), 'list') end,
   apply = function(messages)
-    if #messages > 0 then call('RPUSH', key('outbox:new'), table.concat(messages)) end
+    for i, message in ipairs(messages) do messages[i] = long(message) end
+    if #messages > 0 then call('RPUSH', key('outbox:new'), messages[2] and table.concat(messages) or messages[1]) end
   end,
+})
+
+-- All the stages that one call forwards come as one batch.
+define_effect('forward', {
+  check = function() expect(key('outbox'), 'list') end,
+  apply = function(batches) call('RPUSH', key('outbox'), long(batches[1].batch)) end,
 })

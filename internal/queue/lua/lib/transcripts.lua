@@ -11,7 +11,7 @@
 -- The queue lists its transcripts by their last write, and counts their sizes.
 -- include: keygroup
 local transcripts, transcript_sizes, transcript_ends = key('transcripts'), key('transcripts:sizes'), key('transcripts:ends')
-local MAX_LOG, MAX_RUNS, TRANSCRIPT_TTL = 65536, 16384, whole(400 * 86400 * 1000)
+local MAX_RUNS, TRANSCRIPT_TTL = 16384, whole(400 * 86400 * 1000)
 -- What Redis needs beside the bytes themselves, for a transcript and for a part of its log.
 local TRANSCRIPT_OVERHEAD, PART_OVERHEAD = 900, 64
 
@@ -54,17 +54,18 @@ local function drop_transcript(ref)
   return size
 end
 
--- Adds a part to the log unless it is there already, and drops the parts that the last MAX_LOG bytes do not need.
--- Returns the growth.
+-- Adds a part to the log unless it is there already, and drops the parts that its last args.keeping.max_log bytes
+-- do not need. Returns the growth.
 local function add_to_log(hash, write)
+  local max_log = args.keeping.max_log
   local t = call('HMGET', hash, 'ticket', 'through', 'lines', 'first', 'next', 'log_bytes')
   local stored = t[1] == write.ticket and tonumber(t[2]) or 0
   if write.through <= stored then return 0 end
   local first, number, before = tonumber(t[4]) or 0, tonumber(t[5]) or 0, tonumber(t[6]) or 0
   local bytes = before + #write.text + PART_OVERHEAD
-  while first < number and (write.after_gap or bytes > MAX_LOG) do
+  while first < number and (write.after_gap or bytes > max_log) do
     local size = #(call('HGET', hash, whole(first)) or '') + PART_OVERHEAD
-    if not write.after_gap and bytes - size < MAX_LOG then break end
+    if not write.after_gap and bytes - size < max_log then break end
     call('HDEL', hash, whole(first))
     first, bytes = first + 1, bytes - size
   end

@@ -1,26 +1,26 @@
 -- Keeps a queue's records and transcripts within their time and their bytes.
 -- include: transcripts, kept_records
 
--- Above this share of Redis's memory they give way, but a queue may always have LEAST_BYTES. keeping.go has the share too.
-local SHORT_OF_MEMORY, LEAST_BYTES = 0.7, 1048576
+-- A queue may have this much even if Redis is short of memory.
+local LEAST_BYTES = 1048576
 
--- How many bytes Redis uses above that share. It is 0 if Redis does not say.
-local function memory_excess()
+-- How many bytes Redis uses above a share of its memory. It is 0 if Redis does not say.
+local function memory_excess(share)
   local info = redis.pcall('INFO', 'memory')
   if type(info) ~= 'string' then return 0 end
   local function field(name) return tonumber(match(info, '\n' .. name .. ':(%d+)')) or 0 end
   local limit = field('maxmemory') > 0 and field('maxmemory') or field('total_system_memory')
-  return limit > 0 and max(0, field('used_memory') - field('mem_not_counted_for_evict') - SHORT_OF_MEMORY * limit) or 0
+  return limit > 0 and max(0, field('used_memory') - field('mem_not_counted_for_evict') - share * limit) or 0
 end
 
--- Drops what is over `limits`: for_ms (if records are kept) and bytes. With check_memory it also makes room in a Redis
--- that is short of it. The oldest go first, from whichever of the two kinds takes more bytes.
+-- Drops what is over `limits`: for_ms (if records are kept) and bytes. With short_of_memory it also makes room in a Redis
+-- that uses more than that share. The oldest go first, from whichever of the two kinds takes more bytes.
 -- Returns the bytes that are left, whether it has stopped early, and the oldest batch of records.
-local function trim(limits, check_memory)
+local function trim(limits)
   local before, total, oldest = record_totals()
   local record_bytes, other_bytes, most, work = total[2] - before[2], transcript_bytes(), limits.bytes, 0
-  if check_memory and record_bytes + other_bytes > LEAST_BYTES then
-    most = min(most, max(LEAST_BYTES, record_bytes + other_bytes - memory_excess()))
+  if limits.short_of_memory and record_bytes + other_bytes > LEAST_BYTES then
+    most = min(most, max(LEAST_BYTES, record_bytes + other_bytes - memory_excess(limits.short_of_memory)))
   end
   while work < 2 * MAX_ENTRIES do
     local over = record_bytes + other_bytes > most

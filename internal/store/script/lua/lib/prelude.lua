@@ -8,6 +8,11 @@ local floor, max, min = math.floor, math.max, math.min
 
 local args = cmsgpack.unpack(ARGV[1]) or {}
 
+-- The string that a script.Long stands for.
+local function long(value)
+  return ARGV[value] or value
+end
+
 -- A script handles at most this much, and at least one entry.
 local MAX_ENTRIES, MAX_BYTES = 1000, 1048576
 
