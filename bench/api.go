@@ -11,8 +11,6 @@ import (
 	"github.com/hibiken/asynq"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
-
-	"jobd/internal/redistest"
 )
 
 // producers is how many single enqueues are under way at once.
@@ -43,19 +41,9 @@ func apiRow(l *lab) {
 	}
 }
 
-// at is the address at which Redis is a round trip of away from its client.
-func (s store) at(away time.Duration) string {
-	if away == 0 {
-		return s.Addr
-	}
-	proxy := redistest.NewProxy(s.l, s.Addr)
-	proxy.Delay(away)
-	return proxy.Addr
-}
-
 func enqueueThroughAPI(s store, away time.Duration, n, size int) drained {
 	l := s.l
-	d := startJobdAt(l, "redis://"+s.at(away), settings{queueName: settings{"command": []string{"true"}}})
+	d := startJobdAt(l, "redis://"+s.addrAt(away), settings{queueName: settings{"command": []string{"true"}}})
 	d.awaitReady()
 	s.command(queueName, "queue", "pause", queueName)
 	token, err := s.Client.Get(l.ctx, "jobd:token").Result()
@@ -132,7 +120,7 @@ func postAll(l *lab, address string, n int, request func(i int) []byte) func() {
 }
 
 func enqueueThroughAsynq(s store, away time.Duration, n, size int) drained {
-	client := asynq.NewClient(asynq.RedisClientOpt{Addr: s.at(away), PoolSize: producers})
+	client := asynq.NewClient(asynq.RedisClientOpt{Addr: s.addrAt(away), PoolSize: producers})
 	defer client.Close()
 	return timeEnqueues(s, n, func() {
 		var next atomic.Int64

@@ -17,7 +17,7 @@ func startupRow(l *lab) {
 			s, n := startRedis(l), l.size(40)
 			startJobd(l, s, settings{queueName: settings{"command": []string{"true"}}}).awaitReady()
 			s.command(queueName, "queue", "pause", queueName)
-			addr := s.at(c.away)
+			addr := s.addrAt(c.away)
 			host, port, err := net.SplitHostPort(addr)
 			l.check(err)
 			config := writeConfig(l, settings{"redis": "redis://" + addr})
