@@ -1,6 +1,7 @@
 package nonblock
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -17,6 +18,17 @@ type Conn struct {
 func Wrap(conn net.Conn) *Conn {
 	raw, _ := conn.(syscall.Conn).SyscallConn() // It fails only for a connection that was never opened.
 	return &Conn{conn, Stream{raw}}
+}
+
+// Dialer returns a DialContext for an http.Transport, whose connections are wrapped.
+func Dialer(d *net.Dialer) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := d.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return Wrap(conn), nil
+	}
 }
 
 func (c *Conn) Read(b []byte) (int, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"jobd/internal/handler/remote/link"
+	"jobd/internal/nonblock"
 )
 
 const dialTime = 10 * time.Second
@@ -31,7 +33,9 @@ type dialer struct {
 
 func newDialer(o Options, id string) *dialer {
 	return &dialer{Options: o, id: id, client: &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: o.TLS, DisableKeepAlives: true},
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, DialContext: nonblock.Dialer(&net.Dialer{}), TLSClientConfig: o.TLS, DisableKeepAlives: true,
+		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }

@@ -199,8 +199,12 @@ func (w *worker) settle(messages []protocol.Message, tasks []*handler.Task) []*h
 		}
 	}
 	h.watch.answers += len(tasks)
+	served := len(h.backlog.jobs) > 0 && w.serve()
 	tasks = w.followAnswers(tasks)
 	h.mu.Unlock()
+	if served {
+		w.writeNow()
+	}
 	for _, seq := range unknown {
 		w.log.Warn("a worker's reply has an unknown seq, and settles nothing: answer each job once, with its own seq", zap.Uint64("seq", seq))
 	}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/http/httpproxy"
 
+	"jobd/internal/nonblock"
 	"jobd/internal/tlsfiles"
 )
 
@@ -26,6 +27,8 @@ const (
 	connectGrace = 2 * time.Second
 	// verdictTime is how long a server gets, beyond the network's delay, to refuse a client certificate.
 	verdictTime = 200 * time.Millisecond
+	// writeBuffer is the largest request that takes one write. The rest of a larger one is copied through a new buffer.
+	writeBuffer = 16 << 10
 )
 
 var (
@@ -69,7 +72,8 @@ func newConnector(u *url.URL, settings tlsfiles.Settings) (*connector, error) {
 	proxy, proxyErr := httpproxy.FromEnvironment().ProxyFunc()(u)
 	c := &connector{scheme: u.Scheme, address: address, grace: connectGrace, transport: &http.Transport{
 		Proxy:                  func(*http.Request) (*url.URL, error) { return proxy, proxyErr },
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:            nonblock.Dialer(&net.Dialer{Timeout: connectTimeout}),
+		WriteBufferSize:        writeBuffer,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    connectTimeout,
 		MaxResponseHeaderBytes: 1 << 20,
