@@ -7,8 +7,12 @@ import (
 	"jobd/internal/handler"
 )
 
-// maxBacklogWait is the wait in a backlog after which the next look sends its jobs back to their queues.
-const maxBacklogWait = 2 * lookInterval
+const (
+	// maxBacklogWait is the wait in a backlog after which the next look sends its jobs back to their queues.
+	maxBacklogWait = 2 * lookInterval
+	// maxSuccessWait is how long a success may wait for others.
+	maxSuccessWait = time.Millisecond
+)
 
 // backlog has the quick jobs that wait in jobd for the first process to answer. It lets a few processes use
 // all the slots. Each still has one job at a time, so a crash or a timeout concerns no other.
@@ -17,6 +21,9 @@ type backlog struct {
 	jobs []backlogged
 	// limit is 0 unless the latest jobs were quick.
 	limit int
+	// successes are reported together, since a call to Redis costs as much as several quick jobs. The timer ends their wait.
+	successes []*handler.Task
+	timer     *time.Timer
 }
 
 type backlogged struct {
@@ -69,14 +76,41 @@ func (w *worker) takeBacklog() {
 	}
 }
 
-// followAnswers is for a worker that has just finished these tasks. It takes its next job, unless an answer says that others
-// should not start. The backlog is then appended to the tasks. It needs the pool's mutex.
+// followAnswers is for a worker that has just finished these tasks, and returns those to report now. The worker takes
+// its next job, unless an answer says that others should not start. It needs the pool's mutex.
 func (w *worker) followAnswers(tasks []*handler.Task) []*handler.Task {
-	if len(w.pool.backlog.jobs) > 0 && slices.ContainsFunc(tasks, holdsOthers) {
-		return w.pool.backlog.giveUp(tasks)
+	b := &w.pool.backlog
+	if len(b.jobs) > 0 && slices.ContainsFunc(tasks, holdsOthers) {
+		tasks = b.giveUp(tasks)
 	}
 	w.takeBacklog()
+	// Half of the slots keep the processes busy while Redis fills the other half.
+	gathers := b.limit > 0 && len(w.pool.running) > 0 && len(b.successes)+1 < w.pool.opts.Concurrency/2
+	if !gathers || len(tasks) != 1 || tasks[0].Result.Status != handler.Succeeded {
+		return b.takeSuccesses(tasks)
+	}
+	if b.successes = append(b.successes, tasks[0]); len(b.successes) == 1 {
+		b.timer = time.AfterFunc(maxSuccessWait, w.pool.reportSuccesses)
+	}
+	return tasks[:0]
+}
+
+// takeSuccesses puts the successes that wait in front of the tasks.
+func (b *backlog) takeSuccesses(tasks []*handler.Task) []*handler.Task {
+	if len(b.successes) > 0 {
+		b.timer.Stop()
+		tasks, b.successes = append(b.successes, tasks...), nil
+	}
 	return tasks
+}
+
+func (h *Handler) reportSuccesses() {
+	h.mu.Lock()
+	tasks := h.backlog.takeSuccesses(nil)
+	h.mu.Unlock()
+	if len(tasks) > 0 {
+		h.listener.Finished(tasks...)
+	}
 }
 
 func holdsOthers(task *handler.Task) bool {

@@ -16,16 +16,16 @@ type clock struct{ begun atomic.Int32 }
 
 func (c *clock) Begin() { c.begun.Add(1) }
 
-// startBacklog gives one job to the only process, and leaves two in the backlog. The worker reads nothing
+// startBacklog gives one of n jobs to the only process, and leaves the rest in the backlog. The worker reads nothing
 // before the file "go" exists, and no look comes unless the test calls for it.
-func startBacklog(t *testing.T, script string) (rig, []*handler.Task) {
-	r := open(t, Options{Concurrency: 3}, `ready; until [ -e go ]; do sleep 0.02; done; `+script)
+func startBacklog(t *testing.T, n int, script string) (rig, []*handler.Task) {
+	r := open(t, Options{Concurrency: n}, `ready; until [ -e go ]; do sleep 0.02; done; `+script)
 	r.AwaitRoom(t, r.h, 1)
 	r.h.mu.Lock()
 	r.h.backlog.limit = 10
 	r.h.mu.Unlock()
-	require.Equal(t, 3, r.h.Room())
-	tasks := make([]*handler.Task, 3)
+	require.Equal(t, n, r.h.Room())
+	tasks := make([]*handler.Task, n)
 	for i := range tasks {
 		tasks[i] = &handler.Task{Job: handlertest.Job("1"), Reporter: &handlertest.Reporter{}, Clock: &clock{}}
 	}
@@ -36,7 +36,7 @@ func startBacklog(t *testing.T, script string) (rig, []*handler.Task) {
 
 func TestABacklogRunsInOrderAndIsTimedFromThen(t *testing.T) {
 	t.Parallel()
-	r, tasks := startBacklog(t, `while next; do ok; done`)
+	r, tasks := startBacklog(t, 3, `while next; do ok; done`)
 	assert.Zero(t, tasks[1].Clock.(*clock).begun.Load())
 	r.touch(t, "go")
 	for i, task := range tasks {
@@ -47,9 +47,20 @@ func TestABacklogRunsInOrderAndIsTimedFromThen(t *testing.T) {
 	}
 }
 
+func TestASuccessDoesNotWaitForTheNextJob(t *testing.T) {
+	t.Parallel()
+	r, tasks := startBacklog(t, 6, `next; ok; until [ -e more ]; do sleep 0.02; done; while next; do ok; done`)
+	r.touch(t, "go")
+	require.Same(t, tasks[0], r.Next(t))
+	r.touch(t, "more")
+	for range tasks[1:] {
+		assert.Equal(t, handler.Succeeded, r.Next(t).Result.Status)
+	}
+}
+
 func TestACrashOrAStopConcernsNoOtherJobOfABacklog(t *testing.T) {
 	t.Parallel()
-	r, tasks := startBacklog(t, `next; [ -e crashed ] || { touch crashed; exit 3; }; ok; next`)
+	r, tasks := startBacklog(t, 3, `next; [ -e crashed ] || { touch crashed; exit 3; }; ok; next`)
 	r.h.Stop(tasks[1], handler.Patient)
 	require.Same(t, tasks[1], r.Next(t))
 	r.touch(t, "go")
@@ -63,7 +74,7 @@ func TestACrashOrAStopConcernsNoOtherJobOfABacklog(t *testing.T) {
 func TestAnAnswerThatHoldsTheQueueEmptiesTheBacklog(t *testing.T) {
 	t.Parallel()
 	for _, answer := range []string{`"ok":false,"unavailable":true`, `"wait":{"for":"1s","hold":"queue"}`} {
-		r, tasks := startBacklog(t, `next; echo '{"seq":1,`+answer+`}'; next`)
+		r, tasks := startBacklog(t, 3, `next; echo '{"seq":1,`+answer+`}'; next`)
 		r.touch(t, "go")
 		r.Next(t)
 		for _, task := range tasks[1:] {
@@ -75,7 +86,7 @@ func TestAnAnswerThatHoldsTheQueueEmptiesTheBacklog(t *testing.T) {
 
 func TestASlowJobEmptiesTheBacklogAndGrowsThePool(t *testing.T) {
 	t.Parallel()
-	r, tasks := startBacklog(t, `while next; do ok; done`)
+	r, tasks := startBacklog(t, 3, `while next; do ok; done`)
 	r.h.mu.Lock()
 	r.h.opts.Backlog = true
 	r.h.beginPeriod()
