@@ -55,7 +55,7 @@ type Admission struct {
 type uniqueValue struct {
 	Value  string `msgpack:"value"`
 	Ref    string `msgpack:"ref"`
-	Window int64  `msgpack:"window"`
+	Window int64  `msgpack:"window,omitempty"`
 	TTL    int64  `msgpack:"ttl"`
 }
 
@@ -77,8 +77,7 @@ func ChecksUnique(j *job.Job) bool { return j.Unique != "" && (!j.Read || j.Revi
 type admitJob struct {
 	Unique   *uniqueValue `msgpack:"unique,omitempty"`
 	Cache    *marker      `msgpack:"cache,omitempty"`
-	Debounce *debounce    `msgpack:"debounce,omitempty"`
-	Running  *marker      `msgpack:"running,omitempty"`
+	Debounce *marker      `msgpack:"debounce,omitempty"`
 	Trial    *marker      `msgpack:"trial,omitempty"`
 	LockList WaitList     `msgpack:"lock_list,omitempty"`
 	Place    int64        `msgpack:"place,omitempty"`
@@ -86,6 +85,7 @@ type admitJob struct {
 
 type marker struct {
 	Name  string `msgpack:"name"`
+	Ref   string `msgpack:"ref,omitempty"`
 	Claim string `msgpack:"claim,omitempty"`
 	TTL   int64  `msgpack:"ttl"`
 }
@@ -120,20 +120,20 @@ func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 }
 
 func (o *Owner) describe(a *Admission) (d admitJob) {
-	j := a.Job
+	j, ttl := a.Job, (a.RunFor + time.Hour).Milliseconds()
 	if ChecksUnique(j) {
 		d.Unique = uniqueOf(j, o.queue.Now())
 	}
 	if j.Cache != "" && a.RunFor > 0 {
 		a.Claim.marked = true
-		d.Cache = &marker{cacheName(j.Key, j.Cache), o.computing(a.Claim), (a.RunFor + time.Hour).Milliseconds()}
+		d.Cache = &marker{Name: cacheName(j.Key, j.Cache), Claim: o.computing(a.Claim), TTL: ttl}
 	}
 	if j.Debounce != "" {
-		d.Debounce = &debounce{Name: j.Debounce, Ref: j.Ref}
+		d.Debounce = &marker{Name: j.Debounce, Ref: j.Ref}
 	}
 	if j.Debounce != "" && a.RunFor > 0 {
 		a.Claim.marked = true
-		d.Running = &marker{runningName(j), o.computing(a.Claim), (a.RunFor + time.Hour).Milliseconds()}
+		d.Debounce.Claim, d.Debounce.TTL = o.debouncing(a.Claim, j), ttl
 	}
 	if a.Place != 0 {
 		d.LockList, d.Place = LockList(j), a.Place
@@ -146,3 +146,6 @@ func (o *Owner) describe(a *Admission) (d admitJob) {
 
 // computing is what a cache key holds while this claim computes it.
 func (o *Owner) computing(c *Claim) string { return ">" + o.name + " " + c.Ticket() }
+
+// debouncing is what a debounce name's marker holds while this claim runs under it.
+func (o *Owner) debouncing(c *Claim, j *job.Job) string { return o.computing(c) + " " + j.Ref }

@@ -14,17 +14,26 @@ import (
 
 // arrival is what becomes of one entry that has been read. arrive.lua describes the fields.
 type arrival struct {
-	Number   int          `msgpack:"number"`
-	Entry    string       `msgpack:"entry,omitempty"`
-	Later    *Schedule    `msgpack:"later,omitempty"`
-	Drop     bool         `msgpack:"drop,omitempty"`
-	Key      string       `msgpack:"key,omitempty"`
-	Priority int          `msgpack:"priority,omitempty"`
-	Ref      string       `msgpack:"ref,omitempty"`
-	Resumed  bool         `msgpack:"resumed,omitempty"`
-	Suspends bool         `msgpack:"suspends,omitempty"`
-	Unique   *uniqueValue `msgpack:"unique,omitempty"`
-	Debounce *debounce    `msgpack:"debounce,omitempty"`
+	Entry    string // its new bytes, if it changes
+	Later    *laterJob
+	Drop     bool
+	Key      string
+	Priority int
+	Holder   *releaseKey
+	Resumed  bool
+	Suspends bool
+	Unique   *uniqueValue
+	Event    string
+	Debounce *debounce
+}
+
+// laterJob is a Schedule whose entry travels apart from it.
+type laterJob struct {
+	Entry  string `msgpack:"-"`
+	Score  string `msgpack:"score"`
+	Ref    string `msgpack:"ref"`
+	IDHash string `msgpack:"id_hash,omitempty"`
+	Retry  bool   `msgpack:"retry,omitempty"`
 }
 
 // always is the condition of an effect that depends on nothing.
@@ -117,7 +126,7 @@ func (p *arrivals) leave(i int) {
 		m.Key = e.job.LaneKey()
 	}
 	if m.Key != "" && e.job.MayHoldKey() {
-		m.Ref = e.job.Ref
+		m.Holder = &releaseKey{m.Key, e.job.Ref}
 	}
 	m.Resumed = e.job.Wait != nil && !e.job.HasFailed() && !e.job.Ordered
 }
@@ -152,8 +161,7 @@ func (p *arrivals) admit(i int, replacements *replacements) {
 	j.Read, j.Ordered = j.Read || first, ordered
 
 	if first && !j.Revived && j.Unique != "" {
-		m.Unique = uniqueOf(j, p.now)
-		p.end(i+1, j, job.Duplicate)
+		p.checkUnique(i)
 	}
 	if first && !j.Revived && j.Debounce != "" {
 		replacements.add(i)
@@ -167,6 +175,18 @@ func (p *arrivals) admit(i int, replacements *replacements) {
 	}
 }
 
+// checkUnique has a job dropped if it is a duplicate. Mostly nothing but an event follows from that.
+func (p *arrivals) checkUnique(i int) {
+	r := &Report{Job: p.read[i].job, Outcome: job.Duplicate}
+	p.moves[i].Unique, p.moves[i].Event = uniqueOf(r.Job, p.now), r.Event().Data
+	p.reports[i+1] = []*Report{r}
+	effects := slices.DeleteFunc(r.EndEffects(p.keeping, p.now), func(e Effect) bool {
+		_, releases := e.(releaseUnique) // A duplicate does not have the value.
+		return releases
+	})
+	p.effects.AddEndIf(i+1, p.keeping, effects...)
+}
+
 // schedule sets a job aside if it is not due yet, and reports whether it has.
 func (p *arrivals) schedule(i int) bool {
 	j := p.read[i].job
@@ -174,7 +194,8 @@ func (p *arrivals) schedule(i int) bool {
 	if !at.After(p.now) || j.Expired(p.now) {
 		return false
 	}
-	if p.moves[i].Later = new(ScheduleJob(j, at)); p.due.IsZero() || at.Before(p.due) {
+	later := laterJob(ScheduleJob(j, at))
+	if p.moves[i].Later, p.moves[i].Entry = &later, later.Entry; p.due.IsZero() || at.Before(p.due) {
 		p.due = at
 	}
 	return true

@@ -17,8 +17,10 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 		list.add(c.writes.Log)
 	}
 	list.addReport(&s.Report, o.keeping, now)
-	if c.fromLane {
-		list.add(freeSlot{c.Ticket(), !s.Ran})
+	if c.fromLane && s.Ran {
+		list.add(freeSlot(c.Ticket()))
+	} else if c.fromLane {
+		list.add(refundSlot(c.Ticket()))
 	}
 	if s.Outcome == job.Cancelled {
 		list.add(Receipt(c.Ticket()))
@@ -38,20 +40,19 @@ func (o *Owner) addEffects(list *effectList, c *Claim, now time.Time) {
 func (o *Owner) addReleases(list *effectList, c *Claim) {
 	s, j := c.settlement, c.settlement.Job
 	release := func(marker releaseCache, wake Wake) {
-		marker.Claim = o.computing(c)
 		if list.add(marker); !c.turnedAway {
 			list.add(wake)
 		}
 	}
 	if j.Cache != "" {
-		marker := releaseCache{Name: cacheName(j.Key, j.Cache), TTL: s.CacheFor.Milliseconds()}
+		marker := releaseCache{Name: cacheName(j.Key, j.Cache), Claim: o.computing(c), TTL: s.CacheFor.Milliseconds()}
 		if s.Cached() && !c.turnedAway {
 			marker.Result = "=" + string(s.Result)
 		}
 		release(marker, Wake{List: CacheList(j), All: s.Cached()})
 	}
 	if j.Debounce != "" {
-		release(releaseCache{Name: runningName(j)}, Wake{List: DebounceList(j)})
+		release(releaseCache{Name: runningName(j), Claim: o.debouncing(c, j)}, Wake{List: DebounceList(j)})
 	}
 }
 

@@ -3,6 +3,8 @@ package queue
 import (
 	"time"
 
+	"github.com/vmihailenco/msgpack/v5"
+
 	"jobd/internal/job"
 	"jobd/internal/store/script"
 )
@@ -56,10 +58,28 @@ type Park struct {
 
 // Wake lets the first job of a wait list be claimed, or all of its jobs.
 type Wake struct {
-	List WaitList `msgpack:"list"`
-	All  bool     `msgpack:"all,omitempty"`
+	List WaitList
+	All  bool
 	// After, if it is set, delays the wake, so that other queues and programs can take the lock first.
-	After int64 `msgpack:"after,omitempty"`
+	After int64
+}
+
+func (w Wake) kind() string {
+	switch {
+	case w.After != 0:
+		return "wake_later"
+	case w.All:
+		return "wake_all"
+	}
+	return "wake"
+}
+
+// EncodeMsgpack implements msgpack.CustomEncoder. Every lock's release has a wake, so the usual ones are only a name.
+func (w Wake) EncodeMsgpack(e *msgpack.Encoder) error {
+	if w.After != 0 {
+		return e.Encode(map[string]any{"list": w.List, "after": w.After})
+	}
+	return e.EncodeString(string(w.List))
 }
 
 // SetBreaker opens a key's breaker for the fleet until its next probe, or closes it.
@@ -98,18 +118,17 @@ type (
 	releaseUnique struct {
 		Value  string `msgpack:"value"`
 		Ref    string `msgpack:"ref"`
-		Window int64  `msgpack:"window"`
+		Window int64  `msgpack:"window,omitempty"`
 	}
 	releaseCache struct {
 		Name   string `msgpack:"name"`
 		Claim  string `msgpack:"claim"`
 		Result string `msgpack:"result,omitempty"`
-		TTL    int64  `msgpack:"ttl"`
+		TTL    int64  `msgpack:"ttl,omitempty"`
 	}
-	freeSlot struct {
-		Ticket string `msgpack:"ticket"`
-		Refund bool   `msgpack:"refund,omitempty"`
-	}
+	// These are a claim's ticket. A refund frees the slot too.
+	freeSlot   string
+	refundSlot string
 )
 
 func (Requeue) kind() string       { return "requeue" }
@@ -118,7 +137,6 @@ func (Schedule) kind() string      { return "schedule" }
 func (Bury) kind() string          { return "bury" }
 func (Forward) kind() string       { return "forward" }
 func (Park) kind() string          { return "park" }
-func (Wake) kind() string          { return "wake" }
 func (SetBreaker) kind() string    { return "set_breaker" }
 func (ReserveSlot) kind() string   { return "reserve_slot" }
 func (Announcement) kind() string  { return "announce" }
@@ -127,6 +145,7 @@ func (dropRecord) kind() string    { return "drop_record" }
 func (releaseUnique) kind() string { return "release_unique" }
 func (releaseCache) kind() string  { return "release_cache" }
 func (freeSlot) kind() string      { return "free_slot" }
+func (refundSlot) kind() string    { return "refund_slot" }
 
 // RequeueJob is the Requeue of a job as it now stands.
 func RequeueJob(j *job.Job) Requeue {

@@ -17,6 +17,7 @@ func (m *model) places() map[string][]string {
 	const contents = `local out = {}
 		for _, key in ipairs(redis.call('KEYS', '*')) do
 			local read = ({list = {'LRANGE', key, 0, -1}, zset = {'ZRANGE', key, 0, -1}, string = {'MGET', key}})[redis.call('TYPE', key).ok]
+			if key:find(':debounced:') then read = nil end -- That is a copy.
 			for _, value in ipairs(read and redis.call(unpack(read)) or {}) do out[#out + 1] = key; out[#out + 1] = value end
 		end
 		-- A job that an enqueue or a read has dropped is left only in its event.
@@ -112,7 +113,7 @@ func (m *model) unfinished() map[string][]string {
 // checkNothingIsHeld is for when every job has ended.
 func (m *model) checkNothingIsHeld() {
 	ctx := m.Context()
-	for _, pattern := range []string{"*:unique:*", "*:debounce:*", "*:holder:*", "*:priorities", "*:arrivals"} {
+	for _, pattern := range []string{"*:unique:*", "*:debounce:*", "*:debounced:*", "*:replaced:*", "*:holder:*", "*:priorities", "*:arrivals"} {
 		require.Empty(m, m.direct.Keys(ctx, pattern).Val())
 	}
 	require.Empty(m, m.Members("waits"))

@@ -5,12 +5,12 @@ import (
 	"crypto/sha1" //nolint:gosec // It is the one hash that scripts have, and guards against no attacker.
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"jobd/internal/store"
+	"jobd/internal/store/script"
 )
 
 var (
@@ -53,24 +53,15 @@ func (d Dates) Of(index int) time.Time {
 
 // page is the place of the entries that read.lua has shown.
 type page struct {
-	Version   int    `msgpack:"version"`
-	Position  int    `msgpack:"position"`
-	Direction int    `msgpack:"direction"`
-	Numbers   []int  `msgpack:"numbers,omitempty"`
-	Digest    string `msgpack:"digest"`
+	Version   int   `msgpack:"version"`
+	Position  int   `msgpack:"position"`
+	Direction int   `msgpack:"direction"`
+	Numbers   []int `msgpack:"numbers,omitempty"`
 }
 
 type readReply struct {
 	Waiting int  `msgpack:"waiting"`
 	More    bool `msgpack:"more"`
-}
-
-type arriveArgs struct {
-	Source             string             `msgpack:"source"`
-	Rules              msgpack.RawMessage `msgpack:"rules,omitempty"`
-	Page               page               `msgpack:"page"`
-	Jobs               []arrival          `msgpack:"jobs"`
-	ConditionalEffects `msgpack:",inline"`
 }
 
 // Read lets the fields of newly arrived jobs take effect, for a bounded number of them. Under
@@ -92,6 +83,9 @@ func (o *Owner) Read(ctx context.Context) (Reading, error) {
 		return Reading{More: out.More, Drained: out.Waiting == 0, Buried: out.Buried}, err
 	}
 
+	for n := len(out.Page.Numbers); n < len(entries); n++ {
+		out.Page.Numbers = append(out.Page.Numbers, n+1)
+	}
 	now := q.Measure(sent, time.UnixMicro(out.Now)).Truncate(time.Millisecond)
 	plan := o.newArrivals(entries, now)
 	pending, fault := q.pendingDebounced(ctx, plan.debounceNames())
@@ -117,24 +111,30 @@ func (o *Owner) Read(ctx context.Context) (Reading, error) {
 }
 
 func (o *Owner) arrive(ctx context.Context, p page, plan *arrivals) (Reading, error) {
-	count := len(plan.moves)
-	for i := range plan.moves {
-		plan.moves[i].Number = p.Numbers[i]
-	}
+	first, count := 0, len(plan.moves)
 	// A page that had to be cut short is likely to be followed by another such.
 	if o.pageSize = min(2*o.pageSize, MaxBatch); count < len(p.Numbers) {
-		p.Digest, o.pageSize = digest(plan.entries[:count]), min(2*p.Numbers[count], MaxBatch)
+		o.pageSize = min(2*p.Numbers[count], MaxBatch)
 	}
-	p.Numbers = nil
+	// If only payloads looked like fields, the last entry is enough to show that the page has not moved.
+	if !plan.keyed && !slices.ContainsFunc(plan.moves, func(m arrival) bool { return m != arrival{} }) {
+		first = count - 1
+	}
+	args := arriveArgs{
+		Source: o.queue.Store().Source(), Rules: o.rules, Page: page{p.Version, p.Position, p.Direction, nil},
+		Digest: digest(plan.entries[first:count]), ConditionalEffects: plan.effects,
+	}
+	args.setJobs(plan.moves[first:], p.Numbers[first:count])
 
 	var out struct {
 		readReply `msgpack:",inline"`
 		Done      bool  `msgpack:"done"`
 		Met       []int `msgpack:"met"`
 	}
-	args := arriveArgs{o.queue.Store().Source(), o.rules, p, plan.moves, plan.effects}
-	if _, err := o.queue.Run(ctx, arriveScript, &args, &out); err != nil {
-		return Reading{}, err
+	call := script.Call{Script: arriveScript, Keys: o.queue.ScriptKeys(), Args: &args, Values: newEntries(plan.moves), Result: &out}
+	args.Rewrites = call.Values != nil
+	if script.Run(ctx, o.queue.Client(), &call); call.Err != nil {
+		return Reading{}, call.Err
 	}
 	r := Reading{More: out.More, Drained: out.Waiting == 0, Changed: true}
 	if r.Due, r.Signals = plan.due, plan.signals; out.Done {
@@ -149,6 +149,9 @@ func digest(entries [][]byte) string {
 	for i, entry := range entries {
 		if i > 0 {
 			sum.Write([]byte("\x00jobd:gone"))
+		}
+		if len(entry) > 512 {
+			entry = fmt.Appendf(nil, "%x", sha1.Sum(entry)) //nolint:gosec // See the import.
 		}
 		sum.Write(entry)
 	}

@@ -32,7 +32,8 @@ func (f fixture) scheduledJob() *job.Job {
 
 func (f fixture) requireNoMarker() {
 	f.Helper()
-	require.Zero(f, f.Store.Client().Exists(f.Context(), f.Q.Companion("debounce:d"), f.Q.Companion("debouncing:d")).Val())
+	require.Zero(f, f.Store.Client().Exists(f.Context(), f.Q.Companion("debounce:d"), f.Q.Companion("debounced:d"),
+		f.Q.Companion("replaced:d"), f.Q.Companion("debouncing:d")).Val())
 }
 
 func TestAJobReplacesTheOneBeforeItWhereverThatWaits(t *testing.T) {

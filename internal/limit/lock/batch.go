@@ -6,6 +6,7 @@ import (
 	"embed"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,10 +36,9 @@ type Batch struct {
 }
 
 type change struct {
-	lock  *Lock
-	at    time.Time
-	Token string `msgpack:"token"`
-	TTL   int64  `msgpack:"ttl"`
+	lock *Lock
+	at   time.Time
+	ttl  int64 // in milliseconds
 }
 
 type reply struct {
@@ -59,7 +59,7 @@ func Extend(ctx context.Context, locks ...*Lock) error {
 func renewals(locks []*Lock) []change {
 	changes := make([]change, len(locks))
 	for i, l := range locks {
-		changes[i] = change{lock: l, Token: l.token, TTL: l.ttl.Milliseconds()}
+		changes[i] = change{lock: l, ttl: l.ttl.Milliseconds()}
 	}
 	return changes
 }
@@ -75,7 +75,7 @@ type Release struct {
 func Releases(releases ...Release) *Batch {
 	changes := make([]change, len(releases))
 	for i, r := range releases {
-		changes[i] = change{r.Lock, r.At, r.Lock.token, max(0, time.Until(r.At).Milliseconds())}
+		changes[i] = change{r.Lock, r.At, max(0, time.Until(r.At).Milliseconds())}
 	}
 	return newBatch(changes, false)
 }
@@ -90,11 +90,11 @@ func newBatch(changes []change, acquire bool) *Batch {
 		size = 1 // Each lock is in a Cluster slot of its own.
 	}
 	for chunk := range slices.Chunk(changes, size) {
-		keys, result := make([]string, len(chunk)), &reply{}
+		keys, tokens, ttls, result := make([]string, len(chunk)), make([]string, len(chunk)), make([]string, len(chunk)), &reply{}
 		for i, c := range chunk {
-			keys[i] = c.lock.key
+			keys[i], tokens[i], ttls[i] = c.lock.key, c.lock.token, strconv.FormatInt(c.ttl, 10)
 		}
-		args := map[string]any{"acquire": acquire, "locks": chunk}
+		args := map[string]any{"acquire": acquire, "tokens": tokens, "ttls": ttls}
 		b.Calls = append(b.Calls, &script.Call{Script: lockScript, Keys: keys, Args: args, Result: result})
 		b.replies = append(b.replies, result)
 	}
@@ -119,7 +119,7 @@ func (b *Batch) Finish() (err error) {
 		for n, owned := range b.replies[i].Owned {
 			var until time.Time
 			if owned {
-				until = b.began.Add(time.Duration(changes[n].TTL) * time.Millisecond)
+				until = b.began.Add(time.Duration(changes[n].ttl) * time.Millisecond)
 			}
 			changes[n].lock.until.Store(&until)
 		}

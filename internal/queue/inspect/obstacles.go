@@ -23,13 +23,10 @@ type Obstacles struct {
 func ReadObstacles(ctx context.Context, q *queue.Queue, j *job.Job) (o Obstacles) {
 	client := q.Client()
 	if j.Debounce != "" {
-		if fields, err := client.HMGet(ctx, q.Companion("debounce:"+j.Debounce), "job:"+j.Ref, "latest", "started").Result(); err == nil {
-			o.Latest, _ = fields[1].(string)
-			o.Replaced = fields[0] != nil && o.Latest != j.Ref
-			if client.Exists(ctx, q.Companion(string(queue.DebounceList(j)))).Val() == 1 {
-				o.Running, _ = fields[2].(string)
-			}
-		}
+		o.Latest, _, _ = strings.Cut(client.Get(ctx, q.Companion("debounce:"+j.Debounce)).Val(), " ")
+		o.Replaced = o.Latest != j.Ref && client.SIsMember(ctx, q.Companion("replaced:"+j.Debounce), j.Ref).Val()
+		running := client.Get(ctx, q.Companion(string(queue.DebounceList(j)))).Val()
+		o.Running = running[strings.LastIndexAny(running, "~ ")+1:]
 	}
 	if j.Key != "" {
 		if ref, _, _ := strings.Cut(client.Get(ctx, q.Companion("holder:"+j.LaneKey())).Val(), " "); ref != j.Ref {

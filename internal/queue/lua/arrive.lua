@@ -1,21 +1,21 @@
 -- Lets the fields of the page that read.lua showed take effect, unless another call has been
 -- first. So jobs take effect once and in their order, whichever instance reads them.
 --
--- In:  source, rules, page (as read.lua gave it, with the digest of the jobs that follow)
---      jobs, each with:
---        number         which of the page's entries it is
---        entry          new bytes, if it changes
---        later          what add_scheduled takes, if it is not due yet
+-- In:  source, rules, page (as read.lua gave it), count (of the jobs), digest (of their entries)
+--      jobs, as a list for each of these, which is empty if no job has it:
+--        number         which of the page's entries it is, unless the jobs are the first ones in a row
+--        later          what add_scheduled takes, but for the entry, if it is not due yet
 --        drop           true if it has ended, or if an effect takes it elsewhere
 --        key, priority  which choose its lane. With neither, and without rules, it stays in the queue
---        ref            if it may be the retry for which an ordered key waits
+--        holder         {key, ref}, if it may be the retry for which an ordered key waits
 --        resumed        true if it comes straight from a wait, and so goes to the front of its lane
 --        suspends       true if effects suspend it, unless it is a duplicate
---        unique         {value, ref, window, ttl}
+--        unique, event  {value, ref, window, ttl}, and the data of the event for if it is a duplicate
 --        debounce       what replace takes
 --      effects, by kind, and conditions in the same shape. A condition is 0, or the number of the
 --      job that has to be a duplicate, or the negative number of the job that has to replace another,
 --      or ACCEPTED plus the number of the job that suspends
+--      rewrites, if ARGV goes on with each job's new bytes, or with '' where they do not change
 -- Out: done, waiting, more (entries are still unread), met (the conditions)
 -- include: reading, events, unique, replace, fill_lanes, post, keeping
 local ACCEPTED = 1e6
@@ -26,7 +26,7 @@ local function use_workflows()
 end
 if args.effects and has_undefined_effects() then use_workflows() end
 
-local p, page, jobs = reading_progress(), args.page, args.jobs
+local p, jobs = reading_progress(), args.jobs
 local index, direction = next_unread(p)
 
 local function finish(out)
@@ -35,58 +35,56 @@ local function finish(out)
   return reply(out)
 end
 
-local count = jobs[#jobs].number
-if p.version ~= page.version or p.front + index ~= page.position or direction ~= page.direction then return finish({}) end
-if direction == -1 and count > index + 1 then return finish({}) end
-local run, entries = read_run(queue, index, count, direction), {}
-for i, job in ipairs(jobs) do entries[i] = run[job.number] or '' end
-if digest(entries) ~= page.digest then return finish({}) end
-
-local checked, any_later = {}, false
-for _, job in ipairs(jobs) do
-  if not job.later and not job.drop and not job.suspends and (args.rules or job.priority) then job.lane = lane_for(job.key or '', job.priority) end
-  if job.lane and not checked[job.lane] then
-    check_lane(job.lane, job.priority)
-    checked[job.lane] = true
-  end
-  any_later = any_later or job.later
-  if job.unique then read_unique(job.unique.value) end
-  if job.debounce then check_replace(job.debounce) end
+-- The jobs' entries, or nil if the page is not as read.lua showed it.
+local function read_again(page, numbers)
+  local first, last = numbers[1] or 1, numbers[#numbers] or args.count
+  if p.version ~= page.version or p.front + index ~= page.position or direction ~= page.direction then return nil end
+  if direction == -1 and last > index + 1 then return nil end
+  local run = read_run(queue, index + direction * (first - 1), last - first + 1, direction)
+  local entries = numbers[1] and {} or run
+  for i, number in ipairs(numbers) do entries[i] = run[number - first + 1] or '' end
+  return digest(entries) == args.digest and entries or nil
 end
-if any_later then check_scheduled() end
-run_effects('check')
-ignore_maxmemory()
 
-local leaving, scheduled, to_front, lanes, met = {}, {}, {}, {}, {}
+local entries = read_again(args.page, jobs.number)
+if not entries then return finish({}) end
 
-local function add_to_lane(job, entry, first)
-  local lane = lanes[job.lane] or {front = {}, back = {}}
-  lanes[job.lane] = lane
-  table.insert(first and lane.front or lane.back, entry)
+local lanes, leaving, scheduled, to_front, duplicates, met = {}, {}, {}, {}, {}, {}
+
+local function check()
+  for i = 1, args.count do
+    if (args.rules or jobs.priority[i]) and not (jobs.later[i] or jobs.drop[i] or jobs.suspends[i]) then
+      lanes[i] = lane_to_fill(jobs.key[i] or '', jobs.priority[i])
+    end
+  end
+  for _, unique in pairs(jobs.unique) do read_unique(unique.value) end
+  for _, debounce in pairs(jobs.debounce) do check_replace(debounce) end
+  if next(jobs.later) then check_scheduled() end
+  run_effects('check')
 end
 
 -- Sends a job where it belongs, and returns whether that is out of its place in the queue.
-local function place(number, job, entry)
-  if job.drop then return true end
-  if job.unique and accept_unique(job.unique) then
-    met[#met + 1] = number
+local function place(i, entry)
+  if jobs.drop[i] then return true end
+  if jobs.unique[i] and accept_unique(jobs.unique[i]) then
+    met[#met + 1], duplicates[#duplicates + 1] = i, {type = 'duplicate', data = jobs.event[i]}
     return true
   end
-  if job.suspends then
-    met[#met + 1] = ACCEPTED + number
+  if jobs.suspends[i] then
+    met[#met + 1] = ACCEPTED + i
     return true
   end
-  local overdue
-  if job.debounce then
-    local replaced, in_its_place = replace(job, job.later and job.later.entry or entry, leaving)
-    if replaced then met[#met + 1] = -number end
+  local lane, later, debounce, overdue = lanes[i], jobs.later[i], jobs.debounce[i], nil
+  if debounce then
+    local replaced, in_its_place = replace(debounce, entry, later and 'later' or lane, leaving)
+    if replaced then met[#met + 1] = -i end
     if in_its_place then return true end
-    overdue = job.debounce.overdue and not rule_for(job.key or '').ordered
+    overdue = debounce.overdue and not rule_for(jobs.key[i] or '').ordered
   end
-  if job.later then
-    scheduled[#scheduled + 1] = job.later
-  elseif job.lane then
-    add_to_lane(job, entry, job.ref and release_key(job) or overdue or job.resumed or direction == -1)
+  if later then
+    scheduled[#scheduled + 1], later.entry = later, entry
+  elseif lane then
+    add_to_lane(lane, entry, jobs.holder[i] and release_key(jobs.holder[i]) or overdue or jobs.resumed[i] or direction == -1)
   elseif overdue then
     to_front[#to_front + 1] = entry
   else
@@ -95,19 +93,21 @@ local function place(number, job, entry)
   return true
 end
 
-for number, job in ipairs(jobs) do
-  local at = index + direction * (job.number - 1)
-  if place(number, job, job.entry or entries[number]) then
+check()
+ignore_maxmemory()
+for i = 1, args.count do
+  local at, new = index + direction * ((jobs.number[i] or i) - 1), args.rewrites and ARGV[i + 1] ~= '' and ARGV[i + 1]
+  if place(i, new or entries[i]) then
     leaving[#leaving + 1] = at
-  elseif job.entry then
-    call('LSET', queue, whole(-at - 1), job.entry)
+  elseif new then
+    call('LSET', queue, whole(-at - 1), new)
   end
 end
 add_scheduled(scheduled)
-fill_lanes(lanes)
+fill_lanes()
 
 if args.rules then try_arrivals('UNLINK') end -- It may be left from before per_key.
-mark_read(p, count, direction)
+mark_read(p, jobs.number[args.count] or args.count, direction)
 remove_from_queue(leaving)
 push_front(to_front)
 p.version = p.version + 1
@@ -118,4 +118,5 @@ for _, condition in ipairs(met) do is_met[condition] = true end
 keep_effects_if(is_met, args.conditions)
 run_effects('apply')
 run_effects('notify')
+if duplicates[1] then announce(duplicates) end
 return finish({done = true, met = met[1] and met})

@@ -6,12 +6,12 @@
 -- include: debounce
 local pending, entries, bytes = {}, {}, 0
 for _, name in ipairs(args.names) do
-  local marker = debounce_marker(name)
-  if call_on('hash', 'HEXISTS', marker, 'entry') == 1 then
-    local job = {name = name, since = tonumber((call('HGET', marker, 'since')))}
+  local copy = debounce_prefix.copy .. name
+  if call_on('string', 'STRLEN', copy) > 0 then
+    local job = {name = name, since = tonumber(match(call_on('string', 'GET', debounce_prefix.latest .. name) or '', ' (%d+)$'))}
     if bytes < 4 * MAX_BYTES then
       job.number = #entries + 1
-      entries[job.number] = call('HGET', marker, 'entry')
+      entries[job.number] = call('GET', copy)
       bytes = bytes + #entries[job.number]
     end
     pending[#pending + 1] = job

@@ -34,25 +34,42 @@ local function claim()
   claims.commit()
 end
 
--- Plain jobs that succeed need no more than the above, and their calls do not pay for the rest.
--- The rest is in functions because Lua allows each of those only 200 local names.
-local has_held = (held or '0') ~= '0'
+-- Plain jobs that succeed need no more than the above, and a call pays for each function that it defines.
+-- So the rest comes in layers. They are in functions because Lua allows each of those only 200 local names.
+local effects, has_held = args.effects, (held or '0') ~= '0'
+local wakes = effects.wake or effects.wake_all or effects.wake_later
+local has_waits = effects.park or (has_held or wakes or args.rules) and call('EXISTS', key('waits'), key('expiring')) > 0
+if not has_waits then effects.wake, effects.wake_all, effects.wake_later = nil, nil, nil end
+local needs_limits = has_held or has_waits or hold or args.rules or args.max_running or args.probe
+
+if effects.schedule then
+  -- include: scheduled
+  define_effect('schedule', {check = check_scheduled, apply = add_scheduled})
+end
+
 local function use_limits()
-  -- include: moves, unique, cache, debounce, limits
+  -- include: debounce, unique, cache
+  if not needs_limits and not has_undefined_effects() then return end
+
+  -- include: slots, holders, limits
   restricted_until = tonumber(restricted) or 0
   claim = function() claim_with_limits(claims, claim_count, has_held, out) end
+  if not has_waits and not hold and not has_undefined_effects() then return end
+
+  -- include: moves, woken, restrict
+  wait_lists = has_waits and {unpark_expired = unpark_expired, claim = claim_woken, describe = describe_waits}
 
   local function use_workflows()
     -- include: workflow, hold
     claim = function()
-      out.hold_ms = (hold or args.effects.hold) and queue_held_until() or nil
+      out.hold_ms = (hold or effects.hold) and queue_held_until() or nil
       if out.hold_ms then claims.want = 0 end
       claim_with_limits(claims, claim_count, has_held, out)
     end
   end
   if hold or has_undefined_effects() then use_workflows() end
 end
-if has_held or hold or args.rules or args.max_running or args.probe or has_undefined_effects() then use_limits() end
+if needs_limits or has_undefined_effects() then use_limits() end
 
 local function settle()
   expect(queue, 'list')

@@ -28,15 +28,19 @@ local back, front, too_large, ranks, moved, bytes = {}, {}, {}, {}, 0, 0
 for _, line in ipairs(timelines) do
   local due = call('ZCOUNT', line.set, line.from, line.front and args.all_blocked and '+inf' or line.score(now))
   local first = due > 0 and line.unit == 1 and call('ZCOUNT', line.set, '-inf', '(' .. MILLIS_FROM) or 0
-  local taken = 0
+  local taken, step = 0, 1
   while taken < due and moved < MAX_ENTRIES and bytes < MAX_BYTES do
     -- What is pushed to the front last runs first, so those are taken from the latest, batch after batch.
-    local rank = whole(line.front and due - 1 - taken or first + taken)
-    local entry = call('ZRANGE', line.set, rank, rank)[1]
-    local ref = has_index and not line.front and ref_of(entry)
-    if ref then entry, refs[#refs + 1] = oversized(entry) and entry or without_label(entry, ref), ref end
-    local into = oversized(entry) and too_large or line.front and front or back
-    into[#into + 1], bytes, taken, moved = entry, bytes + #entry, taken + 1, moved + 1
+    -- As in read_run, the reads start short and stay short beside large entries.
+    local rank, before = line.front and due - 1 - taken or first + taken, bytes
+    for _, entry in ipairs(call('ZRANGE', line.set, whole(rank), whole(rank + min(step, due - taken, MAX_ENTRIES - moved) - 1))) do
+      local ref, is_oversized = has_index and not line.front and ref_of(entry), #entry >= MAX_BYTES and oversized(entry)
+      if ref then entry, refs[#refs + 1] = is_oversized and entry or without_label(entry, ref), ref end
+      local into = is_oversized and too_large or line.front and front or back
+      into[#into + 1], bytes, taken, moved = entry, bytes + #entry, taken + 1, moved + 1
+      if bytes >= MAX_BYTES then break end
+    end
+    step = (line.front or bytes - before > MAX_BYTES / 8) and 1 or 16
   end
   if line.front then first = due - taken end
   if taken > 0 then ranks[#ranks + 1] = {line.set, first, first + taken - 1} end

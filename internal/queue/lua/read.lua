@@ -3,7 +3,7 @@
 --
 -- In:  source, rules, page_size
 -- Out: now_us, waiting, more (entries are still unread), buried (the size of an oversized entry)
---      page: version, position, direction, numbers (of the entries, in the page), digest
+--      page: version, position, direction, numbers (of the entries in the page, unless they are its first ones in a row)
 --      The entries are those to look at.
 -- include: reading, owners, oversized
 
@@ -54,10 +54,11 @@ local out, chosen = {now_us = now_us()}, {}
 local function choose(entries, first, index, direction)
   local depth, numbers = min(index, length - index), {}
   local size = min(args.page_size, max(100, floor(1e8 / (depth + 1))))
+  local all = args.rules
   for i = first, min(#entries, first + size - 1) do
-    if args.rules or needs_reading(entries[i]) then numbers[#numbers + 1], chosen[#chosen + 1] = i - first + 1, entries[i] end
+    if all or needs_reading(entries[i]) then numbers[#numbers + 1], chosen[#chosen + 1] = i - first + 1, entries[i] end
   end
-  out.page = {version = p.version, position = p.front + index, direction = direction, numbers = numbers, digest = digest(chosen)}
+  out.page = {version = p.version, position = p.front + index, direction = direction, numbers = numbers[#numbers] > #numbers and numbers or nil}
 end
 
 local function read_for_lanes()

@@ -9,8 +9,7 @@ ignore_maxmemory()
 for _, change in ipairs(args.changes) do
   if call('ZSCORE', scheduled_set, change.old) then
     remove_from_index({change.old_ref})
-    add_scheduled({change.new})
-    if change.new.member ~= change.old then call('ZREM', scheduled_set, change.old) end
+    if add_scheduled({change.new}) ~= change.old then call('ZREM', scheduled_set, change.old) end
     changed = changed + 1
   end
 end

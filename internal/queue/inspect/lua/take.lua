@@ -17,7 +17,10 @@
 --      tally (a field under which tally.lua finds the count), tally_ttl
 -- Out: taken (the numbers of the jobs that were still there),
 --      tried (how many jobs it got through before searching for moved ones had cost too much)
--- include: placeholder, events, unique, keep_unique, debounce, waits, scheduled, suspended, family, post, keeping
+-- include: placeholder, events, debounce, waits, scheduled, suspended, family
+do -- Only the effects of these are needed, and Lua allows a function only 200 local names at a time.
+  -- include: unique, keep_unique, post, keeping
+end
 local origin = KEYS[3] or args.name == '' and queue or key(args.name)
 if KEYS[3] then use_scheduled_set(origin, origin .. ':') end
 local lane = match(args.name, '^held:(.*)$')
@@ -71,9 +74,8 @@ local function deliver(job, index, entry)
   -- A sorted set would merge the entry with an equal one.
   if to == 'scheduled' and origin ~= scheduled_set and call('ZSCORE', scheduled_set, entry) then to = 'back' end
   if to == 'scheduled' then
-    local later = {entry = entry, score = job.score, ref = job.ref, id_hash = job.id_hash, retry = job.retry}
-    add_scheduled({later})
-    return origin == scheduled_set and later.member
+    local member = add_scheduled({{entry = entry, score = job.score, ref = job.ref, id_hash = job.id_hash, retry = job.retry}})
+    return origin == scheduled_set and member
   elseif to == 'same' then
     call(args.sorted and 'ZADD' or 'LSET', origin, args.sorted and job.score or index, entry)
     if origin == queue and not args.sorted then note_rewritten(-index - 1, job.unread) end

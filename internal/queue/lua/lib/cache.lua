@@ -1,26 +1,22 @@
 -- A cache key holds either '=' and a result, or '>' and the owner and ticket of the claim
 -- that is computing the result.
--- include: keygroup, effects
-
--- Returns the result if there is one, and otherwise whether another claim is computing it.
-local function read_cache(cache)
-  local cached = call_on('string', 'GET', key(cache.name)) or ''
-  if sub(cached, 1, 1) == '=' then return cached end
-  local owner = cached ~= cache.claim and match(cached, '^>(%S+)')
-  return nil, owner and call('HEXISTS', key('state'), 'owner:' .. owner) == 1
-end
+-- include: markers, effects
 
 -- A key that no longer names the claim was dropped meanwhile, and stays dropped.
 define_effect('release_cache', {
   apply = function(releases)
-    for _, cache in ipairs(releases) do
-      if redis.pcall('GET', key(cache.name)) == cache.claim then
+    local gone = {}
+    for i = 1, #releases do
+      local cache = releases[i]
+      local marker = companion_prefix .. cache.name
+      if redis.pcall('GET', marker) == cache.claim then
         if cache.result then
-          call('SET', key(cache.name), cache.result, 'PX', cache.ttl)
+          call('SET', marker, cache.result, 'PX', text_of(cache.ttl))
         else
-          call('DEL', key(cache.name))
+          gone[#gone + 1] = marker
         end
       end
     end
+    delete_all(gone)
   end,
 })

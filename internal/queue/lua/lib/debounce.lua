@@ -1,48 +1,31 @@
--- Jobs with one debounce name replace each other. Two keys keep track of them:
+-- Jobs with one debounce name replace each other. These keys keep track of them:
 --
---   debounce:NAME    hash    job:REF  a field for each job that has not ended
---                            latest   the ref of the last job. Any other ends when it is claimed
---                            entry    that job's bytes while it is not running, by which the next job removes it
---                            since    when the first of the jobs that it stands for was pushed
---                            started  the ref of the job that was last let start
---   debouncing:NAME  string  '>' and the owner and ticket of the claim that is running,
+--   debounce:NAME    string  the ref of the latest job, and when the first of the jobs that it stands
+--                            for was pushed, or 0 once it has run
+--   debounced:NAME   string  that job's bytes while it is not running, by which the next job removes it
+--   replaced:NAME    set     the refs of earlier jobs that could not be removed. Each ends when it is claimed
+--   debouncing:NAME  string  '>' and the owner, the ticket and the ref of the claim that is running,
 --                            or '~' and the ref of the job that has started and is suspended
--- include: keygroup, effects
+-- include: markers, effects
+local debounce_prefix = {latest = key('debounce:'), copy = key('debounced:'), replaced = key('replaced:'), running = key('debouncing:')}
 
-local function debounce_marker(name)
-  return key('debounce:' .. name)
-end
-
--- The ref of the job that keeps a name while it is suspended, if there is one.
-local function suspended_under(name)
-  local running = redis.pcall('GET', key('debouncing:' .. name))
-  return type(running) == 'string' and match(running, '^~(.*)$') or nil
-end
-
--- A job that the marker does not know runs: it was revived, or Redis has lost the marker.
+-- Returns whether a job has been replaced, and whether it is the latest of its name.
+-- One that is neither runs: it was revived, or Redis has lost its keys.
 local function is_replaced(job)
-  local known, latest = unpack(call_on('hash', 'HMGET', debounce_marker(job.name), 'job:' .. job.ref, 'latest'))
-  job.is_latest = latest == job.ref
-  return known and not job.is_latest
-end
-
--- Is for after is_replaced.
-local function note_started(job)
-  if not job.is_latest then return end
-  local marker = debounce_marker(job.name)
-  call('HSET', marker, 'started', job.ref)
-  call('HDEL', marker, 'entry')
+  if is_about(call_on('string', 'GET', debounce_prefix.latest .. job.name), job.ref) then return false, true end
+  return call_on('set', 'SISMEMBER', debounce_prefix.replaced .. job.name, job.ref) == 1, false
 end
 
 -- A key of another type is no marker, and these leave it alone.
 define_effect('move_debounced', {
   apply = function(jobs)
     for _, job in ipairs(jobs) do
-      local marker = debounce_marker(job.name)
-      if redis.pcall('HGET', marker, 'latest') == job.ref then
-        call('HSET', marker, 'entry', job.entry)
-        call('PEXPIRE', marker, job.ttl)
-        if job.started then call('HDEL', marker, 'since') end
+      local marker, ttl = debounce_prefix.latest .. job.name, text_of(job.ttl)
+      local text = redis.pcall('GET', marker)
+      if is_about(text, job.ref) then
+        call('SET', marker, job.started and job.ref .. ' 0' or text, 'PX', ttl)
+        call('SET', debounce_prefix.copy .. job.name, job.entry, 'PX', ttl)
+        call('PEXPIRE', debounce_prefix.replaced .. job.name, ttl)
       end
     end
   end,
@@ -51,25 +34,33 @@ define_effect('move_debounced', {
 define_effect('keep_debounced', {
   apply = function(jobs)
     for _, job in ipairs(jobs) do
-      call('SET', key('debouncing:' .. job.name), '~' .. job.ref, 'PX', job.ttl)
-      call('PEXPIRE', debounce_marker(job.name), job.ttl)
+      call('SET', debounce_prefix.running .. job.name, '~' .. job.ref, 'PX', text_of(job.ttl))
+      for _, part in ipairs({'latest', 'copy', 'replaced'}) do call('PEXPIRE', debounce_prefix[part] .. job.name, text_of(job.ttl)) end
     end
   end,
 })
 
 define_effect('end_debounced', {
   apply = function(jobs)
-    for _, job in ipairs(jobs) do
-      local marker = debounce_marker(job.name)
-      local latest, started = unpack(redis.pcall('HMGET', marker, 'latest', 'started'))
-      local ended = latest == job.ref and {'latest', 'entry', 'since'} or {}
-      if started == job.ref then ended[#ended + 1] = 'started' end
-      redis.pcall('HDEL', marker, 'job:' .. job.ref, unpack(ended))
-      if job.has_waited and suspended_under(job.name) == job.ref then call('DEL', key('debouncing:' .. job.name)) end
-      -- The last job was cancelled or has expired. It has not replaced the one that is running.
-      if latest == job.ref and started and started ~= job.ref and call('EXISTS', key('debouncing:' .. job.name)) == 1 then
-        call('HSET', marker, 'latest', started)
+    local gone = {}
+    for i = 1, #jobs do
+      local name, ref = jobs[i].name, jobs[i].ref
+      local marker, replaced = debounce_prefix.latest .. name, debounce_prefix.replaced .. name
+      local any_replaced = call('EXISTS', replaced) == 1
+      local running = (any_replaced or jobs[i].has_waited) and redis.pcall('GET', debounce_prefix.running .. name)
+      if any_replaced then redis.pcall('SREM', replaced, ref) end
+      if running and running == '~' .. ref then call('DEL', debounce_prefix.running .. name) end
+      if is_about(redis.pcall('GET', marker), ref) then
+        gone[#gone + 1] = debounce_prefix.copy .. name
+        -- If the last job was cancelled or has expired, it has not replaced the one that is running.
+        local earlier = type(running) == 'string' and match(running, '[^~ ]+$')
+        if earlier and redis.pcall('SREM', replaced, earlier) == 1 then
+          call('SET', marker, earlier .. ' 0', 'KEEPTTL')
+        else
+          gone[#gone + 1] = marker
+        end
       end
     end
+    delete_all(gone)
   end,
 })

@@ -9,7 +9,8 @@ local SUSPENDED_WAIT = 3600e3
 
 local function read_holder(name)
   local text = redis.pcall('GET', key('holder:' .. name))
-  local ref, due = match(type(text) == 'string' and text or '', '^(%S+) (%-?%d+)$')
+  if type(text) ~= 'string' then return nil end
+  local ref, due = match(text, '^(%S+) (%-?%d+)$')
   return ref, tonumber(due)
 end
 

@@ -9,17 +9,17 @@
 --   priorities      sorted set  the priorities that have such a set
 --
 -- Times are microseconds. The field "held" of the state hash counts the jobs in all lanes.
--- include: progress, rules
+-- include: progress, rules, markers
 
 -- A wait list is stored as a lane whose turn never comes.
 local NEVER = 9e15
 
 local function lane_list(lane)
-  return key('held:' .. lane)
+  return companion_prefix .. 'held:' .. lane
 end
 
 local function priority_lane(name, priority)
-  return format('\254%d:', priority) .. name
+  return '\254' .. text_of(priority) .. ':' .. name
 end
 
 local function lane_for(name, priority)
@@ -34,14 +34,14 @@ local function key_of(lane)
 end
 
 local function turns_of(priority)
-  return priority == 0 and key('turns') or key(format('turns:%d', priority))
+  return priority == 0 and key('turns') or key('turns:' .. text_of(priority))
 end
 
 -- The priorities in use, the highest first. 0 is always among them.
 local priorities_in_use
 local function priorities()
   if not priorities_in_use then
-    priorities_in_use = call_on('zset', 'ZRANGE', key('priorities'), 0, -1)
+    priorities_in_use = call_on('zset', 'ZRANGE', key('priorities'), '0', '-1')
     for i, text in ipairs(priorities_in_use) do priorities_in_use[i] = tonumber(text) end
     table.insert(priorities_in_use, 0)
     table.sort(priorities_in_use, function(a, b) return a > b end)
@@ -76,12 +76,12 @@ local function check_lane(lane, priority)
 end
 
 local function count_held(change)
-  if change ~= 0 then call('HINCRBY', key('state'), 'held', change) end
+  if change ~= 0 then call('HINCRBY', key('state'), 'held', text_of(change)) end
 end
 
 local function priority_of_lane(lane)
   local _, priority = key_of(lane)
-  return priority or priority_of(call('LINDEX', lane_list(lane), -1) or '')
+  return priority or priority_of(call('LINDEX', lane_list(lane), '-1') or '')
 end
 
 -- Takes a lane's turn away, unless it is among those of the priority `except`.
@@ -105,10 +105,12 @@ local function set_turns_of_keys(names, at_us, sooner)
   local score = whole(at_us)
   for _, priority in ipairs(priorities()) do
     local command = {'XX', sooner and 'LT' or nil}
-    for _, name in ipairs(names) do
-      command[#command + 1], command[#command + 2] = score, name
+    local n = #command
+    for i = 1, #names do
+      command[n + 1] = score
+      command[n + 2], n = names[i], n + 2
       -- Either may exist, since the key may have been ordered when its lane was made.
-      if priority ~= 0 then command[#command + 1], command[#command + 2] = score, priority_lane(name, priority) end
+      if priority ~= 0 then command[n + 1], command[n + 2], n = score, priority_lane(names[i], priority), n + 2 end
     end
     call('ZADD', turns_of(priority), unpack(command))
   end

@@ -1,5 +1,8 @@
 -- Claiming under limits, priorities, breakers and wait lists.
--- include: claims, woken, restrictions, turns
+-- include: claims, positions, restrictions, turns
+
+-- The functions of woken.lua, which a script sets if any job may be parked.
+local wait_lists
 
 -- A probe for the queue's breaker is not always the first job. Returns whether it claimed one.
 local function claim_probe(claims)
@@ -44,28 +47,27 @@ local function claim_with_limits(claims, own_claims, has_held, out)
     claims.want = min(claims.want, free_in_fleet(own_claims))
     out.full = claims.want <= 0
   end
-  local has_lanes = args.rules or has_held or args.effects.park or args.effects.wake or args.effects.requeue
-  local has_waits = has_lanes and call('EXISTS', key('waits'), key('expiring')) > 0
-  if has_waits then
+  local has_lanes = args.rules or has_held or wait_lists or args.effects.requeue
+  if wait_lists then
     expect(key('waits'), 'zset')
-    unpark_expired()
+    wait_lists.unpark_expired()
   end
 
   claims.probes, claims.woken = {}, {}
   out.probes, out.woken = claims.probes, claims.woken
   -- Every second probe passes the woken jobs by, and probes start from each priority in
   -- turn, so that no few jobs can hold the queue.
-  local any_woken, levels = has_waits and (args.probe or 0) % 2 == 0, has_lanes and priorities() or {0}
+  local any_woken, levels = wait_lists and (args.probe or 0) % 2 == 0, has_lanes and priorities() or {0}
   local first, go_on = floor((args.probe or 0) / 4), true
   for i = 1, #levels do
     local priority = levels[(first + i - 1) % #levels + 1]
-    if any_woken and claims.has_room() then any_woken = claim_woken(claims, priority) end
+    if any_woken and claims.has_room() then any_woken = wait_lists.claim(claims, priority) end
     go_on = claim_priority(claims, priority, has_lanes)
     out.has_slots = claims.has_slots
     if not go_on or not claims.has_room() then break end
   end
-  if any_woken and go_on and claims.has_room() then claim_woken(claims, -math.huge) end
+  if any_woken and go_on and claims.has_room() then wait_lists.claim(claims, -math.huge) end
 
   if has_lanes then out.turn_us = next_turn() end
-  if has_waits then out.waiters, out.more_woken, out.expiry_ms = describe_waits() end
+  if wait_lists then out.waiters, out.more_woken, out.expiry_ms = wait_lists.describe() end
 end

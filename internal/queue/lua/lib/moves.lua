@@ -1,5 +1,5 @@
 -- The effects that send a claimed job on to its next place.
--- include: positions, effects, slots, holders, places, scheduled
+-- include: positions, effects, slots, holders, places
 
 -- The lane that a job is claimed from, or nil if that is the queue itself.
 local function own_lane(job)
@@ -62,8 +62,6 @@ define_effect('postpone', {
     end
   end,
 })
-
-define_effect('schedule', {check = check_scheduled, apply = add_scheduled})
 
 define_effect('bury', {
   check = function() expect(key('dead'), 'list') end,

@@ -4,34 +4,38 @@
 -- A lane whose slots are full is given a turn when one frees. This is only a backstop.
 local SLOT_WAIT = 30e6
 
--- Formatting a number is dear, and a batch needs the same few again and again.
-local texts = {}
-local function text_of(n)
-  local text = texts[n]
-  if not text then
-    text = whole(n)
-    texts[n] = text
-  end
-  return text
-end
-
 -- Finds how many jobs a lane may yield now.
 local function open_lane(name, job_key, running, restricted)
   local list, rule = lane_list(name), rule_for(job_key)
   local length = call_on('list', 'LLEN', list)
-  local lane = {
-    name = name, key = job_key, list = list, rule = rule, length = length, room = length, running = tonumber(running) or 0,
-    window = false, taken = 0, tickets = {},
-  }
+  local lane = {name = name, key = job_key, list = list, rule = rule, length = length, room = length, running = tonumber(running) or 0, taken = 0}
   if rule.max_running > 0 then lane.room = min(lane.room, rule.max_running - lane.running) end
   if rule.limit > 0 then
-    lane.window = open_window(key('rate:' .. job_key), rule.limit, rule.window)
+    lane.window, lane.tickets = open_window(key('rate:' .. job_key), rule.limit, rule.window), {}
     lane.room = min(lane.room, lane.window.room)
   end
   if restricted then restrict_lane(lane) end
   local retry_at = rule.ordered and lane.room > 0 and held_until(job_key)
   if retry_at then lane.room, lane.not_before = 0, retry_at end
   return lane
+end
+
+local bytes_read = 0
+
+-- Returns a lane's next entry. It reads up to `share` at a time. An entry's size is unknown until
+-- it has been read, so the script's first read takes one, and so do all once it has read much.
+local function next_in_lane(lane, share)
+  if lane.ahead and lane.ahead[1] then return table.remove(lane.ahead) end
+  local last, count = -lane.taken - 1, min(share, lane.room - lane.taken, 16)
+  if count == 1 or bytes_read == 0 or bytes_read > MAX_BYTES / 4 then
+    local entry = call('LINDEX', lane.list, text_of(last))
+    bytes_read = bytes_read + #entry
+    return entry
+  end
+  local ahead = call('LRANGE', lane.list, text_of(last - count + 1), text_of(last))
+  for i = 1, #ahead do bytes_read = bytes_read + #ahead[i] end
+  lane.ahead = ahead
+  return table.remove(ahead)
 end
 
 -- Removes and counts what was taken. Returns the lane's next turn, or nil if it is empty.

@@ -18,13 +18,13 @@ end
 
 -- The first waiting key and its place, if there is one.
 local function first_waiting_key(name)
-  local first = call_on('zset', 'ZRANGE', key('waiting-keys:' .. name), 0, 0, 'WITHSCORES')
+  local first = call_on('zset', 'ZRANGE', key('waiting-keys:' .. name), '0', '0', 'WITHSCORES')
   return first[1], tonumber(first[2])
 end
 
 -- Whether a job with this place has to let others go first.
 local function has_earlier_waiter(name, place)
-  local entry = call_on('list', 'LINDEX', lane_list(wait_lane(name)), -1)
+  local entry = call_on('list', 'LINDEX', lane_list(wait_lane(name)), '-1')
   if entry and place_of(entry) < place then return true end
   local _, key_place = first_waiting_key(name)
   return key_place ~= nil and key_place < place

@@ -46,10 +46,17 @@ local function shift_positions(indexes, change)
   save_with_fingerprint()
 end
 
+-- They are mostly in order already, and it is cheaper to look than to sort.
+local function sort_indexes(indexes)
+  for i = 2, #indexes do
+    if indexes[i] < indexes[i - 1] then return table.sort(indexes) end
+  end
+end
+
 -- Records that the entries which had these indexes from the front are gone.
 local function note_removed(indexes)
   local p, count = progress(), #indexes
-  table.sort(indexes)
+  sort_indexes(indexes)
   if count == 0 then return end
   if p.to == p.front or indexes[count] == count - 1 then return note_taken(count) end
   -- Those who walk the queue count every removal as taken. The front keeps its position.
@@ -77,7 +84,7 @@ end
 local function remove_from_queue(indexes)
   local count, length = #indexes, call('LLEN', queue)
   if count == 0 then return end
-  table.sort(indexes)
+  sort_indexes(indexes)
   if indexes[count] == count - 1 then
     call('LTRIM', queue, 0, -count - 1)
   elseif indexes[1] == length - count then

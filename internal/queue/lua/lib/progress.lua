@@ -72,6 +72,8 @@ end
 
 -- The priority of an entry that jobd has encoded. That comes first, after any stamps.
 local function priority_of(entry)
+  local third, fourth = byte(entry, 3, 4)
+  if not (third == 112 and fourth == 114 or third == 106) then return 0 end -- It begins with neither "pr nor "j.
   local head = sub(entry, 1, 32)
   if sub(head, 1, 9) == '{"jobd":{' then
     head = sub(entry, 1, 2048):gsub('"jobd":{"%l+":"[^"]*"},', ''):gsub('{"jobd":{"%l+":"[^"]*","entry":', '')
@@ -80,18 +82,21 @@ local function priority_of(entry)
 end
 
 -- Whether an entry may have a field that takes effect on arrival. A payload can look like that too.
+-- A search halts wherever its first byte is, so those that always run begin with a rare one.
 local function mentions_field(text)
-  return find(text, 'priority"', 1, true) or find(text, 'bounce"', 1, true) or find(text, 'unique"', 1, true)
-    or find(text, 'delay"', 1, true) or find(text, 'un_at"', 1, true) or find(text, 'pires_in"', 1, true)
-    or find(text, 'hildren"', 1, true) or find(text, 'gnal"', 1, true)
+  return find(text, 'y"', 1, true) and (find(text, 'priority"', 1, true) or find(text, 'delay"', 1, true))
+    or find(text, 'bounce"', 1, true) or find(text, 'que"', 1, true) and find(text, 'unique"', 1, true)
+    or find(text, '_at"', 1, true) and find(text, 'un_at"', 1, true) or find(text, '_in"', 1, true) and find(text, 'pires_in"', 1, true)
+    or find(text, 'ldren"', 1, true) or find(text, 'gnal"', 1, true)
 end
 
 local function needs_reading(entry)
   if #entry >= MAX_BYTES and oversized(entry) or not mentions_field(entry) then return false end
-  if priority_of(entry) ~= 0 then return true end -- It belongs in a lane.
+  local _, at = find(entry, 'jobd":{"read":true', -400, true)
+  if not at or byte(entry, at - 18) ~= 34 then return true end
   -- Only the entry's own last member counts, and not one that its payload quotes.
-  local at = find(entry, '"jobd":{"read":true', -400, true)
-  return not (at and match(entry, '^"jobd":{[^{}]*}}$', at))
+  local is_last = find(entry, '}', at, true) == #entry - 1 and byte(entry, -1) == 125 and not find(entry, '{', at, true)
+  return not is_last or priority_of(entry) ~= 0 -- A job with a priority belongs in a lane.
 end
 
 -- The number of the first entry from one number to another that jobd has to look at, or nil.

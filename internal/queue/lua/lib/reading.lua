@@ -2,8 +2,16 @@
 -- include: positions
 
 -- A fingerprint of some entries, by which arrive.lua tells that they are what read.lua showed.
+-- Joining them costs by the byte and a checksum by the call, so a large entry has its own.
 local function digest(entries)
-  return #entries .. ' ' .. redis.sha1hex(table.concat(entries, GONE))
+  local parts = entries
+  for i = 1, #entries do
+    if #entries[i] > 512 then
+      if parts == entries then parts = {unpack(entries)} end
+      parts[i] = redis.sha1hex(entries[i])
+    end
+  end
+  return #entries .. ' ' .. redis.sha1hex(table.concat(parts, GONE))
 end
 
 -- Under per_key every job has to leave for a lane, so none counts as read.

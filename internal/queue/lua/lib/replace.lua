@@ -14,7 +14,11 @@ local function lane_of(old)
 end
 
 local function check_replace(debounce)
-  expect(debounce_marker(debounce.name), 'hash')
+  local marker = call_on('string', 'GET', debounce_prefix.latest .. debounce.name)
+  if marker then
+    debounce.previous = match(marker, '^%S+')
+    expect(debounce_prefix.replaced .. debounce.name, 'set')
+  end
   if not debounce.old then return end
   check_scheduled()
   expect(key('blocked'), 'zset')
@@ -38,15 +42,12 @@ local function remove_from_lane(lane, old, index)
   return true
 end
 
--- Makes a job the latest of its name, and removes the one before it. An index in the queue
--- itself is only added to `leaving`. Returns whether the old job was found, and whether the
--- new one has taken its place, which it does so that a stream of pushes cannot starve it.
-local function replace(job, entry, leaving)
-  local debounce, old = job.debounce, job.debounce.old
-  local marker = debounce_marker(debounce.name)
-  call('HSET', marker, 'job:' .. debounce.ref, '', 'latest', debounce.ref, 'entry', entry, 'since', whole(debounce.since))
-  call('PEXPIRE', marker, debounce.ttl)
-  if not old then return false end
+-- Removes the job before this one. An index in the queue itself is only added to `leaving`.
+-- `to` is where the new job is bound: 'later', a lane to fill, or nil for its place in the queue.
+-- Returns whether the old job was found, and whether the new one has taken its place, which it
+-- does so that a stream of pushes cannot starve it.
+local function remove_old(debounce, entry, to, leaving)
+  local old = debounce.old
   if remove_scheduled(old.job) or call('ZREM', key('blocked'), old.job.entry) == 1 then return true end
   for _, name in ipairs(old.wait_lists) do
     if remove_from_lane(wait_lane(name), old, search(lane_list(wait_lane(name)), old)) then return true end
@@ -54,17 +55,32 @@ local function replace(job, entry, leaving)
 
   local lane = lane_of(old)
   local index = search(lane_list(lane), old)
-  if index and not debounce.new_place and lane == job.lane and not rule_for(key_of(lane)).ordered then
+  if index and not debounce.new_place and type(to) == 'table' and lane == to.name and not rule_for(key_of(lane)).ordered then
     call('LSET', lane_list(lane), whole(-index - 1), entry)
     return true, true
   end
   if remove_from_lane(lane, old, index) then return true end
 
   index = search(queue, old)
-  if index and not debounce.new_place and not job.lane and not job.later then
+  if index and not debounce.new_place and not to then
     call('LSET', queue, whole(-index - 1), entry)
     return true, true
   end
   leaving[#leaving + 1] = index or nil
   return index ~= false
+end
+
+-- Makes a job the latest of its name. It takes and returns what remove_old does.
+local function replace(debounce, entry, to, leaving)
+  local name, previous, ttl = debounce.name, debounce.previous, text_of(debounce.ttl)
+  call('SET', debounce_prefix.latest .. name, debounce.ref .. ' ' .. text_of(debounce.since), 'PX', ttl)
+  call('SET', debounce_prefix.copy .. name, entry, 'PX', ttl)
+  local found, in_its_place
+  if debounce.old then found, in_its_place = remove_old(debounce, entry, to, leaving) end
+  if previous then
+    local replaced, is_gone = debounce_prefix.replaced .. name, found and previous == debounce.old.job.ref
+    if not is_gone and previous ~= debounce.ref then call('SADD', replaced, previous) end
+    call('PEXPIRE', replaced, ttl)
+  end
+  return found, in_its_place
 end

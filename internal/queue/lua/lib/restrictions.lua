@@ -8,7 +8,7 @@
 --
 -- Times are milliseconds. The field "restricted" of the state hash says until when any of
 -- these keys may exist, so that a queue without them never looks for them.
--- include: lanes, effects
+-- include: lanes
 
 local PROBE_WAIT, MAX_PAUSE, BREAKER_LIFE = 5000, 60000, 600000
 local RAMP_STEP, RAMP_LIFE = 250, 4000
@@ -84,41 +84,3 @@ end
 local function note_probe(lane)
   write_breaker(lane.key, 'open', now_ms() + PROBE_WAIT, lane.probe + 1)
 end
-
-define_effect('set_breaker', {
-  check = check_all_turns,
-  apply = function(breakers)
-    for _, b in ipairs(breakers) do
-      local state, _, probes = read_breaker(b.key)
-      local at = now_ms() + (b.pause or 0)
-      write_breaker(b.key, b.open and 'open' or 'ramp', at, state == 'open' and probes or 0)
-      -- The key's priorities take turns to be first for a probe, so that none of them can hold it.
-      local levels = priorities()
-      local first = levels[(probes or 0) % #levels + 1]
-      set_turns_of_keys({b.key}, (at + (b.open and #levels > 1 and PROBE_LEAD or 0)) * 1000)
-      call('ZADD', turns_of(first), 'XX', whole(at * 1000), lane_for(b.key, first))
-    end
-  end,
-})
-
-local function abandoned_sets(request)
-  return {key('abandoned'), request.key ~= '' and key('abandoned:' .. request.key) or nil}
-end
-
-define_effect('reserve_slot', {
-  check = function(requests)
-    for _, request in ipairs(requests) do
-      for _, set in ipairs(abandoned_sets(request)) do expect(set, 'zset') end
-    end
-  end,
-  apply = function(requests)
-    for _, request in ipairs(requests) do
-      for _, set in ipairs(abandoned_sets(request)) do
-        call('ZREMRANGEBYSCORE', set, '-inf', whole(now_ms()))
-        call('ZADD', set, whole(now_ms() + request.left), request.ticket)
-        if call('PTTL', set) < request.left then call('PEXPIRE', set, request.left) end
-      end
-      restrict(now_ms() + request.left)
-    end
-  end,
-})

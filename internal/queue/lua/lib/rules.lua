@@ -6,10 +6,14 @@ local function own_key(name)
   return byte(name) == 253 and match(name, ':(.*)$') or name
 end
 
+-- The rule of every key, if there are no overrides.
+local only_rule = args.rules and not next(args.rules.exact) and not args.rules.patterns[1] and args.rules.default
+
 -- A key's {max_running, limit, window, ordered} by args.rules, where 0 means no limit.
 local function rule_for(name)
   local rules = args.rules
   if not rules or name == '' then return NO_LIMITS end
+  if only_rule then return only_rule end
   name = own_key(name)
   if rules.exact[name] then return rules.exact[name] end
   for _, p in ipairs(rules.patterns) do

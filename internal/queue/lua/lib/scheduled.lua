@@ -30,14 +30,19 @@ end
 
 -- The ref in an entry's bookkeeping, which jobd writes last.
 local function ref_of(entry)
-  local from = find(entry, '"jobd":{', -400, true) -- This spares a producer's entry the pattern.
-  return from and match(entry, '^.*"jobd":{[^{}]-"ref":"([%w_.-]+)"', from)
+  local _, from = find(entry, 'jobd":{', -400, true)
+  local ref
+  while from do
+    ref = byte(entry, from - 7) == 34 and match(entry, '^[^{}]-"ref":"([%w_.-]+)"', from + 1) or ref
+    _, from = find(entry, 'jobd":{', from, true)
+  end
+  return ref
 end
 
 local function without_label(entry, ref)
-  local label = ref and label_of(ref)
-  if not label or sub(entry, 1, #label) ~= label then return entry end
-  return '{' .. sub(entry, #label + 1)
+  if not ref or byte(entry, 3) ~= 106 then return entry end
+  local label = label_of(ref)
+  return find(entry, label, 1, true) == 1 and '{' .. sub(entry, #label + 1) or entry
 end
 
 local function check_scheduled()
@@ -50,9 +55,10 @@ end
 local function add_to_index(jobs)
   local times, ids, retries = {}, {}, {}
   for i, job in ipairs(jobs) do
-    times[2 * i - 1], times[2 * i] = job.score, job.ref
+    times[2 * i - 1] = job.score
+    times[2 * i] = job.ref
     if job.id_hash then ids[#ids + 1], ids[#ids + 2] = job.id_hash, job.ref end
-    if job.retry then retries[#retries + 1], retries[#retries + 2] = 0, job.ref end
+    if job.retry then retries[#retries + 1], retries[#retries + 2] = '0', job.ref end
   end
   bulk('ZADD', index_times, times)
   bulk('ZADD', index_ids, ids)
@@ -61,8 +67,9 @@ end
 
 local function remove_from_index(refs)
   bulk('ZREM', index_times, refs)
-  bulk('ZREM', index_ids, refs)
-  bulk('ZREM', index_retries, refs)
+  for _, index in ipairs({index_ids, index_retries}) do
+    if #refs < 8 or call('EXISTS', index) == 1 then bulk('ZREM', index, refs) end
+  end
 end
 
 -- Deletes the index of an empty set, and returns whether the set is empty.
@@ -72,19 +79,21 @@ local function drop_unused_index()
   return true
 end
 
--- Sets each job's `member` to the bytes that the set has for it.
+-- Returns the bytes that the set has for the last job.
 local function add_scheduled(jobs)
   local members, sharing = {}, {}
   for i, job in ipairs(jobs) do
     local score, entry = job.score, job.entry
     sharing[score] = (sharing[score] or call('ZCOUNT', scheduled_set, score, score)) + 1
     if sharing[score] > CROWD and sub(entry, 1, 2) == '{"' and ref_of(entry) == job.ref then
-      entry = label_of(job.ref) .. sub(entry, 2)
+      entry = LABEL .. job.ref .. '"},' .. sub(entry, 2)
     end
-    members[2 * i - 1], members[2 * i], job.member = score, entry, entry
+    members[2 * i - 1] = score
+    members[2 * i] = entry
   end
   bulk('ZADD', scheduled_set, members)
   add_to_index(jobs)
+  return members[#members]
 end
 
 -- Returns whether the job was there. Only its entry is needed, with or without a label.

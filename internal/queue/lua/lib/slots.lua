@@ -16,28 +16,36 @@ local function free_slots(tickets)
   local slots = key('slots:' .. args.owner)
   local names = call('HMGET', slots, unpack(tickets))
   call('HDEL', slots, unpack(tickets))
-  local running, freed, due, idle = key('running'), {}, {}, {}
-  for i, lane in ipairs(names) do
-    local name = lane and key_of(lane)
+  local freed, keys = {}, {}
+  for i = 1, #names do
+    local name = names[i] and key_of(names[i])
     names[i] = name
-    if name then freed[name] = (freed[name] or 0) + 1 end
+    if name then
+      if not freed[name] then keys[#keys + 1] = name end
+      freed[name] = (freed[name] or 0) + 1
+    end
   end
-  for name, n in pairs(freed) do
-    if call('HINCRBY', running, name, n == 1 and '-1' or whole(-n)) <= 0 then idle[#idle + 1] = name end
-    due[#due + 1] = name
+  if #keys == 0 then return names end
+
+  local running, counts, idle = call('HMGET', key('running'), unpack(keys)), {}, {}
+  for i = 1, #keys do
+    local left = (tonumber(running[i]) or 0) - freed[keys[i]]
+    if left > 0 then counts[#counts + 1], counts[#counts + 2] = keys[i], text_of(left) else idle[#idle + 1] = keys[i] end
   end
-  if #idle > 0 then call('HDEL', running, unpack(idle)) end
-  set_turns_of_keys(due, now_us(), true)
+  bulk('HSET', key('running'), counts)
+  bulk('HDEL', key('running'), idle)
+  set_turns_of_keys(keys, now_us(), true)
   return names
 end
 
-define_effect('free_slot', {
+-- These two are lists of tickets. A job that did not run also gets its share of the key's rate back.
+define_effect('free_slot', {check = check_slots, apply = free_slots})
+
+define_effect('refund_slot', {
   check = check_slots,
-  apply = function(slots)
-    local tickets = {}
-    for i, slot in ipairs(slots) do tickets[i] = slot.ticket end
+  apply = function(tickets)
     for i, name in ipairs(free_slots(tickets)) do
-      if name and slots[i].refund then redis.pcall('ZREM', key('rate:' .. name), tickets[i]) end
+      if name then redis.pcall('ZREM', key('rate:' .. name), tickets[i]) end
     end
   end,
 })

@@ -5,7 +5,7 @@
 -- `ordered` was changed, and then one waits, since they would not see each other's claims.
 local function due_lanes(priority, count)
   local names, keys, seen = {}, {}, {}
-  for _, name in ipairs(call_on('zset', 'ZRANGE', turns_of(priority), '-inf', text_of(now_us()), 'BYSCORE', 'LIMIT', 0, count)) do
+  for _, name in ipairs(call_on('zset', 'ZRANGE', turns_of(priority), '-inf', text_of(now_us()), 'BYSCORE', 'LIMIT', '0', text_of(count))) do
     local job_key = key_of(name)
     if not seen[job_key] then seen[job_key], names[#names + 1], keys[#keys + 1] = true, name, job_key end
   end
@@ -28,18 +28,19 @@ local function claim_from_lanes(claims, priority)
     if offered >= want then break end
   end
 
-  local slots, round = {}, lanes
+  local slots, round, each = {}, lanes, math.ceil(want / #lanes)
   while #round > 0 do
     local again = {}
-    for _, lane in ipairs(round) do
+    for i = 1, #round do
+      local lane = round[i]
       if lane.taken < lane.room and claims.has_room() then
-        local taken = lane.taken + 1
-        local ticket = args.ticket .. claims.add((lane.probe or args.probe) and take_probe(lane, claims) or call('LINDEX', lane.list, text_of(-taken)))
-        lane.taken, lane.tickets[taken] = taken, ticket
-        again[#again + 1] = lane
+        local suffix = claims.add((lane.probe or args.probe) and take_probe(lane, claims) or next_in_lane(lane, each))
+        lane.taken, again[#again + 1] = lane.taken + 1, lane
         if lane.key ~= '' then
+          local ticket = args.ticket .. suffix
           slots[#slots + 1] = ticket
           slots[#slots + 1] = lane.name
+          if lane.window then lane.tickets[lane.taken] = ticket end
         end
       end
     end
@@ -55,7 +56,7 @@ end
 local function next_turn()
   local soonest = NEVER
   for _, priority in ipairs(priorities()) do
-    local turn = tonumber(call_on('zset', 'ZRANGE', turns_of(priority), 0, 0, 'WITHSCORES')[2])
+    local turn = tonumber(call_on('zset', 'ZRANGE', turns_of(priority), '0', '0', 'WITHSCORES')[2])
     if not turn then forget_if_unused(priority) end
     soonest = min(soonest, turn or NEVER)
   end

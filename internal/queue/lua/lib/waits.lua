@@ -58,17 +58,28 @@ define_effect('park', {
   end,
 })
 
-define_effect('wake', {
-  check = function() expect(key('waits'), 'zset') end,
-  apply = function(wakes)
-    if call('EXISTS', key('waits')) == 0 then return end
-    for _, wake in ipairs(wakes) do
-      if wake.after then
-        call('ZADD', key('waits'), 'XX', whole(now_ms() + wake.after), wake.list)
-      else
-        call('ZADD', key('waits'), 'XX', 'LT', wake.all and WAKE_ALL or WAKE_ONE, wake.list)
+local function check_waits()
+  expect(key('waits'), 'zset')
+end
+
+-- These two are lists of the names of wait lists.
+for kind, score in pairs({wake = WAKE_ONE, wake_all = WAKE_ALL}) do
+  define_effect(kind, {
+    check = check_waits,
+    apply = function(names)
+      for first = 1, #names, MAX_ENTRIES do
+        local members = {}
+        for i = first, min(#names, first + MAX_ENTRIES - 1) do members[#members + 1], members[#members + 2] = text_of(score), names[i] end
+        call('ZADD', key('waits'), 'XX', 'LT', unpack(members))
       end
-    end
+    end,
+  })
+end
+
+define_effect('wake_later', {
+  check = check_waits,
+  apply = function(wakes)
+    for _, wake in ipairs(wakes) do call('ZADD', key('waits'), 'XX', whole(now_ms() + wake.after), wake.list) end
   end,
 })
 

@@ -4,7 +4,7 @@
 -- Moves the parked jobs that have expired to the front of the queue, where a claim ends them.
 local function unpark_expired()
   local bytes = 0
-  for _, member in ipairs(call_on('zset', 'ZRANGE', key('expiring'), '-inf', whole(now_ms()), 'BYSCORE', 'LIMIT', 0, 100)) do
+  for _, member in ipairs(call_on('zset', 'ZRANGE', key('expiring'), '-inf', whole(now_ms()), 'BYSCORE', 'LIMIT', '0', '100')) do
     local place, name = match(member, '^(%d+) (.*)$')
     check_wait_list(name)
     local list = lane_list(wait_lane(name))
@@ -23,7 +23,7 @@ end
 -- Claims the first job of each woken list, or as many as fit if all of its jobs were woken.
 -- A waiting key is given its turn instead. Returns whether it has left any job for being below this priority.
 local function claim_woken(claims, least)
-  local woken = call('ZRANGE', key('waits'), '-inf', WAKE_ONE, 'BYSCORE', 'LIMIT', 0, max(claims.want, least > 0 and 100 or 0), 'WITHSCORES')
+  local woken = call('ZRANGE', key('waits'), '-inf', text_of(WAKE_ONE), 'BYSCORE', 'LIMIT', '0', text_of(max(claims.want, least > 0 and 100 or 0)), 'WITHSCORES')
   local left = false
   for i = 1, #woken, 2 do
     if not claims.has_room() then break end
@@ -32,7 +32,7 @@ local function claim_woken(claims, least)
     local list, expiries, too_low = lane_list(wait_lane(name)), {}, false
     local waiting_key, key_place = first_waiting_key(name)
     for _ = 1, all and MAX_ENTRIES or 1 do
-      local entry = call('LINDEX', list, -#expiries - 1)
+      local entry = call('LINDEX', list, text_of(-#expiries - 1))
       if waiting_key and (not entry or key_place < place_of(entry)) then
         set_turns_of_keys({waiting_key}, now_us())
         call('ZREM', key('waiting-keys:' .. name), waiting_key)
@@ -49,7 +49,7 @@ local function claim_woken(claims, least)
       end
     end
     claims.on_commit(function()
-      call('LTRIM', list, 0, -#expiries - 1)
+      call('LTRIM', list, '0', text_of(-#expiries - 1))
       bulk('ZREM', key('expiring'), expiries)
       if not all and not too_low then call('ZADD', key('waits'), whole(now_ms() + WAKE_GRACE), name) end
       left_wait_list(name, #expiries)
@@ -61,10 +61,10 @@ end
 
 -- Returns whether any job waits, whether any has been woken, and when the next expires or nil.
 local function describe_waits()
-  local first = call('ZRANGE', key('waits'), 0, 0, 'WITHSCORES')[2]
+  local first = call('ZRANGE', key('waits'), '0', '0', 'WITHSCORES')[2]
   if not first then
     call('DEL', key('expiring')) -- It may still name jobs that an operator removed.
     return false
   end
-  return true, tonumber(first) < 0, tonumber(call('ZRANGE', key('expiring'), 0, 0, 'WITHSCORES')[2])
+  return true, tonumber(first) < 0, tonumber(call('ZRANGE', key('expiring'), '0', '0', 'WITHSCORES')[2])
 end

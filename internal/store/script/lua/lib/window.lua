@@ -17,15 +17,11 @@ end
 -- window. Its `room` is how many more it admits now, and is negative after a limit was lowered.
 -- Scores are microseconds, or Unix seconds if in_seconds is set.
 local function open_window(set, limit, length, in_seconds)
-  local window = {set = set, limit = limit, length = length, unit = in_seconds and 1e6 or 1}
-  local start, left_over = window_score(window, now_us() - length), 0
-  if limit > MAX_FORGOTTEN then left_over = call_on('zset', 'ZCOUNT', set, '-inf', start) - MAX_FORGOTTEN end
-  if left_over > 0 then
-    call('ZREMRANGEBYRANK', set, 0, MAX_FORGOTTEN - 1)
-  else
-    call_on('zset', 'ZREMRANGEBYSCORE', set, '-inf', start)
-  end
-  window.room = limit - call('ZCARD', set) + max(0, left_over)
+  local window = {set = set, limit = limit, length = length, unit = in_seconds and 1e6 or 1, room = 0}
+  local start, count, left_over = window_score(window, now_us() - length), call_on('zset', 'ZCARD', set), 0
+  if count > MAX_FORGOTTEN then left_over = call('ZCOUNT', set, '-inf', start) - MAX_FORGOTTEN end
+  local forgotten = left_over > 0 and call('ZREMRANGEBYRANK', set, 0, MAX_FORGOTTEN - 1) or call('ZREMRANGEBYSCORE', set, '-inf', start)
+  window.room = limit - count + forgotten + max(0, left_over)
   return window
 end
 
