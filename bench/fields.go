@@ -19,6 +19,8 @@ type feature struct {
 	says string
 	// scheduled adds the jobs by ZADD, and retried makes each fail once.
 	scheduled, retried bool
+	// serial says that the jobs can only run one at a time, so they are also set against plain jobs in one slot.
+	serial bool
 	// jobs is how many to drain, if that is fewer than usual.
 	jobs int
 	// must bounds Redis's CPU for each job, as a multiple of a plain job's.
@@ -35,7 +37,7 @@ var features = []feature{
 	{name: "`delay`", member: `"delay":"100ms",`},
 	{name: "A time given by ZADD", scheduled: true},
 	{name: "A free `lock`", member: `"lock":"%d",`, values: distinct},
-	{name: "One `lock` for all", member: `"lock":"one",`, jobs: 4000},
+	{name: "One `lock` for all", member: `"lock":"one",`, serial: true, jobs: 4000},
 	{name: "`rate`", queue: settings{"rate": "1000000/1s"}},
 	{name: "`max_running`", queue: settings{"max_running": slots}},
 	{name: "`per_key.max_running`, 1,000 keys", member: `"key":"%d",`, values: 1000, queue: settings{"per_key": settings{"max_running": slots}}},
@@ -53,11 +55,17 @@ func fieldsRow(l *lab) {
 			l.isolate(func(l *lab) { plain = feature{}.drain(l, startRedis(l), jobSize) })
 			l.report.drain(table, "Plain jobs", plain)
 		}
-		l.isolate(func(l *lab) {
-			d := f.drain(l, startRedis(l), jobSize)
-			l.report.figure(f.name+", Redis's CPU against a plain job's", "×", d.redisCPU/plain.redisCPU, f.must, atMost(1.5))
-			l.report.drain(table, f.name, d)
-		})
+		var d drained
+		l.isolate(func(l *lab) { d = f.drain(l, startRedis(l), jobSize) })
+		l.report.figure(f.name+", Redis's CPU against a plain job's", "×", d.redisCPU/plain.redisCPU, f.must, atMost(1.5))
+		l.report.drain(table, f.name, d)
+		if f.serial {
+			l.isolate(func(l *lab) {
+				alone := drainJobd(l, l.size(f.jobs), 1, 1)
+				l.report.figure(f.name+", Redis's CPU against a plain job's in one slot", "×", d.redisCPU/alone.redisCPU, none, atMost(1.5))
+				l.report.drain(table, "Plain jobs in one slot", alone)
+			})
+		}
 	}
 }
 
