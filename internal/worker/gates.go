@@ -56,9 +56,15 @@ type gatekeeper interface {
 }
 
 func newGates(ctx context.Context, q *queue.Queue, owner *queue.Owner, policy *Policy, loop gatekeeper) *gates {
-	g := &gates{ctx: ctx, queue: q, owner: owner, policy: policy, loop: loop, keeper: lock.NewKeeper(ctx).RenewingOn(q.Store().RenewalClient()), locked: map[string]bool{}}
-	g.passedSince, _ = simplelru.NewLRU[string, time.Time](trackedLocks, nil) // It fails only for a size below 1.
-	return g
+	return &gates{
+		ctx: ctx, queue: q, owner: owner, policy: policy, loop: loop,
+		keeper: lock.NewKeeper(ctx).RenewingOn(q.Store().RenewalClient()), locked: map[string]bool{}, passedSince: newLockTimes(),
+	}
+}
+
+func newLockTimes() *simplelru.LRU[string, time.Time] {
+	times, _ := simplelru.NewLRU[string, time.Time](trackedLocks, nil) // It fails only for a size below 1.
+	return times
 }
 
 func (g *gates) close() { g.keeper.Close() }

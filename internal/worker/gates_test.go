@@ -16,8 +16,7 @@ import (
 type byID = map[string]string
 
 func TestAPlainJobPassesTheGatesWithoutACall(t *testing.T) {
-	g := newGates(t.Context(), nil, nil, testPolicy(), nil)
-	defer g.close()
+	g := &gates{policy: testPolicy()} // It has no queue, so a call would panic.
 	a := answerFor("", 0)
 	require.Equal(t, []*attempt{a}, g.pass([]*attempt{a}, testNow))
 	require.Zero(t, a.Job.Place)
@@ -195,8 +194,7 @@ func TestALockKeyOfAnotherTypeHoldsUpOnlyItsOwnJobs(t *testing.T) {
 }
 
 func TestAWaitListLeavesItsLockFreeNowAndThen(t *testing.T) {
-	g := newGates(t.Context(), nil, nil, testPolicy(), nil)
-	defer g.close()
+	g := &gates{passedSince: newLockTimes()}
 	var yielded []int
 	for second := range 12 {
 		if g.yields("l", testNow.Add(time.Duration(second)*time.Second)) {
