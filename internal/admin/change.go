@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -72,14 +73,17 @@ var ErrNotJSON = errors.New("not JSON")
 
 // ParsePayload returns a copy of a payload as a job has it. Its errors complete "the payload is".
 func ParsePayload(payload []byte) ([]byte, error) {
+	parsed, err := job.Parse(slices.Concat([]byte(`{"payload":`), payload, []byte("}")))
+	// Inside an entry, `1,"id":2` would pass as a payload and a field, and then the payload is shorter.
+	if err == nil && bytes.Equal(parsed.Payload, payload) && len(payload) > 0 {
+		return parsed.Payload, nil
+	}
 	if !utf8.Valid(payload) {
 		return nil, errors.New("not UTF-8 (is it Latin-1 or Windows-1252?): convert it, as with `iconv -f WINDOWS-1252 -t UTF-8`")
 	}
-	// Checked alone first: inside an entry, `1,"id":2` would pass as a payload and a field.
 	if !json.Valid(payload) {
 		return nil, fmt.Errorf("%w (%w)", ErrNotJSON, json.Unmarshal(payload, new(json.RawMessage)))
 	}
-	parsed, err := job.Parse(slices.Concat([]byte(`{"payload":`), payload, []byte("}")))
 	if err != nil {
 		return nil, fmt.Errorf("not accepted: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"jobd/internal/actor"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // DoChores carries out the searches that a queue's families need: it cancels the members of those
@@ -122,12 +123,7 @@ func (c chores) cancel(ctx context.Context, families []queue.Family) error {
 // retry revives the dead members, which keeps what they had achieved. A member that is neither
 // dead nor on its way already was cancelled, dropped or deleted, and is launched anew.
 func (c chores) retry(ctx context.Context, families []queue.Family) error {
-	var err error
-	families = slices.DeleteFunc(families, func(f queue.Family) bool {
-		retrying, failure := c.q.ReopenFailed(ctx, f.ID)
-		err = errors.Join(err, failure)
-		return !retrying
-	})
+	families, err := keepFamilies(ctx, c.q, families, c.q.ReopenFailed)
 	u := underway{q: c.q, names: map[string][]string{}}
 	note := func(j Job) { u.add(ctx, j) }
 	err = errors.Join(err, eachQueue(c.q, families, func(q *queue.Queue) error { return reviveAll(ctx, q, ofFamilies(families, memberOf), note) }))
@@ -148,10 +144,23 @@ func (c chores) retry(ctx context.Context, families []queue.Family) error {
 	if families, err = u.incomplete(ctx, families, err); err != nil {
 		return err
 	}
-	for _, f := range families {
-		err = errors.Join(err, c.q.Relaunch(ctx, f.ID))
-	}
+	_, err = keepFamilies(ctx, c.q, families, func(ctx context.Context, id string) (bool, error) { return false, c.q.Relaunch(ctx, id) })
 	return errors.Join(err, c.q.Outbox().Relay(ctx))
+}
+
+// keepFamilies takes a step for each family, side by side, and returns those for which it reports true. One's failure stops no other.
+func keepFamilies(ctx context.Context, q *queue.Queue, families []queue.Family, step func(context.Context, string) (bool, error)) (kept []queue.Family, _ error) {
+	keep, failures := make([]bool, len(families)), make([]error, len(families))
+	err := q.Store().Each(ctx, len(families), store.Large, func(ctx context.Context, i int) error {
+		keep[i], failures[i] = step(ctx, families[i].ID)
+		return nil
+	})
+	for i, f := range families {
+		if keep[i] {
+			kept = append(kept, f)
+		}
+	}
+	return kept, errors.Join(append(failures, err)...)
 }
 
 func (c chores) revive(ctx context.Context, families []queue.Family) error {
@@ -191,19 +200,18 @@ type underway struct {
 func (u *underway) add(ctx context.Context, j Job) {
 	family := memberOf(j)
 	if u.names[family] = append(u.names[family], j.Job.Member()); len(u.names[family]) == queue.MaxBatch {
-		u.flush(ctx, family)
+		_, err := u.q.Underway(ctx, family, u.names[family])
+		delete(u.names, family)
+		u.err = errors.Join(u.err, err)
 	}
-}
-
-func (u *underway) flush(ctx context.Context, family string) (left int) {
-	left, err := u.q.Underway(ctx, family, u.names[family])
-	delete(u.names, family)
-	u.err = errors.Join(u.err, err)
-	return left
 }
 
 // incomplete follows a search with this error, and returns the families that still have members to run again.
 func (u *underway) incomplete(ctx context.Context, families []queue.Family, err error) ([]queue.Family, error) {
-	families = slices.DeleteFunc(families, func(f queue.Family) bool { return u.flush(ctx, f.ID) == 0 })
-	return families, errors.Join(err, u.err)
+	families, failure := keepFamilies(ctx, u.q, families, func(ctx context.Context, id string) (bool, error) {
+		left, err := u.q.Underway(ctx, id, u.names[id])
+		return left > 0, err
+	})
+	clear(u.names)
+	return families, errors.Join(err, u.err, failure)
 }

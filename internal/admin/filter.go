@@ -39,6 +39,8 @@ type Filter struct {
 
 	// Progress, if set, is called for each job that is looked at.
 	Progress func()
+	// Transit, if set, is shared by the searches of many queues.
+	Transit *inspect.Transit
 
 	// spare, if set, rules out jobs that came within reach only after an action began.
 	spare func(Job) bool
@@ -84,7 +86,7 @@ func (f *Filter) scope(state inspect.State) inspect.Scope {
 	if f.onlyRetries() {
 		mentions = inspect.RetryMentions
 	}
-	return inspect.Scope{State: state, Key: f.Key, Names: f.IDs, RefsOnly: f.refsOnly, Thorough: f.thorough, Mentions: mentions, Enough: f.enough}
+	return inspect.Scope{State: state, Key: f.Key, Names: f.IDs, RefsOnly: f.refsOnly, Thorough: f.thorough, Mentions: mentions, Enough: f.enough, Transit: f.Transit}
 }
 
 func (f *Filter) onlyRetries() bool { return f.Retries != nil && *f.Retries }

@@ -55,13 +55,16 @@ func (f Fleet) Configures(queue string) bool {
 // Queues lists the queues that are configured here, served anywhere, or left with jobs, and those that jobd has sent
 // jobs to and that nobody serves.
 func (f Fleet) Queues(ctx context.Context) ([]string, error) {
-	names, err := fleet.Served(ctx, f.Store)
+	var names, unserved []string
+	err := f.Store.All(ctx, func(ctx context.Context) (err error) {
+		names, err = fleet.Served(ctx, f.Store)
+		return during(err, "list the queues")
+	}, func(ctx context.Context) (err error) {
+		unserved, err = fleet.Unserved(ctx, f.Store)
+		return during(err, "list the unserved queues in "+f.Store.UnservedKey())
+	})
 	if err != nil {
-		return nil, fmt.Errorf("list the queues: %w", err)
-	}
-	unserved, err := fleet.Unserved(ctx, f.Store)
-	if err != nil {
-		return nil, fmt.Errorf("list the unserved queues in %s: %w", f.Store.UnservedKey(), err)
+		return nil, err
 	}
 	names = slices.AppendSeq(append(names, unserved...), maps.Keys(f.Limits()))
 	slices.Sort(names)
@@ -82,40 +85,50 @@ func (f Fleet) NoticeStrays(ctx context.Context) {
 
 // Overview reads the named queues, or without names all of them.
 func (f Fleet) Overview(ctx context.Context, names ...string) (*Overview, error) {
-	r, err := newStatusReader(ctx, f.Store, f.Limits())
+	var r *statusReader
+	o := &Overview{}
+	err := f.Store.All(ctx, func(ctx context.Context) (err error) {
+		r, err = newStatusReader(ctx, f.Store, f.Limits())
+		return err
+	}, func(ctx context.Context) (err error) {
+		if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
+			names, err = f.Queues(ctx)
+		}
+		return err
+	}, func(ctx context.Context) (err error) {
+		o.Leader, err = f.leader(ctx)
+		return err
+	}, func(ctx context.Context) (err error) {
+		if o.ScheduledJobs, err = queue.SharedSet(f.Store).Len(ctx); store.WrongType(err) {
+			o.ScheduledError, err = err.Error(), nil
+		}
+		return during(err, "count scheduled:jobs")
+	})
 	if err != nil {
 		return nil, err
 	}
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
-		if names, err = f.Queues(ctx); err != nil {
-			return nil, err
-		}
-	}
-	o := &Overview{Queues: []Status{}, Instances: r.unrevoked()}
-	for _, name := range names {
-		status, err := r.read(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		o.Queues = append(o.Queues, status)
-	}
-	if o.Leader, err = f.leader(ctx); err != nil {
+	o.Instances = r.unrevoked()
+	if o.Queues, err = r.countAll(ctx, names); err != nil {
 		return nil, err
 	}
-	if o.ScheduledJobs, err = queue.SharedSet(f.Store).Len(ctx); store.WrongType(err) {
-		o.ScheduledError = err.Error()
-	} else if err != nil {
-		return nil, fmt.Errorf("count scheduled:jobs: %w", err)
+	err = f.Store.Each(ctx, len(names), store.Small, func(ctx context.Context, i int) error { return r.findHolds(ctx, &o.Queues[i]) })
+	if err != nil {
+		return nil, err
 	}
 	return o, nil
 }
 
 func (f Fleet) leader(ctx context.Context) (string, error) {
 	name, err := fleet.Leader(ctx, f.Store)
-	if err != nil {
-		return "", fmt.Errorf("find the leader: %w", err)
+	return name, during(err, "find the leader")
+}
+
+// during says in an error, if there is one, what was being done.
+func during(err error, task string) error {
+	if err == nil {
+		return nil
 	}
-	return name, nil
+	return fmt.Errorf("%s: %w", task, err)
 }
 
 func (r *statusReader) unrevoked() []Instance {

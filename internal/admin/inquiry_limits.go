@@ -136,17 +136,17 @@ func (q *inquiry) askForSlots(ctx context.Context) error {
 
 // usedByOthers counts the slots that the other queues of an instance's pool have there.
 func (q *inquiry) usedByOthers(ctx context.Context, in server) (slots int, siblings []server, err error) {
+	var names []string
 	for name, service := range in.Services {
-		if in.Pool == "" || service.Pool != in.Pool || name == q.status.Name {
-			continue
+		if in.Pool != "" && service.Pool == in.Pool && name != q.status.Name {
+			names, siblings = append(names, name), append(siblings, server{Service: service})
 		}
-		s, err := q.count(ctx, name)
-		if err != nil {
-			return 0, nil, err
-		}
-		slots, siblings = slots+s.Claims[in.Name], append(siblings, server{Service: service})
 	}
-	return slots, siblings, nil
+	counted, err := q.countAll(ctx, names)
+	for _, s := range counted {
+		slots += s.Claims[in.Name]
+	}
+	return slots, siblings, err
 }
 
 // oldestRun is the age of the longest run that the instances report, or 0 if all are short.

@@ -28,10 +28,17 @@ type Log struct {
 // a log, or else the latest that has ended.
 func ReadLog(ctx context.Context, q *queue.Queue, id string, progress func()) (Log, error) {
 	var s Story
-	err := insist(func(repeated bool) (bool, error) { return s.locate(ctx, q, id, progress, repeated) })
+	err := insist(func(repeated bool) (bool, error) {
+		return s.locate(ctx, q, id, Filter{Progress: progress, repeated: repeated})
+	})
 	if err != nil {
 		return Log{}, err
 	}
+	return s.Log(ctx, q, id)
+}
+
+// Log is ReadLog for the name that the story was found by.
+func (s Story) Log(ctx context.Context, q *queue.Queue, id string) (_ Log, err error) {
 	chosen := slices.IndexFunc(s.Jobs, func(j Job) bool { return j.State == inspect.StateProcessing })
 	if chosen < 0 {
 		chosen = max(0, slices.IndexFunc(s.Jobs, func(j Job) bool { return j.Job.Logged }))

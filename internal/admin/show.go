@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"jobd/internal/events"
 	"jobd/internal/job"
@@ -66,8 +62,9 @@ func isFinal(r *queue.Record, ref string) bool {
 	return r != nil && r.Ref == ref && r.Outcome.Ends() && r.Outcome != job.Dead
 }
 
-// locate makes one search for the jobs and the record that have a name. It reports whether that settles it.
-func (s *Story) locate(ctx context.Context, q *queue.Queue, id string, progress func(), repeated bool) (found bool, err error) {
+// locate makes one search for the jobs and the record that have a name, in the manner of a filter that has no conditions.
+// It reports whether that settles it.
+func (s *Story) locate(ctx context.Context, q *queue.Queue, id string, f Filter) (found bool, err error) {
 	if s.Kept, err = q.FindRecord(ctx, id); err != nil || isFinal(s.Kept, id) {
 		return s.Kept != nil, err
 	}
@@ -75,7 +72,8 @@ func (s *Story) locate(ctx context.Context, q *queue.Queue, id string, progress 
 		s.Kept = nil
 	}
 	size := 0
-	err = List(ctx, q, inspect.States, Filter{IDs: []string{id}, Limit: storyJobs + 1, Progress: progress, repeated: repeated}, func(j Job) error {
+	f.IDs, f.Limit = []string{id}, storyJobs+1
+	err = List(ctx, q, inspect.States, f, func(j Job) error {
 		if s.More = s.More || len(s.Jobs) == storyJobs || size > storyBytes; !s.More {
 			s.Jobs, size = append(s.Jobs, j), size+len(j.Entry)
 		}
@@ -92,67 +90,13 @@ func Show(ctx context.Context, db *store.Store, q *queue.Queue, id string, progr
 	if id == "" {
 		return s, nil
 	}
-	err := insist(func(repeated bool) (bool, error) { return s.locate(ctx, q, id, progress, repeated) })
+	err := insist(func(repeated bool) (bool, error) {
+		return s.locate(ctx, q, id, Filter{Progress: progress, repeated: repeated})
+	})
 	if err == nil {
 		err = s.complete(ctx, db, q, id)
 	}
 	return s, err
-}
-
-// Find is Show for several queues. It returns the stories that are not empty. Unless no queue has
-// a job or a record, it leaves out those that have only events.
-func Find(ctx context.Context, db *store.Store, queues []string, id string, progress func()) ([]Story, error) {
-	var mu sync.Mutex
-	var damage error // A queue with a key of the wrong type must not hide another's job.
-	step := func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if progress != nil {
-			progress()
-		}
-	}
-	stories := make([]Story, len(queues))
-	for i, name := range queues {
-		stories[i].Queue = name
-	}
-	each := func(do func(*Story, *queue.Queue) error) error {
-		var all errgroup.Group
-		all.SetLimit(4)
-		for i := range stories {
-			all.Go(func() error {
-				err := do(&stories[i], queue.New(db, stories[i].Queue))
-				if err == nil {
-					return nil
-				}
-				if err = fmt.Errorf("search queue %s: %w", stories[i].Queue, err); !store.WrongType(err) {
-					return err
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				stories[i], damage = Story{Queue: stories[i].Queue}, err
-				return nil
-			})
-		}
-		return all.Wait()
-	}
-	err := insist(func(repeated bool) (bool, error) {
-		err := each(func(s *Story, q *queue.Queue) error {
-			_, err := s.locate(ctx, q, id, step, repeated)
-			return err
-		})
-		found := slices.DeleteFunc(slices.Clone(stories), Story.Empty)
-		if len(found) > 0 {
-			stories = found
-		}
-		return len(found) > 0, err
-	})
-	if err == nil {
-		err = each(func(s *Story, q *queue.Queue) error { return s.complete(ctx, db, q, id) })
-	}
-	if stories = slices.DeleteFunc(stories, Story.Empty); len(stories) == 0 {
-		err = cmp.Or(err, damage)
-	}
-	return stories, err
 }
 
 // complete reads all else about what locate has found.
@@ -188,9 +132,14 @@ func (s *Story) complete(ctx context.Context, db *store.Store, q *queue.Queue, i
 			s.Kept = kept
 		}
 	}
-	if s.Kept != nil {
-		s.KeptTranscript, err = transcriptOf(ctx, q, s.Kept)
+	if s.Kept == nil {
+		return nil
 	}
+	if i := slices.IndexFunc(s.Jobs, func(j Job) bool { return j.Job.Ref == s.Kept.Ref }); i >= 0 && s.Kept.Entry == nil {
+		s.KeptTranscript = s.Transcripts[i]
+		return nil
+	}
+	s.KeptTranscript, err = transcriptOf(ctx, q, s.Kept)
 	return err
 }
 

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"jobd/internal/fleet"
@@ -55,7 +56,9 @@ type statusReader struct {
 	instances []fleet.Instance
 	// fallback stands in for the limits of instances that are too old to report theirs.
 	fallback map[string]Limits
-	counted  map[string]Status
+
+	mu      sync.Mutex
+	counted map[string]Status
 }
 
 func newStatusReader(ctx context.Context, db *store.Store, fallback map[string]Limits) (*statusReader, error) {
@@ -68,9 +71,6 @@ func newStatusReader(ctx context.Context, db *store.Store, fallback map[string]L
 
 // count gives a queue's status, with no holds but that of a key which keeps it from being counted.
 func (r *statusReader) count(ctx context.Context, name string) (Status, error) {
-	if s, known := r.counted[name]; known {
-		return s, nil
-	}
 	stats, usage, err := inspect.CountUsage(ctx, queue.New(r.db, name))
 	s := Status{Name: name, Stats: stats, Usage: usage, Holds: []Hold{}}
 	if s.Uncounted = store.WrongType(err); s.Uncounted {
@@ -78,18 +78,44 @@ func (r *statusReader) count(ctx context.Context, name string) (Status, error) {
 	} else if err != nil {
 		return s, fmt.Errorf("count queue %s: %w", name, err)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.counted[name] = s
 	return s, nil
+}
+
+// countAll has count read those of the queues that it has not read yet, in few round trips.
+func (r *statusReader) countAll(ctx context.Context, names []string) ([]Status, error) {
+	all := make([]Status, len(names))
+	var unknown []int
+	r.mu.Lock()
+	for i, name := range names {
+		var known bool
+		if all[i], known = r.counted[name]; !known {
+			unknown = append(unknown, i)
+		}
+	}
+	r.mu.Unlock()
+	return all, r.db.Each(ctx, len(unknown), store.Small, func(ctx context.Context, k int) (err error) {
+		all[unknown[k]], err = r.count(ctx, names[unknown[k]])
+		return err
+	})
 }
 
 // read counts a queue's jobs and finds what holds them. It uses none of the queue's rate.
 func (r *statusReader) read(ctx context.Context, name string) (Status, error) {
 	s, err := r.count(ctx, name)
-	if err != nil || s.Uncounted {
-		return s, err
+	if err == nil {
+		err = r.findHolds(ctx, &s)
 	}
-	s.Holds, err = newInquiry(r, s).run(ctx)
 	return s, err
+}
+
+func (r *statusReader) findHolds(ctx context.Context, s *Status) (err error) {
+	if !s.Uncounted {
+		s.Holds, err = newInquiry(r, *s).run(ctx)
+	}
+	return err
 }
 
 // FormatWait rounds up, so that whoever waits that long has waited enough.

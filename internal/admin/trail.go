@@ -108,7 +108,9 @@ func glanceIn(ctx context.Context, q *queue.Queue, state inspect.State, name str
 func Track(ctx context.Context, q *queue.Queue, lead Lead, progress func()) (*Trail, error) {
 	var s Story
 	search := func(name string) error {
-		return insist(func(repeated bool) (bool, error) { return s.locate(ctx, q, name, progress, repeated) })
+		return insist(func(repeated bool) (bool, error) {
+			return s.locate(ctx, q, name, Filter{Progress: progress, repeated: repeated})
+		})
 	}
 	err := search(lead.Name)
 	if err == nil && s.Empty() && lead.ID != "" {

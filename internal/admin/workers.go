@@ -94,14 +94,15 @@ func (f Fleet) Workers(ctx context.Context) ([]InstanceWorkers, error) {
 // poolsOf gives the handlers that are down first, and then the named pools.
 func (r *statusReader) poolsOf(ctx context.Context, in fleet.Instance) ([]*Pool, error) {
 	pools, named := []*Pool{}, map[string]*Pool{}
-	for _, queue := range in.Queues {
+	counted, err := r.countAll(ctx, in.Queues)
+	if err != nil {
+		return nil, err
+	}
+	for _, status := range counted {
+		queue := status.Name
 		s, reports := in.Services[queue]
 		if !reports {
 			continue
-		}
-		status, err := r.count(ctx, queue)
-		if err != nil {
-			return nil, err
 		}
 		p := named[s.Pool]
 		if p == nil || s.Pool == "" {

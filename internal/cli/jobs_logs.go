@@ -47,25 +47,34 @@ func (l *logsCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer db.Close()
-	if len(args) == 1 {
-		stories, err := findJob(cmd.Context(), fleetOf(db, cfg), args)
-		if err != nil {
-			return err
-		}
-		if len(stories) > 1 {
-			return usagef("%s and %s both know %q: put the queue before it", stories[0].Queue, stories[1].Queue, plaintext.Clip(args[0], 80))
-		}
-		args = []string{stories[0].Queue, args[0]}
-	}
-	q := queue.New(db, args[0])
-	var search progress
-	log, err := admin.ReadLog(cmd.Context(), q, args[1], search.step)
-	if search.clear(); errors.Is(err, admin.ErrNoLog) {
-		return fmt.Errorf("%s has no job %q, and no record of one; with keep on the queue, a log outlasts its job", q.Name(), plaintext.Clip(args[1], 80))
+	q, log, err := findLog(cmd.Context(), fleetOf(db, cfg), args)
+	if errors.Is(err, admin.ErrNoLog) {
+		return fmt.Errorf("%s has no job %q, and no record of one; with keep on the queue, a log outlasts its job", q.Name(), plaintext.Clip(args[len(args)-1], 80))
 	} else if err != nil {
 		return err
 	}
 	return l.print(cmd.Context(), q, log)
+}
+
+// findLog reads the log that the arguments name: a job, after its queue if that is given.
+func findLog(ctx context.Context, fleet admin.Fleet, args []string) (q *queue.Queue, log admin.Log, err error) {
+	if len(args) > 1 {
+		var search progress
+		defer search.clear()
+		q = queue.New(fleet.Store, args[0])
+		log, err = admin.ReadLog(ctx, q, args[1], search.step)
+		return q, log, err
+	}
+	stories, err := findJob(ctx, fleet, args, admin.Locate)
+	if err != nil {
+		return nil, log, err
+	}
+	if len(stories) > 1 {
+		return nil, log, usagef("%s and %s both know %q: put the queue before it", stories[0].Queue, stories[1].Queue, plaintext.Clip(args[0], 80))
+	}
+	q = queue.New(fleet.Store, stories[0].Queue)
+	log, err = stories[0].Log(ctx, q, args[0])
+	return q, log, err
 }
 
 func (l *logsCommand) print(ctx context.Context, q *queue.Queue, log admin.Log) error {

@@ -16,6 +16,7 @@ import (
 	"jobd/internal/admin"
 	"jobd/internal/plaintext"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // shownText is how much of a payload, a result or an error is shown without --json.
@@ -60,7 +61,7 @@ func anyQueueJobArgs() cobra.PositionalArgs {
 }
 
 // findJob returns at least one story, from the queue that args name or else from any.
-func findJob(ctx context.Context, fleet admin.Fleet, args []string) (stories []admin.Story, err error) {
+func findJob(ctx context.Context, fleet admin.Fleet, args []string, find finder) (stories []admin.Story, err error) {
 	queues, id := args[:len(args)-1], args[len(args)-1]
 	if len(queues) == 0 {
 		if queues, err = fleet.Queues(ctx); err != nil {
@@ -68,7 +69,7 @@ func findJob(ctx context.Context, fleet admin.Fleet, args []string) (stories []a
 		}
 	}
 	var search progress
-	stories, err = admin.Find(ctx, fleet.Store, queues, id, search.step)
+	stories, err = find(ctx, fleet.Store, queues, id, search.step)
 	switch search.clear(); {
 	case err != nil || len(stories) > 0:
 		return stories, err
@@ -80,13 +81,16 @@ func findJob(ctx context.Context, fleet admin.Fleet, args []string) (stories []a
 	return nil, fmt.Errorf("no queue has a job, a kept outcome or a recent event for %q; with keep, a queue has a record of each job that has ended", plaintext.Clip(id, 80))
 }
 
+// finder is admin.Find or admin.Locate.
+type finder func(ctx context.Context, db *store.Store, queues []string, id string, progress func()) ([]admin.Story, error)
+
 func (g *globals) showJob(cmd *cobra.Command, args []string) error {
 	db, cfg, err := g.connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	stories, err := findJob(cmd.Context(), fleetOf(db, cfg), args)
+	stories, err := findJob(cmd.Context(), fleetOf(db, cfg), args, admin.Find)
 	switch {
 	case err != nil:
 		return err

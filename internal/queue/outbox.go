@@ -29,6 +29,21 @@ func SharedOutbox(db *store.Store) Outbox { return Outbox{db.Shared()} }
 // Outbox is where the next stages of the queue's jobs pass, and their children, and the ends of those that are children.
 func (q *Queue) Outbox() Outbox { return Outbox{q.KeyGroup} }
 
+// FilledOutboxes returns those of the outboxes that have batches, in one round trip.
+func FilledOutboxes(ctx context.Context, db *store.Store, all []Outbox) (filled []Outbox, _ error) {
+	pipe, lengths := db.Client().Pipeline(), make([]*redis.IntCmd, len(all))
+	for i, o := range all {
+		lengths[i] = pipe.LLen(ctx, o.group.Companion("outbox"))
+	}
+	_, err := pipe.Exec(ctx)
+	for i, o := range all {
+		if lengths[i].Val() > 0 {
+			filled = append(filled, o)
+		}
+	}
+	return filled, err
+}
+
 // relayTime is how long Relay goes on while more keeps coming.
 const relayTime = 2 * time.Second
 

@@ -77,7 +77,7 @@ type Series struct {
 	Points []Point `json:"points"`
 }
 
-// Point counts every outcome, zeros included, in the step that begins At.
+// Point counts every outcome, zeros included, in the step that begins At. Counts is read-only.
 type Point struct {
 	At     time.Time             `json:"at"`
 	Counts map[job.Outcome]int64 `json:"counts"`
@@ -102,20 +102,28 @@ func History(ctx context.Context, q *queue.Queue, window time.Duration) (*Series
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", rankKey(q, r.key), err)
 	}
+	none := countsOf(nil)
 	for i, value := range values {
+		points[i].Counts = none
+		text, ok := value.(string)
+		if !ok {
+			continue
+		}
 		var stored map[string]int64
-		if text, ok := value.(string); ok {
-			if err := json.Unmarshal([]byte(text), &stored); err != nil {
-				return nil, fmt.Errorf("read %s: %w", rankKey(q, r.key), err)
-			}
+		if err := json.Unmarshal([]byte(text), &stored); err != nil {
+			return nil, fmt.Errorf("read %s: %w", rankKey(q, r.key), err)
 		}
-		if stored["at"] != points[i].At.Unix() {
-			stored = nil
-		}
-		points[i].Counts = make(map[job.Outcome]int64, len(job.Outcomes))
-		for _, outcome := range job.Outcomes {
-			points[i].Counts[outcome] = stored[string(outcome)]
+		if stored["at"] == points[i].At.Unix() {
+			points[i].Counts = countsOf(stored)
 		}
 	}
 	return &Series{r.width, points}, nil
+}
+
+func countsOf(stored map[string]int64) map[job.Outcome]int64 {
+	counts := make(map[job.Outcome]int64, len(job.Outcomes))
+	for _, outcome := range job.Outcomes {
+		counts[outcome] = stored[string(outcome)]
+	}
+	return counts
 }

@@ -59,6 +59,7 @@ func Open(target *redisconn.Target, prefix string) *Store {
 
 func (state *storeState) withPool(size int) *Store {
 	s := &Store{storeState: state, client: state.pool(size, idleLimit)}
+	s.client.AddHook(pipelinerKey{s}) // It comes first, so that a command which waits for a pipeline has no slot.
 	s.client.AddHook(&s.throttle)
 	s.shared = s.Group(s.names.shared())
 	return s

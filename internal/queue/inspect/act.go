@@ -14,6 +14,8 @@ import (
 type Action struct {
 	// event is announced with a count, by AnnounceActions. Without one, each job has its own.
 	event string
+	// removes says that jobs end or are deleted, for which the queue's keep settings matter.
+	removes bool
 	// records says that a job which it ends leaves a record, if the queue keeps those.
 	records bool
 	// move says where an item goes, and what ends with it.
@@ -48,10 +50,10 @@ const (
 func scoreOf(at time.Time) string { return string(job.AppendTime(nil, at)) }
 
 // Cancel removes jobs, each with an event.
-func Cancel() Action { return Action{records: true, move: remove} }
+func Cancel() Action { return Action{removes: true, records: true, move: remove} }
 
 // Purge removes jobs, with one event for them all and no records.
-func Purge() Action { return Action{event: "purged", move: remove} }
+func Purge() Action { return Action{event: "purged", removes: true, move: remove} }
 
 func remove(item Item, _ time.Time) move {
 	if item.State == StateDead {

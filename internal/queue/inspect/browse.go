@@ -71,6 +71,8 @@ type Scope struct {
 	Mentions []string
 	// Enough, if set, ends an action once it reports true.
 	Enough func() bool
+	// Transit, if set, spares Browse its own look at the outboxes.
+	Transit *Transit
 }
 
 // maxNeedles is how many names are worth searching for in an entry's bytes.
@@ -119,7 +121,7 @@ func Browse(ctx context.Context, q *queue.Queue, scope Scope, visit func(Item) b
 	}
 	err := r.read(ctx)
 	if err == nil && scope.State == StateWaiting {
-		err = eachInTransit(ctx, q, func(_ queue.Outbox, entry []byte) error {
+		err = eachInTransit(ctx, q, scope.Transit, func(_ queue.Outbox, entry []byte) error {
 			if !visit(Item{Entry: entry, State: StateWaiting}) {
 				return errEnough
 			}
@@ -135,7 +137,7 @@ func Browse(ctx context.Context, q *queue.Queue, scope Scope, visit func(Item) b
 func browseDead(ctx context.Context, dead container, visit func(Item) bool) error {
 	p, err := dead.readPage(ctx, pageArgs{})
 	// Positions count from the right, so that newly dead jobs do not shift them.
-	for left, pages := p.End, (pager{}); left > 0 && err == nil; left = p.Index {
+	for left, pages := p.End, dead.pager(); left > 0 && err == nil; left = p.Index {
 		n := min(left, pages.next())
 		p, err = dead.readPage(ctx, pageArgs{Size: n, Position: left - n, FromLeft: true})
 		for _, item := range p.items {

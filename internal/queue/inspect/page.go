@@ -80,14 +80,22 @@ func dueAt(score string) time.Time {
 
 // pager sizes the reads of a container whose entries may be of any size. page.lua bounds
 // its reply in any case; this spares Redis from reading far past that bound.
-type pager struct{ size int }
+type pager struct{ size, most int }
 
-func (p *pager) next() int { return cmp.Or(p.size, 16) }
+// pager reads longer pages for a search by name, since Redis sends few of their entries.
+func (c container) pager() pager {
+	if c.needles != nil {
+		return pager{most: queue.MaxBatch}
+	}
+	return pager{most: queue.MaxBatch / 2}
+}
+
+func (p *pager) next() int { return cmp.Or(p.size, 32) }
 
 func (p *pager) saw(items []Item) {
 	largest := 1
 	for i := range items {
 		largest = max(largest, len(items[i].Entry))
 	}
-	p.size = max(1, min(2*p.next(), queue.MaxBatchBytes/largest, 500))
+	p.size = max(1, min(2*p.next(), queue.MaxBatchBytes/largest, p.most))
 }

@@ -112,8 +112,10 @@ func take(ctx context.Context, q *queue.Queue, c container, action Action, page 
 		return nil, nil
 	}
 	var err error
-	if a.keeping, err = q.Keeping(ctx); err != nil {
-		return nil, err
+	if action.removes {
+		if a.keeping, err = q.Keeping(ctx); err != nil {
+			return nil, err
+		}
 	}
 	var sent, unsent []int
 	events := map[int]queue.Announcement{}

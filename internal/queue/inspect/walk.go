@@ -72,7 +72,7 @@ type progress struct{ position, taken int }
 // readQueue calls visit with each page between two positions, and with the page's own position.
 func (c container) readQueue(ctx context.Context, from, to int, visit func(page []Item, first int) error) (progress, error) {
 	at := progress{position: from}
-	for pages := (pager{}); at.position < to; {
+	for pages := c.pager(); at.position < to; {
 		p, err := c.readPage(ctx, pageArgs{Size: min(pages.next(), to-at.position), Position: at.position})
 		if err != nil {
 			return at, err
@@ -94,7 +94,7 @@ func (c container) readQueue(ctx context.Context, from, to int, visit func(page 
 // walkCompanion reads a list that keeps no count of what has left it, so each page
 // starts after the last entry that stayed.
 func (c container) walkCompanion(ctx context.Context, visit pageVisitor) error {
-	var pages pager
+	pages := c.pager()
 	var anchor []byte
 	for index, left, calls := 0, 1, 0; left > 0; calls++ {
 		p, err := c.readPage(ctx, pageArgs{Size: pages.next(), Position: index, Anchor: script.Text(anchor)})
@@ -127,7 +127,7 @@ func (c container) walkCompanion(ctx context.Context, visit pageVisitor) error {
 }
 
 func (c container) walkSorted(ctx context.Context, visit pageVisitor) error {
-	var pages pager
+	pages := c.pager()
 	var anchor Item
 	for seen, limit := 0, 1; seen < limit; {
 		p, err := c.readPage(ctx, pageArgs{Size: pages.next(), Anchor: script.Text(anchor.Entry), AnchorScore: anchor.score, AnchorRank: anchor.index})

@@ -43,22 +43,29 @@ func newActivity(r *http.Request, now time.Time) *activity {
 	return a
 }
 
-// read adds a queue's history to a and to the others, which have the same window.
-func (a *activity) read(ctx context.Context, q *queue.Queue, others ...*activity) error {
+// read adds a queue's history.
+func (a *activity) read(ctx context.Context, q *queue.Queue) error {
 	series, err := ranking.History(ctx, q, windows[a.Window])
 	if err != nil {
 		return err
 	}
-	for _, to := range append(others, a) {
-		for _, p := range series.Points {
-			if i := int(p.At.Sub(to.start) / to.step); !p.At.Before(to.start) && i < len(to.dead) {
-				to.succeeded[i] += int(p.Counts[job.Succeeded])
-				to.failed[i] += int(p.Counts[job.Failed] + p.Counts[job.Recovered])
-				to.dead[i] += int(p.Counts[job.Dead])
-			}
+	for _, p := range series.Points {
+		if i := int(p.At.Sub(a.start) / a.step); !p.At.Before(a.start) && i < len(a.dead) {
+			a.succeeded[i] += int(p.Counts[job.Succeeded])
+			a.failed[i] += int(p.Counts[job.Failed] + p.Counts[job.Recovered])
+			a.dead[i] += int(p.Counts[job.Dead])
 		}
 	}
 	return nil
+}
+
+// add adds the counts of another activity that has the same steps.
+func (a *activity) add(other *activity) {
+	for i := range a.dead {
+		a.succeeded[i] += other.succeeded[i]
+		a.failed[i] += other.failed[i]
+		a.dead[i] += other.dead[i]
+	}
 }
 
 type chart struct {

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -8,7 +9,8 @@ import (
 	"strings"
 
 	"jobd/internal/events"
-	"jobd/internal/web/auth"
+	"jobd/internal/queue"
+	"jobd/internal/store"
 )
 
 const feedSize = 50
@@ -76,17 +78,15 @@ func (d *dashboard) eventsPage(r *http.Request) (*view, error) {
 
 // recentEvents reads the newest events of these queues that a filter selects.
 func (d *dashboard) recentEvents(r *http.Request, names []string, filter events.Filter) (recent []event, err error) {
-	for _, name := range names {
-		q, err := d.queue(r, auth.Read, name)
-		if err != nil {
-			return nil, err
-		}
-		found, err := events.Recent(r.Context(), d.Fleet.Store, q, feedSize, filter)
-		if err != nil {
-			return nil, err
-		}
-		recent = append(recent, wrap(found)...)
+	found := make([][]events.Event, len(names))
+	err = d.eachQueue(r, names, store.Large, func(ctx context.Context, i int, q *queue.Queue) (err error) {
+		found[i], err = events.Recent(ctx, d.Fleet.Store, q, feedSize, filter)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
+	recent = wrap(slices.Concat(found...))
 	slices.SortStableFunc(recent, func(a, b event) int { return b.Time().Compare(a.Time()) })
 	return recent[:min(len(recent), feedSize)], nil
 }

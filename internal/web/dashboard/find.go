@@ -12,7 +12,7 @@ import (
 	"jobd/internal/events"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
-	"jobd/internal/web/auth"
+	"jobd/internal/store"
 )
 
 const (
@@ -20,6 +20,8 @@ const (
 	maxResults = 100
 	// longList is how many jobs of each list a search reads before it goes further into any.
 	longList = 10_000
+	// shortList is how many jobs a list may have to be read beside others.
+	shortList = 1000
 )
 
 type findView struct {
@@ -89,22 +91,28 @@ func (d *dashboard) partsToSearch(r *http.Request, v *findView) (parts []*part, 
 			return nil, err
 		}
 	}
-	for _, name := range v.searched() {
-		q, err := d.queue(r, auth.Read, name)
-		if err != nil {
-			return nil, err
-		}
-		stats, err := inspect.Count(r.Context(), q)
-		if err != nil {
-			return nil, err
-		}
+	names := v.searched()
+	queues, stats := make([]*queue.Queue, len(names)), make([]inspect.Stats, len(names))
+	err = d.eachQueue(r, names, store.Small, func(ctx context.Context, i int, q *queue.Queue) (err error) {
+		queues[i] = q
+		stats[i], err = inspect.Count(ctx, q)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	shared, err := queue.SharedSet(d.Fleet.Store).Len(r.Context())
+	if err != nil && !store.WrongType(err) {
+		return nil, err
+	}
+	for i, q := range queues {
 		for _, t := range wanted {
-			p := &part{Queue: q, Tab: t, Size: sizeOf(stats, t.State)}
+			p := &part{Queue: q, Tab: t, Size: sizeOf(stats[i], t.State)}
 			if v.Total += p.Size; v.Search.By != "id" || !admin.Indexed(t.State) {
 				p.cost = p.Size
 			}
 			// The count of scheduled jobs leaves out those in scheduled:jobs.
-			if p.Size > 0 || t.State == inspect.StateScheduled {
+			if p.Size > 0 || t.State == inspect.StateScheduled && shared > 0 {
 				parts = append(parts, p)
 			}
 		}
@@ -133,7 +141,10 @@ func (d *dashboard) searchParts(r *http.Request, v *findView, parts []*part, f a
 	}
 	hurried := v.Search.By == "id" && r.FormValue("whole") == ""
 	e, err := d.scan(r.Context(), func(ctx context.Context, progress func()) error {
-		f.Progress = progress
+		f.Progress, f.Transit = progress, new(inspect.Transit)
+		if err := d.passOver(ctx, parts, f); err != nil {
+			return err
+		}
 		for _, most := range []int{longList, math.MaxInt} {
 			for _, p := range parts {
 				if most > longList && hurried && len(found()) > 0 {
@@ -151,6 +162,24 @@ func (d *dashboard) searchParts(r *http.Request, v *findView, parts []*part, f a
 	}
 	v.Unread = slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.whole || p.Size == 0 })
 	return found(), err
+}
+
+// passOver reads the short parts side by side, and marks those without a match as read. So a search of
+// hundreds of queues goes one by one only through the parts that have something to list.
+func (d *dashboard) passOver(ctx context.Context, parts []*part, f admin.Filter) error {
+	short := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.cost > shortList })
+	if len(short) <= len(tabs) {
+		return nil
+	}
+	f.Progress = nil
+	return d.Fleet.Store.Each(ctx, len(short), store.Large, func(ctx context.Context, i int) error {
+		p := short[i]
+		err := admin.List(ctx, p.Queue, []inspect.State{p.Tab.State}, p.Tab.narrow(f), func(admin.Job) error { return errPageFull })
+		if p.whole = err == nil; errors.Is(err, errPageFull) {
+			return nil
+		}
+		return err
+	})
 }
 
 // searchPart reads a part from its start, up to about the most jobs, and has room for so many matches.

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"jobd/internal/doctor"
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 type overviewView struct {
@@ -49,16 +51,24 @@ func (d *dashboard) overview(r *http.Request) (*view, error) {
 	now := d.Fleet.Store.Now()
 	v := overviewView{Overview: o, HeldBack: admin.HeldBack(o.Queues), Activity: newActivity(r, now)}
 	for _, s := range o.Queues {
-		row, q := queueRow{Status: s, Activity: newActivity(r, now)}, queue.New(d.Fleet.Store, s.Name)
-		if err := row.Activity.read(r.Context(), q, v.Activity); err != nil {
-			return nil, err
+		v.Rows = append(v.Rows, queueRow{Status: s, Activity: newActivity(r, now)})
+	}
+	err = d.Fleet.Store.Each(r.Context(), len(v.Rows), store.Small, func(ctx context.Context, i int) (err error) {
+		row := &v.Rows[i]
+		q := queue.New(d.Fleet.Store, row.Name)
+		if row.Delayed, row.Retries, err = countScheduled(ctx, q, row.Stats); err != nil {
+			return err
 		}
-		if row.Delayed, row.Retries, err = countScheduled(r.Context(), q, s.Stats); err != nil {
-			return nil, err
-		}
+		return row.Activity.read(ctx, q)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range v.Rows {
+		s := row.Stats
+		v.Activity.add(row.Activity)
 		v.Delayed.add(row.Delayed)
 		v.Retries.add(row.Retries)
-		v.Rows = append(v.Rows, row)
 		v.Total.Waiting += s.Waiting
 		v.Total.Processing += s.Processing
 		v.Total.Suspended += s.Suspended

@@ -88,10 +88,21 @@ func (d *dashboard) queue(r *http.Request, can auth.Ability, name string) (*queu
 	if err := viewerOf(r).token.Check(can, name); err != nil {
 		return nil, err
 	}
-	if _, configured := d.Fleet.Limits()[name]; configured {
+	if d.Fleet.Configures(name) {
 		return queue.Serve(d.Fleet.Store, name), nil
 	}
 	return queue.New(d.Fleet.Store, name), nil
+}
+
+// eachQueue is store.Store.Each for the named queues, if the viewer may read them.
+func (d *dashboard) eachQueue(r *http.Request, names []string, atOnce int, read func(context.Context, int, *queue.Queue) error) error {
+	return d.Fleet.Store.Each(r.Context(), len(names), atOnce, func(ctx context.Context, i int) error {
+		q, err := d.queue(r, auth.Read, names[i])
+		if err != nil {
+			return err
+		}
+		return read(ctx, i, q)
+	})
 }
 
 // queueNames lists the queues that the viewer may see.
