@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -27,12 +29,24 @@ func (e *APIError) Error() string {
 func NewAPIClient(url, token string, httpClient *http.Client) *Client {
 	if httpClient == nil {
 		httpClient = &http.Client{
+			Transport:     transport(),
 			Timeout:       time.Minute,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 	}
 	return &Client{api{strings.TrimRight(url, "/"), token, httpClient}.store}
 }
+
+// transport is Go's default, which keeps only two idle connections to a host and so would have most concurrent enqueues dial.
+var transport = sync.OnceValue(func() http.RoundTripper {
+	standard, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return nil // The program has chosen its own default.
+	}
+	own := standard.Clone()
+	own.MaxIdleConnsPerHost = max(own.MaxIdleConnsPerHost, own.MaxIdleConns)
+	return own
+})
 
 type api struct {
 	url, token string
@@ -43,10 +57,12 @@ type api struct {
 const maxAnswer = 16 << 20
 
 func (a api) store(ctx context.Context, queue string, entries []json.RawMessage) ([]Receipt, error) {
-	body, err := encode(entries)
-	if err != nil {
-		return nil, err
+	var body []byte
+	for _, entry := range entries {
+		body = append(append(slices.Grow(body, len(entry)+2), ','), entry...)
 	}
+	body = append(body, ']')
+	body[0] = '[' // There is always an entry.
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+"/api/v1/queues/"+queue+"/jobs", bytes.NewReader(body))
 	if err != nil {
 		return nil, err

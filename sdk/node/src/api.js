@@ -1,7 +1,6 @@
 import { ApiError } from "./errors.js";
+import { send } from "./http.js";
 import { parse } from "./json.js";
-
-const PATIENCE_MS = 60_000;
 
 /** The routes of docs/api.md that the library uses. */
 export class Api {
@@ -67,28 +66,19 @@ export class Api {
    * @returns {Promise<any>}
    */
   async #request(route, body) {
-    let response, text;
+    let response;
     try {
-      response = await fetch(this.#base + route, {
-        method: body === undefined ? "GET" : "POST",
-        headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
-        body,
-        // Following a redirect would turn the POST into a GET, which succeeds and stores nothing.
-        redirect: "manual",
-        // @ts-ignore The TypeScript of Debian 12 does not know AbortSignal.timeout.
-        signal: AbortSignal.timeout(PATIENCE_MS),
-      });
-      text = await response.text();
+      response = await send(this.#base + route, { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" }, body);
     } catch (cause) {
       throw new Error(`jobd did not answer at ${this.#base}: check the app's url, and that jobd runs`, { cause });
     }
     let answer;
     try {
-      answer = parse(text);
+      answer = parse(response.text);
     } catch {
       throw new ApiError(response.status, "", `the answer is not JSON: check that ${this.#base} is jobd's API`);
     }
-    if (!response.ok) throw new ApiError(response.status, answer?.code ?? "", answer?.error ?? response.statusText);
+    if (response.status >= 300) throw new ApiError(response.status, answer?.code ?? "", answer?.error ?? response.statusText);
     return answer;
   }
 }

@@ -80,6 +80,23 @@ test("the API's answers become receipts and errors", async (t) => {
   await assert.rejects(app.enqueue({ queue: "q" }), { status: 302 });
 });
 
+test("enqueues share a connection, and none is sent twice", async (t) => {
+  const sockets = [];
+  const server = createServer((request, response) => {
+    sockets.push(request.socket);
+    if (sockets.length === 3) return request.socket.destroy();
+    if (sockets.length === 4) return response.write("{", () => request.socket.destroy());
+    request.resume().on("end", () => response.end('{"id":"é","ref":"r"}'));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close());
+  const app = new App({ url: `http://127.0.0.1:${server.address().port}`, token: "secret" });
+
+  for (let n = 0; n < 2; n++) assert.equal((await app.enqueue({ queue: "q" })).id, "é");
+  for (let n = 0; n < 2; n++) await assert.rejects(app.enqueue({ queue: "q" }), /did not answer/);
+  assert.deepEqual([sockets.length, new Set(sockets).size], [4, 2]);
+});
+
 test("require gives the same library", { skip: !process.features.require_module }, () => {
   assert.equal(createRequire(import.meta.url)("jobd").App, App);
 });

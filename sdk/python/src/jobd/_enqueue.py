@@ -6,12 +6,11 @@ import asyncio
 import http.client
 import inspect
 import json
-import urllib.error
-import urllib.request
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from ._errors import EnqueueError
+from ._http import Poster
 from ._job import Job, entry_of
 from ._run import current
 from ._values import encode
@@ -19,7 +18,6 @@ from ._values import encode
 _BATCH_JOBS = 1000  # The API takes no more in one call.
 _BATCH_BYTES = 1 << 20
 _MAX_ENTRY = 16 << 20
-_API_TIMEOUT = 60
 
 
 class Receipt(NamedTuple):
@@ -104,19 +102,11 @@ class APISender:
         token = (token or "").strip()
         if not token or not token.isprintable():
             raise ValueError("url= needs token=, the API's token, as one line of text")
-        self._url = url.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._http = Poster(url.rstrip("/"), {"Authorization": f"Bearer {token}", "Content-Type": "application/json"})
 
     def send(self, queue: str, entries: list[bytes]) -> Any:
-        request = urllib.request.Request(f"{self._url}/api/v1/queues/{queue}/jobs", b"[%b]" % b",".join(entries), self._headers)
         try:
-            try:
-                response = self._opener.open(request, timeout=_API_TIMEOUT)
-            except urllib.error.HTTPError as refusal:
-                response = refusal
-            with response:
-                status, body = response.status, response.read()
+            status, body = self._http.post(f"/api/v1/queues/{queue}/jobs", b"[%b]" % b",".join(entries))
         except (OSError, http.client.HTTPException) as error:
             raise EnqueueError(f"jobd's API did not answer, so the jobs may or may not be stored: {error}") from error
         try:
@@ -130,10 +120,3 @@ class APISender:
 
     async def send_async(self, queue: str, entries: list[bytes]) -> Any:
         return await asyncio.to_thread(self.send, queue, entries)
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would turn the POST into a GET, and take the token to another address."""
-
-    def redirect_request(self, *args: object, **kwargs: object) -> None:
-        return None
