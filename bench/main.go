@@ -57,6 +57,7 @@ var rows = []row{
 	{name: "large", run: largeRow, long: true},
 	{name: "api", run: apiRow},
 	{name: "startup", run: startupRow},
+	{name: "pages", run: pagesRow, long: true},
 	{name: "enqueue", run: enqueueRow, long: true},
 	{name: "operate", run: operateRow, long: true},
 	{name: "addresses", run: addressesRow, long: true},

@@ -31,6 +31,7 @@ type feed struct {
 
 	unread []Event
 	more   bool // the last read filled its page
+	missed bool // the last read found the stream trimmed past its place
 }
 
 func (f *feed) open(ctx context.Context) error {
@@ -124,8 +125,8 @@ func (f *feed) readStream(ctx context.Context) error {
 	if f.placed && len(entries) > 0 {
 		if entries[0].ID == f.from {
 			entries = entries[1:]
-		} else if f.options.Missed != nil {
-			f.options.Missed(f.q.Name())
+		} else {
+			f.missed = true
 		}
 	}
 	for _, m := range entries {

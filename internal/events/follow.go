@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -36,17 +37,17 @@ func Follow(ctx context.Context, db *store.Store, queues []string, o Options, em
 	for _, name := range queues {
 		f := &feed{client: db.Client(), q: queue.New(db, name), options: &o}
 		defer f.hangUp()
-		if err := f.open(ctx); err != nil {
-			return err
-		}
 		feeds = append(feeds, f)
+	}
+	if err := db.Each(ctx, len(feeds), store.Large, func(ctx context.Context, i int) error { return feeds[i].open(ctx) }); err != nil {
+		return err
 	}
 	if o.Ready != nil {
 		o.Ready()
 	}
 	pauses := sleep.Backoff(busyPause, idlePause)
 	for {
-		read, err := merge(ctx, feeds, &o, emit)
+		read, err := merge(ctx, db, feeds, &o, emit)
 		if err != nil || o.NoFollow {
 			return err
 		}
@@ -61,22 +62,18 @@ func Follow(ctx context.Context, db *store.Store, queues []string, o Options, em
 
 // merge emits in order of time until every feed has run dry, and
 // returns how many events it has read.
-func merge(ctx context.Context, feeds []*feed, o *Options, emit func(Event) error) (read int, err error) {
+func merge(ctx context.Context, db *store.Store, feeds []*feed, o *Options, emit func(Event) error) (read int, err error) {
 	for _, f := range feeds {
 		f.more = true
 	}
 	for polled := time.Now(); ; read++ {
 		// A queue that never runs dry must not keep the others from being polled.
 		stale := !o.NoFollow && time.Since(polled) > idlePause
+		if err := fillEmpty(ctx, db, feeds, o, stale); err != nil {
+			return read, err
+		}
 		var first *feed
 		for _, f := range feeds {
-			if len(f.unread) == 0 && (f.more || stale) {
-				if err := f.fill(ctx); ctx.Err() != nil {
-					return read, ctx.Err()
-				} else if err != nil && (o.NoFollow || !store.Transient(err)) {
-					return read, err
-				}
-			}
 			if len(f.unread) > 0 && (first == nil || f.unread[0].Time().Before(first.unread[0].Time())) {
 				first = f
 			}
@@ -94,4 +91,30 @@ func merge(ctx context.Context, feeds []*feed, o *Options, emit func(Event) erro
 			}
 		}
 	}
+}
+
+// fillEmpty fills, side by side, the empty feeds that may have more, or with all every empty one.
+func fillEmpty(ctx context.Context, db *store.Store, feeds []*feed, o *Options, all bool) error {
+	var empty []*feed
+	for _, f := range feeds {
+		if len(f.unread) == 0 && (f.more || all) {
+			empty = append(empty, f)
+		}
+	}
+	if len(empty) == 0 {
+		return nil
+	}
+	err := db.Each(ctx, len(empty), store.Large, func(ctx context.Context, i int) error {
+		if err := empty[i].fill(ctx); o.NoFollow || !store.Transient(err) {
+			return err
+		}
+		return nil
+	})
+	for _, f := range empty {
+		if f.missed && o.Missed != nil {
+			o.Missed(f.q.Name())
+		}
+		f.missed = false
+	}
+	return cmp.Or(ctx.Err(), err)
 }

@@ -2,12 +2,14 @@ package metrics
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"jobd/internal/queue"
 	"jobd/internal/queue/inspect"
+	"jobd/internal/store"
 )
 
 // scrapeTimeout keeps a scrape short when Redis does not answer.
@@ -50,11 +52,7 @@ func (f redisCollector) Collect(out chan<- prometheus.Metric) {
 		gauge(memory, ratio)
 	}
 	own := f.Queues()
-	for _, name := range own {
-		s, err := inspect.Count(ctx, queue.Serve(f.Store, name))
-		if err != nil {
-			continue
-		}
+	for name, s := range countAll(ctx, f.Store, own, queue.Serve) {
 		for state, n := range map[string]int{
 			"waiting": s.Waiting, "scheduled": s.Scheduled, "suspended": s.Suspended, "held": s.Held, "processing": s.Processing, "dead": s.Dead,
 		} {
@@ -66,4 +64,19 @@ func (f redisCollector) Collect(out chan<- prometheus.Metric) {
 	for name, n := range countUnserved(ctx, f.Store, own) {
 		gauge(unservedJobs, float64(n), name)
 	}
+}
+
+// countAll leaves out the queues that it cannot count.
+func countAll(ctx context.Context, db *store.Store, names []string, open func(*store.Store, string) *queue.Queue) map[string]inspect.Stats {
+	var mu sync.Mutex
+	counts := map[string]inspect.Stats{}
+	_ = db.Each(ctx, len(names), store.Small, func(ctx context.Context, i int) error {
+		if s, err := inspect.Count(ctx, open(db, names[i])); err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			counts[names[i]] = s
+		}
+		return nil
+	})
+	return counts
 }

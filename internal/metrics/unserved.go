@@ -8,7 +8,6 @@ import (
 
 	"jobd/internal/fleet"
 	"jobd/internal/queue"
-	"jobd/internal/queue/inspect"
 	"jobd/internal/store"
 )
 
@@ -24,12 +23,12 @@ func countUnserved(ctx context.Context, db *store.Store, own []string) map[strin
 	}
 	served, _ := fleet.Served(ctx, db)
 	listed, _ := fleet.Unserved(ctx, db)
+	names := slices.DeleteFunc(slices.Concat(served, listed), func(name string) bool {
+		return slices.Contains(own, name) || fleet.Serves(instances, name, db.Now())
+	})
 	counts := map[string]int{}
-	for _, name := range slices.Concat(served, listed) {
-		if slices.Contains(own, name) || fleet.Serves(instances, name, db.Now()) {
-			continue
-		}
-		if s, err := inspect.Count(ctx, queue.New(db, name)); err == nil && s.Pending() > 0 {
+	for name, s := range countAll(ctx, db, names, queue.New) {
+		if s.Pending() > 0 {
 			counts[name] = s.Pending()
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -142,25 +143,25 @@ func (all *pushLines) ended(q *Queue, kind pushKind, began time.Time) {
 // start makes a joint push for the first who wait. It needs the mutex.
 func (all *pushLines) start(q *Queue, kind pushKind, line *pushLine, now time.Time) {
 	line.latest = now
-	group, count := line.take()
-	// The push goes on for as long as any of its enqueues does, and so its goroutine ends with the last of them.
-	ctx, cancel := context.WithCancel(context.Background())
-	var left atomic.Int64
-	leave := func() {
-		if left.Add(1) == int64(len(group)) {
-			cancel()
-		}
-	}
-	for _, r := range group {
-		r.leave = leave
-	}
 	go func() {
+		// Enqueues that are ready to run get the chance to join, which costs nothing on an idle machine.
+		runtime.Gosched()
+		// The push goes on for as long as any of its enqueues does, and so this goroutine ends with the last of them.
+		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
+		all.mu.Lock()
+		group, count := line.take(cancel)
+		all.mu.Unlock()
+		ended := func() { all.ended(q, kind, now) }
+		if len(group) == 0 {
+			ended()
+			return
+		}
 		items := make([]EnqueueItem, 0, count)
 		for _, r := range group {
 			items = append(items, r.items...)
 		}
-		duplicateOf, err := q.pushItems(ctx, items, func() { all.ended(q, kind, now) })
+		duplicateOf, err := q.pushItems(ctx, items, ended)
 		for _, r := range group {
 			if r.err = err; duplicateOf != nil {
 				r.duplicateOf, duplicateOf = duplicateOf[:len(r.items)], duplicateOf[len(r.items):]
@@ -170,8 +171,8 @@ func (all *pushLines) start(q *Queue, kind pushKind, line *pushLine, now time.Ti
 	}()
 }
 
-// take removes as many requests from the front as fit in one push, and at least one.
-func (line *pushLine) take() (group []*pushRequest, items int) {
+// take removes as many requests from the front as fit in one push, and at least one. Once all have left, cancel is called.
+func (line *pushLine) take(cancel func()) (group []*pushRequest, items int) {
 	n, bytes := 0, 0
 	for _, r := range line.waiting {
 		if bytes += r.bytes; n > 0 && (items+len(r.items) > MaxBatch || bytes > maxJointBytes) {
@@ -181,5 +182,14 @@ func (line *pushLine) take() (group []*pushRequest, items int) {
 	}
 	group = slices.Clone(line.waiting[:n])
 	line.waiting = slices.Delete(line.waiting, 0, n)
+	var left atomic.Int64
+	leave := func() {
+		if left.Add(1) == int64(n) {
+			cancel()
+		}
+	}
+	for _, r := range group {
+		r.leave = leave
+	}
 	return group, items
 }

@@ -47,7 +47,7 @@ type pipelinerKey struct{ store *Store }
 
 // pipelined has the commands that may go in another's round trip. It leaves out any that blocks
 // or is about its connection, since a new connection's greeting passes the hooks too.
-var pipelined = strings.Fields("evalsha eval get exists del llen hget hmget hgetall hkeys smembers zcard zrange zscan xrevrange")
+var pipelined = strings.Fields("evalsha eval get exists del llen hget hmget hgetall hkeys smembers zcard zrange zscan xrange xrevrange")
 
 func (key pipelinerKey) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {

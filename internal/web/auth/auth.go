@@ -47,8 +47,7 @@ type Guard struct {
 	scoped  func() []ScopedToken
 	log     *zap.Logger
 	limiter *limiter
-	// links is the linkTokens of the latest main token, which take an HMAC to make.
-	links atomic.Pointer[[]ScopedToken]
+	known   atomic.Pointer[tokenSet]
 }
 
 // New returns a guard that reads the tokens anew for each request.

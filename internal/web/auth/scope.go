@@ -2,6 +2,8 @@ package auth
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -142,28 +144,43 @@ func (c Caller) While(ctx context.Context, can Ability, queues ...string) (conte
 
 // find compares the secret with every token, so that its time does not show which one matched.
 func (g *Guard) find(secret string) (found ScopedToken, ok bool) {
-	for _, t := range g.tokens() {
-		if equal(secret, t.Secret) {
+	digest, known := sha256.Sum256([]byte(secret)), g.tokenSet()
+	for i, t := range known.all {
+		if hmac.Equal(digest[:], known.digests[i][:]) {
 			found, ok = t, true
 		}
 	}
 	return found, ok
 }
 
-// tokens lists those in force. The main one comes first, once it is known, so that in find a
-// scoped token with the same secret keeps its limits.
-func (g *Guard) tokens() []ScopedToken {
-	all := g.scoped()
-	main := g.source.Token()
-	if main == "" {
-		return all
+// tokenSet is the tokens in force, with the digest of each one's secret. The main one comes first, once it
+// is known, so that in find a scoped token with the same secret keeps its limits.
+type tokenSet struct {
+	main        string
+	scoped, all []ScopedToken
+	digests     [][sha256.Size]byte
+}
+
+// tokenSet makes a new set only when the tokens have changed.
+func (g *Guard) tokenSet() *tokenSet {
+	main, scoped := g.source.Token(), g.scoped()
+	if set := g.known.Load(); set != nil && set.main == main && slices.EqualFunc(set.scoped, scoped, ScopedToken.sameAs) {
+		return set
 	}
-	links := g.links.Load()
-	if links == nil || (*links)[0].Secret != main {
-		links = new(linkTokens(main))
-		g.links.Store(links)
+	set := &tokenSet{main: main, scoped: slices.Clone(scoped)}
+	if main != "" {
+		set.all = linkTokens(main)
 	}
-	return append(slices.Clip(*links), all...)
+	set.all = append(set.all, scoped...)
+	for _, t := range set.all {
+		set.digests = append(set.digests, sha256.Sum256([]byte(t.Secret)))
+	}
+	g.known.Store(set)
+	return set
+}
+
+func (t ScopedToken) sameAs(other ScopedToken) bool {
+	return t.Name == other.Name && t.Secret == other.Secret && slices.Equal(t.Can, other.Can) && slices.Equal(t.Queues, other.Queues)
 }
 
 // linkTokens lists the tokens that a login link can stand for.
@@ -190,7 +207,7 @@ func (t ScopedToken) sessionSecret() string {
 
 // signer returns the token that has signed a session's cookie. So a session ends with its token.
 func (g *Guard) signer(cookie string) (ScopedToken, bool) {
-	for _, t := range g.tokens() {
+	for _, t := range g.tokenSet().all {
 		if verify(t.sessionSecret(), forSession, cookie, g.source.Now()) {
 			return t, true
 		}
