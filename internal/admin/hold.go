@@ -1,9 +1,9 @@
 package admin
 
 import (
-	"regexp"
 	"slices"
 
+	"jobd/internal/lazyregexp"
 	"jobd/internal/queue/inspect"
 )
 
@@ -77,11 +77,11 @@ func (h Hold) keepsBack(j Job) bool {
 func (h Hold) keepsAll() bool { return !h.Partial && h.Reason != ReasonHeld }
 
 // scriptPosition is what Redis adds to the error of a script.
-var scriptPosition = regexp.MustCompile(`^ERR (Error running script .*?: @user_script:\d+: )?| script: ([0-9a-f]+, )?on @.*`)
+var scriptPosition = lazyregexp.New(`^ERR (Error running script .*?: @user_script:\d+: )?| script: ([0-9a-f]+, )?on @.*`)
 
 func refusal(err error) Hold { return refusalOf(err.Error()) }
 
 func refusalOf(text string) Hold {
-	text = scriptPosition.ReplaceAllString(text, "")
+	text = scriptPosition().ReplaceAllString(text, "")
 	return Hold{Reason: ReasonRedisError, Message: "Redis refuses jobd's calls: " + text, Error: text}
 }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"jobd/internal/lazyregexp"
 )
 
 const maxFileSize = 1 << 20
@@ -78,11 +79,11 @@ func parse(data []byte) ([]*yaml.Node, error) {
 }
 
 var (
-	parserPrefix   = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	noBreakSpace   = regexp.MustCompile(`^[\w .-]*:?\x{a0}`)
-	bareSchedule   = regexp.MustCompile(`\bschedule:\s+[*@]`)
-	tabIndent      = regexp.MustCompile(`^ *\t`)
-	variableInFlow = regexp.MustCompile(`[\[{,][^"']*\$\{`)
+	parserPrefix   = lazyregexp.New(`^yaml: (line \d+: )?`)
+	noBreakSpace   = lazyregexp.New(`^[\w .-]*:?\x{a0}`)
+	bareSchedule   = lazyregexp.New(`\bschedule:\s+[*@]`)
+	tabIndent      = lazyregexp.New(`^ *\t`)
+	variableInFlow = lazyregexp.New(`[\[{,][^"']*\$\{`)
 )
 
 // syntaxError explains a parser's error without quoting the file, which may hold secrets.
@@ -93,22 +94,22 @@ func syntaxError(path string, lines [][]byte, cause error) *Error {
 		_, err := parse(bytes.Join(lines[:i+1], nil))
 		return err != nil && err.Error() == cause.Error()
 	})
-	detail := parserPrefix.ReplaceAllString(cause.Error(), "")
+	detail := parserPrefix().ReplaceAllString(cause.Error(), "")
 	e := &Error{File: path, Line: at + 1, Problem: "this is not valid YAML (" + detail + ")",
 		Fix: `check the indentation, the quotes and the space after each ":", and quote a value that holds ": " or starts with a symbol`}
-	pasted := slices.IndexFunc(lines[:at+1], noBreakSpace.Match)
+	pasted := slices.IndexFunc(lines[:at+1], noBreakSpace().Match)
 	switch {
 	case pasted >= 0:
 		e.Line, e.Problem, e.Fix = pasted+1, "this line has a no-break space, as text copied from a web page may", "retype its spaces"
 	case bytes.HasPrefix(lines[at], []byte("```")):
 		e.Problem, e.Fix = "this line is a Markdown fence", "remove the lines that start with ```"
-	case tabIndent.Match(lines[at]):
+	case tabIndent().Match(lines[at]):
 		e.Problem, e.Fix = "this line is indented with a tab, which YAML forbids", "indent with spaces"
-	case bareSchedule.Match(lines[at]):
+	case bareSchedule().Match(lines[at]):
 		e.Problem, e.Fix = `YAML reserves the "*" or "@" that this schedule starts with`, `put it in quotes, as in schedule: "*/5 * * * *"`
 	case strings.HasPrefix(detail, "unknown anchor"):
 		e.Problem, e.Fix = `a value starts with "*" but names no anchor`, "define the anchor above with &name, or quote the value"
-	case strings.Contains(detail, "expected ','") && variableInFlow.Match(lines[at]):
+	case strings.Contains(detail, "expected ','") && variableInFlow().Match(lines[at]):
 		e.Fix = `inside [ ] or { }, put a value with a variable in quotes: "${NAME}"`
 	}
 	return e

@@ -3,7 +3,6 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"jobd/internal/handler"
 	"jobd/internal/handler/webhook"
+	"jobd/internal/lazyregexp"
 )
 
 // program reads a list of arguments, or a line for the shell. Variables in it are
@@ -129,11 +129,11 @@ func readHeaders(q *Queue, v value) (err error) {
 	return err
 }
 
-var variableName = regexp.MustCompile(`^[^:=\s\pC]+$`)
+var variableName = lazyregexp.New(`^[^:=\s\pC]+$`)
 
 func readEnv(q *Queue, v value) (err error) {
 	q.Env, err = v.pairs(func(e entry, text string) (string, error) {
-		if !variableName.MatchString(e.name) {
+		if !variableName().MatchString(e.name) {
 			return "", e.fail("is not a variable name", `write it as "NAME: value", with a space after the colon`)
 		}
 		if slices.Contains(handler.Variables(), e.name) {

@@ -1,12 +1,12 @@
 package config
 
 import (
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"jobd/internal/job"
+	"jobd/internal/lazyregexp"
 )
 
 // maxTemplateDepth also stops an alias that holds itself.
@@ -25,7 +25,7 @@ var notInTemplates = map[string]string{
 	"last_error_at": leftToJobd, "dead_lettered_at": leftToJobd, "jobd": leftToJobd,
 }
 
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
+var jsonNumber = lazyregexp.New(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
 
 // template reads a job that is written in YAML.
 func (v value) template(into *job.Job) error {
@@ -118,7 +118,7 @@ func (v value) appendScalar(b []byte) ([]byte, error) {
 		return append(b, "null"...), nil
 	case n.Tag == "!!bool":
 		return append(b, strings.ToLower(n.Value)...), nil
-	case n.Style == 0 && jsonNumber.MatchString(n.Value):
+	case n.Style == 0 && jsonNumber().MatchString(n.Value):
 		return append(b, n.Value...), nil
 	case n.Tag == "!!int" || n.Tag == "!!float":
 		return nil, v.reject(n.Value, "could be a number or text", "write it as a JSON number, or put it in quotes")

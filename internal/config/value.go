@@ -2,11 +2,12 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"jobd/internal/lazyregexp"
 )
 
 const (
@@ -173,11 +174,11 @@ func (v value) merge(depth int) ([]entry, error) {
 	return all, nil
 }
 
-var nameStart = regexp.MustCompile(`^[^:=\s\pC]{0,80}`)
+var nameStart = lazyregexp.New(`^[^:=\s\pC]{0,80}`)
 
 // shownName cuts a name where a value may begin: to YAML, "secret:abc" is one name.
 func shownName(name string) string {
-	if start := nameStart.FindString(name); start != name {
+	if start := nameStart().FindString(name); start != name {
 		return start + "…"
 	}
 	return name

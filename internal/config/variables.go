@@ -2,16 +2,16 @@ package config
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 
+	"jobd/internal/lazyregexp"
 	"jobd/internal/secretfile"
 	"jobd/internal/store/redisconn"
 )
 
 // reference matches the escape "$${", a "${NAME}" with any operator and its word, or the "${" of a broken one.
 // A word holds no reference of its own.
-var reference = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(?:(:?[-?])([^{}]*))?\})?`)
+var reference = lazyregexp.New(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(?:(:?[-?])([^{}]*))?\})?`)
 
 // A filling is what a reference stands for.
 type filling struct {
@@ -33,12 +33,12 @@ func (v value) expandBy(fit func(before string, f filling, after string) string)
 	}
 	var text strings.Builder
 	for {
-		at := reference.FindStringIndex(rest)
+		at := reference().FindStringIndex(rest)
 		if at == nil {
 			return text.String() + rest, nil
 		}
 		text.WriteString(rest[:at[0]])
-		match := reference.FindStringSubmatch(rest)
+		match := reference().FindStringSubmatch(rest)
 		switch rest = rest[at[1]:]; match[0] {
 		case "$${":
 			text.WriteString("${")
@@ -83,7 +83,7 @@ func (v value) fill(name, operator, word string) (filling, error) {
 // hideVariables keeps from handlers the variables that v uses. It does not expand
 // them, so it also serves for a value that a flag replaces.
 func (v value) hideVariables() {
-	for _, match := range reference.FindAllStringSubmatch(v.node.Value, -1) {
+	for _, match := range reference().FindAllStringSubmatch(v.node.Value, -1) {
 		if name := match[1]; name != "" {
 			v.hidden[name], v.hidden[name+secretfile.Suffix] = true, true
 		}
@@ -91,11 +91,11 @@ func (v value) hideVariables() {
 }
 
 var (
-	inAuthority  = regexp.MustCompile(`^[^/]*://[^/?#]*$`)
-	beforeAt     = regexp.MustCompile(`^[^/?#]*@`)
-	inPassword   = regexp.MustCompile(`://.*:`)
-	inParameter  = regexp.MustCompile(`\?(?:.*&)?[^&=]+=[^&]*$`)
-	encodedValue = regexp.MustCompile(`^(?:[^%&#\s]*%[[:xdigit:]]{2})+[^%&#\s]*$`)
+	inAuthority  = lazyregexp.New(`^[^/]*://[^/?#]*$`)
+	beforeAt     = lazyregexp.New(`^[^/?#]*@`)
+	inPassword   = lazyregexp.New(`://.*:`)
+	inParameter  = lazyregexp.New(`\?(?:.*&)?[^&=]+=[^&]*$`)
+	encodedValue = lazyregexp.New(`^(?:[^%&#\s]*%[[:xdigit:]]{2})+[^%&#\s]*$`)
 )
 
 // url expands a URL, and percent-encodes what variables put among its credentials or in a parameter's value.
@@ -111,17 +111,17 @@ func (v value) url() (text string, fromFiles []filling, err error) {
 		content := strings.TrimRight(f.text, "\r\n")
 		escaped := strings.ReplaceAll(url.QueryEscape(content), "+", "%20")
 		switch {
-		case inAuthority.MatchString(before) && beforeAt.MatchString(reference.ReplaceAllString(after, "")):
+		case inAuthority().MatchString(before) && beforeAt().MatchString(reference().ReplaceAllString(after, "")):
 			if f.file == "" && redisconn.IsEncoded(content) {
 				return content
 			}
-			if f.file == "" && !inPassword.MatchString(before) { // The variable may hold both the user and the password.
+			if f.file == "" && !inPassword().MatchString(before) { // The variable may hold both the user and the password.
 				return strings.Replace(escaped, "%3A", ":", 1)
 			}
 			return escaped
-		case inParameter.MatchString(before) && (f.file != "" || !encodedValue.MatchString(content)):
+		case inParameter().MatchString(before) && (f.file != "" || !encodedValue().MatchString(content)):
 			return escaped
-		case before == "" || inAuthority.MatchString(before):
+		case before == "" || inAuthority().MatchString(before):
 			return content
 		}
 		// In a path, a variable may hold several segments and a query.

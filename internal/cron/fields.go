@@ -3,10 +3,11 @@ package cron
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"jobd/internal/lazyregexp"
 )
 
 // A field is one part of a schedule.
@@ -42,16 +43,16 @@ var (
 		"sunday", "sun", "monday", "mon", "tuesday", "tue", "tues", "tue", "wednesday", "wed", "thursday", "thu", "thurs", "thu", "thur", "thu",
 		"friday", "fri", "saturday", "sat", "january", "jan", "february", "feb", "march", "mar", "april", "apr", "june", "jun", "july", "jul",
 		"august", "aug", "september", "sep", "sept", "sep", "october", "oct", "november", "nov", "december", "dec", "last", "l")
-	lastWeekday  = regexp.MustCompile(`^(?:([0-7]|[a-z]{3})(?:l|#-1)|l([0-7]))$`)
-	namesWeekday = regexp.MustCompile(strings.Join(weekdays, "|"))
+	lastWeekday  = lazyregexp.New(`^(?:([0-7]|[a-z]{3})(?:l|#-1)|l([0-7]))$`)
+	namesWeekday = lazyregexp.New(strings.Join(weekdays, "|"))
 	// numbersWeekday finds a weekday that is given by its number, as opposed to the number in "fri#2" or "*/2".
-	numbersWeekday = regexp.MustCompile(`(?:^|[,l-])\d`)
+	numbersWeekday = lazyregexp.New(`(?:^|[,l-])\d`)
 )
 
 // sixFields returns a schedule's fields from the second to the weekday. Other programs put seconds before the
 // usual five or a year after them, so more than five are read only where they show which is meant.
 func sixFields(written []string) ([]string, error) {
-	onlyWeekday := func(text string) bool { return text == "?" || namesWeekday.MatchString(text) }
+	onlyWeekday := func(text string) bool { return text == "?" || namesWeekday().MatchString(text) }
 	switch n := len(written); {
 	case n == 5:
 		return slices.Concat([]string{"0"}, written), nil
@@ -64,7 +65,7 @@ func sixFields(written []string) ([]string, error) {
 	default:
 		return nil, fmt.Errorf(`has %d fields, and the others could be seconds, a year or a command: write only minute, hour, day, month and weekday, or "@every 10s"`, n)
 	}
-	if numbersWeekday.MatchString(written[weekday]) {
+	if numbersWeekday().MatchString(written[weekday]) {
 		return nil, errors.New(`numbers its weekday, and with more than five fields 1 is Sunday to some programs and Monday to others: write the name, as in "mon"`)
 	}
 	if isAny := func(text string) bool { return text == "*" || text == "?" }; !isAny(written[dayOfMonth]) && !isAny(written[weekday]) {
@@ -78,7 +79,7 @@ func respell(place int, text string) (string, error) {
 	f, items := fields[place], strings.Split(shortNames.Replace(text), ",")
 	for i, item := range items {
 		if place == weekday {
-			item = wrapWeek(lastWeekday.ReplaceAllString(item, "$1$2#l"))
+			item = wrapWeek(lastWeekday().ReplaceAllString(item, "$1$2#l"))
 		}
 		if items[i] = item; item == "" || readable(place, item) {
 			continue
@@ -109,11 +110,11 @@ func readable(place int, item string) bool {
 	return err == nil
 }
 
-var steppedRange = regexp.MustCompile(`^(\w+)-(\w+)/([1-7])$`)
+var steppedRange = lazyregexp.New(`^(\w+)-(\w+)/([1-7])$`)
 
 // wrapWeek spells out a range such as "sat-tue/2", in which the parser would count Sunday twice, as 7 and 0.
 func wrapWeek(item string) string {
-	m := steppedRange.FindStringSubmatch(item)
+	m := steppedRange().FindStringSubmatch(item)
 	if m == nil {
 		return item
 	}

@@ -4,7 +4,6 @@ package cron
 import (
 	"errors"
 	"math/bits"
-	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
@@ -12,6 +11,7 @@ import (
 	gocron "github.com/netresearch/go-cron"
 
 	"jobd/internal/job"
+	"jobd/internal/lazyregexp"
 )
 
 const (
@@ -32,8 +32,8 @@ var (
 		"@minutely": "* * * * *", "@every_minute": "* * * * *",
 	}
 
-	zonePrefix = regexp.MustCompile(`^(?i:CRON_TZ|TZ)=["']?([^\s"']*)["']? `)
-	awsWrapper = regexp.MustCompile(`^cron\((.*)\)$`)
+	zonePrefix = lazyregexp.New(`^(?i:CRON_TZ|TZ)=["']?([^\s"']*)["']? `)
+	awsWrapper = lazyregexp.New(`^cron\((.*)\)$`)
 )
 
 // Schedule is a series of ticks, each on a whole second.
@@ -57,14 +57,14 @@ func LoadZone(name string) (*time.Location, bool) {
 // Its errors continue a sentence that starts with the text.
 func Parse(text string, zone *time.Location) (*Schedule, error) {
 	s := &Schedule{text: strings.Join(strings.Fields(text), " "), zone: zone}
-	if m := zonePrefix.FindStringSubmatch(s.text); m != nil {
+	if m := zonePrefix().FindStringSubmatch(s.text); m != nil {
 		var ok bool
 		if s.zone, ok = LoadZone(m[1]); !ok {
 			return nil, errors.New("names no time zone: use a name such as Europe/Madrid, America/New_York or UTC")
 		}
 		s.text = s.text[len(m[0]):]
 	}
-	text = awsWrapper.ReplaceAllString(strings.ToLower(s.text), "$1")
+	text = awsWrapper().ReplaceAllString(strings.ToLower(s.text), "$1")
 	if interval, ok := strings.CutPrefix(text+" ", "@every "); ok {
 		return s, s.setEvery(strings.ReplaceAll(interval, " ", ""))
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"jobd/internal/child"
+	"jobd/internal/lazyregexp"
 )
 
 // Program is a queue's command or worker, as it would be started.
@@ -45,14 +45,14 @@ func Handler(ctx context.Context, p Program) Finding {
 	return fine(CheckHandler, "runs %s", filepath.Clean(found)).about(p.Queue)
 }
 
-var leadingWord = regexp.MustCompile(`^\s*(?:exec\s+)?([\pL\pN_./+@-]+)(?:$|[;&|]|\s+(?:$|[^\s(]))`)
+var leadingWord = lazyregexp.New(`^\s*(?:exec\s+)?([\pL\pN_./+@-]+)(?:$|[;&|]|\s+(?:$|[^\s(]))`)
 
 // firstWord is what a shell command starts by running, if that is plainly written.
 func (p Program) firstWord() string {
 	if len(p.Argv) < 3 || filepath.Base(p.Argv[0]) != "sh" || p.Argv[1] != "-c" {
 		return ""
 	}
-	if match := leadingWord.FindStringSubmatch(p.Argv[2]); match != nil {
+	if match := leadingWord().FindStringSubmatch(p.Argv[2]); match != nil {
 		return match[1]
 	}
 	return ""

@@ -3,18 +3,18 @@ package doctor
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"jobd/internal/lazyregexp"
 	"jobd/internal/store"
 )
 
 // withJobs matches the last part of the name of a companion that holds jobs.
-var withJobs = regexp.MustCompile(`^(?:scheduled|blocked|dead|suspended|signals|outbox|outbox:new|jobs)$|^(?:held|processing|members):`)
+var withJobs = lazyregexp.New(`^(?:scheduled|blocked|dead|suspended|signals|outbox|outbox:new|jobs)$|^(?:held|processing|members):`)
 
 // Spelling finds jobs that jobd cannot see, because their keys have Cluster's spelling where it uses the plain one,
 // or the reverse. It scans for at most limit, and has no finding if it finds none.
@@ -26,7 +26,7 @@ func Spelling(ctx context.Context, db *store.Store, limit time.Duration) (findin
 	// A scan that is refused or cut short is reported by the one for stray lists.
 	_ = db.EachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		for key := range node.Scan(ctx, 0, db.OtherSpellingPattern(), store.ScanCount).Iterator().Vals(ctx) {
-			if main, part, ok := db.SplitOtherSpelling(key); ok && withJobs.MatchString(part) {
+			if main, part, ok := db.SplitOtherSpelling(key); ok && withJobs().MatchString(part) {
 				mu.Lock()
 				if len(right) < maxLists {
 					right[key] = db.Group(main).Companion(part)

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"jobd/internal/lazyregexp"
 )
 
 // The two engines. Each reads the files of Redis up to 7.2, but their later formats differ.
@@ -63,13 +64,13 @@ func installed() ([]program, error) {
 	return found, nil
 }
 
-var versionLine = regexp.MustCompile(`(?m)^(.*) v=(\d+)\.(\d+)`)
+var versionLine = lazyregexp.New(`(?m)^(.*) v=(\d+)\.(\d+)`)
 
 // identify asks the program what it is. Its name does not say, because Valkey's packages
 // may install it as redis-server too.
 func (p *program) identify(ctx context.Context) {
 	output, _ := exec.CommandContext(ctx, p.path, "--version").Output() // A broken program fails again when it is started.
-	if match := versionLine.FindStringSubmatch(string(output)); match != nil {
+	if match := versionLine().FindStringSubmatch(string(output)); match != nil {
 		engine := engineValkey // Valkey 7.2 calls itself only "Server".
 		if strings.HasPrefix(match[1], engineRedis) {
 			engine = engineRedis

@@ -7,7 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
+
+	"jobd/internal/lazyregexp"
 )
 
 // origin is what wrote the data in a folder. It is read from the data itself, so it holds
@@ -24,10 +25,10 @@ type origin struct {
 }
 
 var (
-	baseFile = regexp.MustCompile(`(?m)^file (\S+) .*type b`)
+	baseFile = lazyregexp.New(`(?m)^file (\S+) .*type b`)
 	// A snapshot starts with fields that name its writer. One byte gives a value's length.
-	writerField = regexp.MustCompile(`(?s)(redis|valkey)-ver.(\d+)\.(\d+)`)
-	loadFailure = regexp.MustCompile(`(?i)\b(RDB|AOF)\b|append.only file`)
+	writerField = lazyregexp.New(`(?s)(redis|valkey)-ver.(\d+)\.(\d+)`)
+	loadFailure = lazyregexp.New(`(?i)\b(RDB|AOF)\b|append.only file`)
 )
 
 // readOrigin leaves it to the server to report a file that is unreadable.
@@ -36,7 +37,7 @@ func readOrigin(dir string) origin {
 	first := filepath.Join(dir, "appendonly.aof")
 	if manifest, err := os.ReadFile(filepath.Join(dir, "appendonlydir", "appendonly.aof.manifest")); err == nil {
 		o.manifest = true
-		if match := baseFile.FindSubmatch(manifest); match != nil {
+		if match := baseFile().FindSubmatch(manifest); match != nil {
 			first = filepath.Join(dir, "appendonlydir", string(match[1]))
 		}
 	}
@@ -46,7 +47,7 @@ func readOrigin(dir string) origin {
 	}
 	o.valkeyOnly = bytes.HasPrefix(header, []byte("VALKEY"))
 	if o.valkeyOnly || bytes.HasPrefix(header, []byte("REDIS")) {
-		for _, match := range writerField.FindAllStringSubmatch(string(header), -1) {
+		for _, match := range writerField().FindAllStringSubmatch(string(header), -1) {
 			if match[1] == "valkey" {
 				o.engine = engineValkey
 			} else if o.engine == engineValkey {
@@ -109,7 +110,7 @@ func (o origin) explain(p program, complaint string, err error) error {
 	if p.engine == engineValkey && o.engine == engineRedis && o.olderThan(release{major: 7, minor: 4}) {
 		return err // Every Valkey knows these formats, so the data is damaged.
 	}
-	if o.engine != "" && p.engine != "" && (p.engine != o.engine || p.olderThan(o.release)) && loadFailure.MatchString(complaint) {
+	if o.engine != "" && p.engine != "" && (p.engine != o.engine || p.olderThan(o.release)) && loadFailure().MatchString(complaint) {
 		return o.unreadableBy(p)
 	}
 	return err

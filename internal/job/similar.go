@@ -1,20 +1,21 @@
 package job
 
 import (
-	"regexp"
 	"strings"
+
+	"jobd/internal/lazyregexp"
 )
 
-var separators = regexp.MustCompile(`[^\pL\pN]+`)
+var separators = lazyregexp.New(`[^\pL\pN]+`)
 
 // SimilarQueue returns the one of queues that differs from name only in case or punctuation, or "".
 func SimilarQueue(name string, queues []string) string {
-	bare, similar := separators.ReplaceAllString(name, ""), ""
+	bare, similar := separators().ReplaceAllString(name, ""), ""
 	for _, other := range queues {
 		if other == name {
 			return ""
 		}
-		if similar == "" && strings.EqualFold(bare, separators.ReplaceAllString(other, "")) {
+		if similar == "" && strings.EqualFold(bare, separators().ReplaceAllString(other, "")) {
 			similar = other
 		}
 	}

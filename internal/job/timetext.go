@@ -3,11 +3,12 @@ package job
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
+
+	"jobd/internal/lazyregexp"
 )
 
 // maxTimeText is longer than any language prints a time.
@@ -42,14 +43,14 @@ var abbreviations = map[string]string{
 var (
 	// remarks matches what says nothing about the instant: a weekday, the sign of a year, the zone's name after
 	// an offset as Java and JavaScript add it, and Go's monotonic reading.
-	remarks = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |\+)|(?:(?:\[[^\]]*\])+| \(.*\)| m=[+-][\d.]+)$`)
+	remarks = lazyregexp.New(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? |\+)|(?:(?:\[[^\]]*\])+| \(.*\)| m=[+-][\d.]+)$`)
 	// aroundZone splits a time into what comes before its zone, the zone, and a year that may follow.
-	aroundZone = regexp.MustCompile(`(?i)^(.*?(?:\d:\d\d(?::\d\d)?|\dT\d{2,6})(?:[.,]\d+)?(?: [AP]M)?(?: \d{4})?) ?([a-z+-].*?)?( \d{4})?$`)
+	aroundZone = lazyregexp.New(`(?i)^(.*?(?:\d:\d\d(?::\d\d)?|\dT\d{2,6})(?:[.,]\d+)?(?: [AP]M)?(?: \d{4})?) ?([a-z+-].*?)?( \d{4})?$`)
 	// offset may be followed by an abbreviation, as Go prints it.
-	offset       = regexp.MustCompile(`(?i)^(?:GMT|UTC)?([+-])(\d\d?)(?::?([0-5]\d))?(?: (?:[a-z]+|[+-]\d+))?$`)
-	zoneName     = regexp.MustCompile(`^[A-Z][A-Za-z]+(?:/[\w+-]+){1,2}$`)
-	dayAndMonth  = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d{4}\b`)
-	dateAlone    = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
+	offset       = lazyregexp.New(`(?i)^(?:GMT|UTC)?([+-])(\d\d?)(?::?([0-5]\d))?(?: (?:[a-z]+|[+-]\d+))?$`)
+	zoneName     = lazyregexp.New(`^[A-Z][A-Za-z]+(?:/[\w+-]+){1,2}$`)
+	dayAndMonth  = lazyregexp.New(`^\d\d?[/-]\d\d?[/-]\d{4}\b`)
+	dateAlone    = lazyregexp.New(`^\d{4}-\d\d-\d\d$`)
 	errNotATime  = errors.New(`is not a time: write RFC 3339 with a zone ("2030-01-02T15:04:05Z") or Unix seconds`)
 	errNoZone    = errors.New(`has no zone, so it could be any of several times: add "Z" for UTC, or an offset such as "+01:00"`)
 	errDateAlone = errors.New(`has no time of day and no zone: write it like "2030-01-02T00:00:00Z"`)
@@ -65,12 +66,12 @@ func parseTimeText(text string) (time.Time, error) {
 	if len(text) > maxTimeText {
 		return time.Time{}, errNotATime
 	}
-	text = remarks.ReplaceAllString(strings.Join(strings.Fields(text), " "), "")
-	parts := aroundZone.FindStringSubmatch(text)
+	text = remarks().ReplaceAllString(strings.Join(strings.Fields(text), " "), "")
+	parts := aroundZone().FindStringSubmatch(text)
 	switch {
-	case dateAlone.MatchString(text):
+	case dateAlone().MatchString(text):
 		return time.Time{}, errDateAlone
-	case dayAndMonth.MatchString(text):
+	case dayAndMonth().MatchString(text):
 		return time.Time{}, errDayOrder
 	case parts == nil:
 		return time.Time{}, errNotATime
@@ -89,7 +90,7 @@ func inZone(wall time.Time, zone string) (time.Time, error) {
 	if known, ok := abbreviations[strings.ToUpper(zone)]; ok {
 		zone = known
 	}
-	if m := offset.FindStringSubmatch(zone); m != nil {
+	if m := offset().FindStringSubmatch(zone); m != nil {
 		hours, _ := strconv.Atoi(m[1] + m[2])
 		minutes, _ := strconv.Atoi(m[1] + "0" + m[3])
 		if hours < -23 || hours > 23 {
@@ -100,7 +101,7 @@ func inZone(wall time.Time, zone string) (time.Time, error) {
 	if zone == "" {
 		return time.Time{}, errNoZone
 	}
-	if zoneName.MatchString(zone) {
+	if zoneName().MatchString(zone) {
 		if location, err := time.LoadLocation(zone); err == nil {
 			return inLocation(wall, location)
 		}

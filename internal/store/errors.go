@@ -4,21 +4,22 @@ import (
 	"errors"
 	"io"
 	"net"
-	"regexp"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/lazyregexp"
 )
 
 // passing are the replies of a Redis that is loading, failing over or resharding.
 // Redis 6.2 puts a script's position before the code.
-var passing = regexp.MustCompile(`(^|: -?)(LOADING|READONLY|UNBLOCKED|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|ASK|MOVED|NOSCRIPT|ERR max number of clients) `)
+var passing = lazyregexp.New(`(^|: -?)(LOADING|READONLY|UNBLOCKED|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|ASK|MOVED|NOSCRIPT|ERR max number of clients) `)
 
 // Transient reports whether the same call may succeed in a moment.
 func Transient(err error) bool {
 	var refusal redis.Error
 	if errors.As(err, &refusal) {
-		return passing.MatchString(refusal.Error())
+		return passing().MatchString(refusal.Error())
 	}
 	var network net.Error
 	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
@@ -42,10 +43,10 @@ func Refused(err error) bool {
 }
 
 // unwritable are the replies of a Redis that lacks the replicas or the disk that it needs for a write.
-var unwritable = regexp.MustCompile(`(^|: -?)(NOREPLICAS|MISCONF) `)
+var unwritable = lazyregexp.New(`(^|: -?)(NOREPLICAS|MISCONF) `)
 
 // Unwritable reports whether Redis refuses all writes until its replicas or its disk are back.
 func Unwritable(err error) bool {
 	refusal, answered := errors.AsType[redis.Error](err)
-	return answered && unwritable.MatchString(refusal.Error())
+	return answered && unwritable().MatchString(refusal.Error())
 }

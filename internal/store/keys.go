@@ -3,6 +3,8 @@ package store
 import (
 	"regexp"
 	"strings"
+
+	"jobd/internal/lazyregexp"
 )
 
 // names spells every top-level key. The scripts add a companion's last part.
@@ -38,16 +40,16 @@ func (s *Store) UseClusterKeys() {
 
 // The two spellings of a companion, without the prefix or a brace before it.
 var (
-	plainCompanion  = regexp.MustCompile(`(?s)^(queue:[^:{}]+|scheduled:jobs|jobd:cron):(.+)$`)
-	taggedCompanion = regexp.MustCompile(`(?s)^(queue:[^:{}]+|scheduled:jobs|jobd:cron)\}:(.+)$`)
+	plainCompanion  = lazyregexp.New(`(?s)^(queue:[^:{}]+|scheduled:jobs|jobd:cron):(.+)$`)
+	taggedCompanion = lazyregexp.New(`(?s)^(queue:[^:{}]+|scheduled:jobs|jobd:cron)\}:(.+)$`)
 )
 
 // otherSpelling is how companions start, and how they go on, in the spelling that is not in use.
 func (n names) otherSpelling() (start string, rest *regexp.Regexp) {
 	if n.cluster {
-		return n.prefix, plainCompanion
+		return n.prefix, plainCompanion()
 	}
-	return "{" + n.prefix, taggedCompanion
+	return "{" + n.prefix, taggedCompanion()
 }
 
 // OtherSpellingPattern matches, among other keys, all that SplitOtherSpelling accepts.

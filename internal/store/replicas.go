@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"jobd/internal/lazyregexp"
 )
 
 const (
@@ -162,11 +163,11 @@ func (r *replicas) confirm(node *redis.Client, group []*confirmation) {
 }
 
 // withheld matches the ways in which servers say that they do not offer a command.
-var withheld = regexp.MustCompile(`(?i)\b(NOPERM|unknown|unsupported|invalid|disabled|blocked|denied|forbidden|not (supported|allowed|available|permitted|implemented))\b`)
+var withheld = lazyregexp.New(`(?i)\b(NOPERM|unknown|unsupported|invalid|disabled|blocked|denied|forbidden|not (supported|allowed|available|permitted|implemented))\b`)
 
 func (r *replicas) waitError(wait *redis.Cmd, want int) error {
 	got, err := wait.Int()
-	if Refused(err) && !withheld.MatchString(err.Error()) { // A node that has just been demoted answers so.
+	if Refused(err) && !withheld().MatchString(err.Error()) { // A node that has just been demoted answers so.
 		return fmt.Errorf("%w, as far as jobd can tell: WAIT has failed (%s)", ErrUnreplicated, err.Error())
 	}
 	if Refused(err) {

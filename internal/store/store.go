@@ -4,13 +4,13 @@ package store
 import (
 	"errors"
 	"os"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"jobd/internal/lazyregexp"
 	"jobd/internal/store/redisconn"
 )
 
@@ -110,11 +110,11 @@ func (s *Store) Prefix() string { return s.names.prefix }
 // Now is the time by Redis's clock, once Check or a heartbeat has read it.
 func (s *Store) Now() time.Time { return s.clock.now() }
 
-var unfit = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+var unfit = lazyregexp.New(`[^A-Za-z0-9_.-]`)
 
 // ProcessName is this process's host and id, in characters that need no escaping
 // in a key or an event. It is the source of what the process does outside a lease.
 func ProcessName() string {
 	host, _ := os.Hostname() // only a label
-	return unfit.ReplaceAllString(host, "_") + "-" + strconv.Itoa(os.Getpid())
+	return unfit().ReplaceAllString(host, "_") + "-" + strconv.Itoa(os.Getpid())
 }

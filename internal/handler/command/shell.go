@@ -2,11 +2,11 @@ package command
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"jobd/internal/child"
+	"jobd/internal/lazyregexp"
 )
 
 // The shell's statuses for a program that it could not run.
@@ -16,7 +16,7 @@ const (
 )
 
 // plainWord does not match an option, such as one of exec's.
-var plainWord = regexp.MustCompile(`^[\pL\pN_./+@][\pL\pN_./+@-]*$`)
+var plainWord = lazyregexp.New(`^[\pL\pN_./+@][\pL\pN_./+@-]*$`)
 
 // shellWords are in no folder of PATH, and run all the same.
 var shellWords = strings.Fields(`. alias bg bind break builtin caller case cd chdir command compgen complete compopt
@@ -52,5 +52,5 @@ func gatingProgram(script string) (string, bool) {
 	if len(words) == 0 || strings.ContainsAny(script, ";&|(`\n") {
 		return "", false
 	}
-	return words[0], plainWord.MatchString(words[0]) && !slices.Contains(shellWords, words[0])
+	return words[0], plainWord().MatchString(words[0]) && !slices.Contains(shellWords, words[0])
 }

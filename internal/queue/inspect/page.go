@@ -90,7 +90,7 @@ func (c container) pager() pager {
 	return pager{most: queue.MaxBatch / 2}
 }
 
-func (p *pager) next() int { return cmp.Or(p.size, 32) }
+func (p *pager) next() int { return cmp.Or(p.size, 16) }
 
 func (p *pager) saw(items []Item) {
 	largest := 1

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"jobd/internal/lazyregexp"
 )
 
 // parameters lists, under jobd's names, those that each kind of URL takes beside the ones for TLS.
@@ -39,11 +40,11 @@ var tuning = strings.Fields(`
 	lazyconnect enablereadycheck enableofflinequeue enableautopipelining libname libversion`)
 
 // plain is a parameter's name without the case and the punctuation in which clients differ.
-func plain(name string) string {
-	return strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(name))
-}
+func plain(name string) string { return strings.ToLower(punctuation.Replace(name)) }
 
-var showable = regexp.MustCompile(`^[A-Za-z_.-]{1,40}$`)
+var punctuation = strings.NewReplacer("_", "", "-", "", ".", "")
+
+var showable = lazyregexp.New(`^[A-Za-z_.-]{1,40}$`)
 
 // readQuery returns the parameters under jobd's names. A "+" stands for itself, as it does in the rest of a URL.
 func (t *Target) readQuery(text string) (url.Values, error) {
@@ -61,7 +62,7 @@ func (t *Target) readQuery(text string) (url.Values, error) {
 		case pair == "" || slices.Contains(tuning, plain(name)):
 		case plain(name) == "keyprefix" || plain(name) == "prefix":
 			return nil, errors.New("the Redis URL has a key prefix: give it as the setting prefix, or as JOBD_PREFIX")
-		case query.Has("password") || query.Has("sentinel_password") || !paired || !showable.MatchString(name):
+		case query.Has("password") || query.Has("sentinel_password") || !paired || !showable().MatchString(name):
 			// The name may be the rest of a password.
 			return nil, fmt.Errorf(`the Redis URL has an unknown parameter: write a password's "&" as %%26; this scheme takes only %s`, strings.Join(allowed, ", "))
 		default:

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"jobd/internal/lazyregexp"
 	"jobd/internal/secretfile"
 )
 
@@ -34,19 +34,19 @@ func (t *Target) HasPassword() bool { return t.options.Password != "" && t.loneU
 
 var (
 	// queryStart finds parameters, whose values may have an "@" that ends no password: a credential, or any right after an address.
-	queryStart = regexp.MustCompile(`(?i)[?&](?:\w*password|\w*username|client_name)=|(?:^|@)[\w.-]+(?::\d+)?(?:/\d*)?\?\w+=`)
+	queryStart = lazyregexp.New(`(?i)[?&](?:\w*password|\w*username|client_name)=|(?:^|@)[\w.-]+(?::\d+)?(?:/\d*)?\?\w+=`)
 	// encodedUserInfo matches credentials that a URL can hold as they are.
-	encodedUserInfo = regexp.MustCompile(`^(?:[\w.~!$&'()*+,;=:@-]|%[[:xdigit:]]{2})*$`)
+	encodedUserInfo = lazyregexp.New(`^(?:[\w.~!$&'()*+,;=:@-]|%[[:xdigit:]]{2})*$`)
 )
 
 // IsEncoded reports whether text can stand before a URL's "@" as it is.
-func IsEncoded(text string) bool { return encodedUserInfo.MatchString(text) }
+func IsEncoded(text string) bool { return encodedUserInfo().MatchString(text) }
 
 // cutUser takes the credentials off what follows a URL's "://". Those that are not valid in a URL were
 // put there without being encoded, as a shell or Compose does it, and so are taken as they are.
 func cutUser(rest string, socket bool) (*url.Userinfo, string) {
 	head := rest
-	if at := queryStart.FindStringIndex(rest); at != nil {
+	if at := queryStart().FindStringIndex(rest); at != nil {
 		head = rest[:at[1]]
 	}
 	end := strings.LastIndex(head, "@")

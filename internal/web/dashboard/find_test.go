@@ -1,10 +1,13 @@
 package dashboard
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"jobd/internal/store"
 )
 
 func TestASearchCoversEveryQueueAndState(t *testing.T) {
@@ -25,6 +28,20 @@ func TestASearchCoversEveryQueueAndState(t *testing.T) {
 	assert.Regexp(t, `(?s)Delete 2 jobs\?.*leaves out 4 ticked jobs`, s.ask("delete", picks...))
 	assert.Contains(t, s.post("bulk", ticks("retry", picks...)), "Retried 2 of 6 jobs.")
 	assert.Equal(t, []int{0, 0}, []int{s.length("queue:q:dead"), s.length("queue:mail:dead")})
+}
+
+func TestPagesCoverMoreQueuesThanAreReadAtOnce(t *testing.T) {
+	s := newSite(t)
+	const queues = store.Small + 2
+	for i := range queues {
+		s.fill(fmt.Sprint("q", i), fmt.Sprintf("<%d>", i))
+	}
+	assert.Len(t, picksOf(s.get("search?by=payload&q=<77>")), 3)
+	assert.Contains(t, s.get("search?by=key&q=absent"), fmt.Sprintf("The search covered %d jobs.", 3*queues))
+	overview := s.get("")
+	for i := range queues {
+		assert.Contains(t, overview, fmt.Sprintf(">q%d<", i))
+	}
 }
 
 func TestALongBacklogHoldsUpNoOtherPartOfASearch(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"jobd/internal/lazyregexp"
 	"jobd/internal/redistest"
 	"jobd/internal/store/script"
 )
@@ -17,5 +18,12 @@ func TestRedisCompilesEveryScript(t *testing.T) {
 		hash, err := client.ScriptLoad(t.Context(), s.Source()).Result()
 		require.NoError(t, err, s.Name())
 		require.Equal(t, hash, s.Hash(), s.Name())
+	}
+}
+
+func TestEveryRegularExpressionCompiles(t *testing.T) {
+	require.NotEmpty(t, lazyregexp.All())
+	for _, compile := range lazyregexp.All() {
+		require.NotPanics(t, func() { compile() })
 	}
 }
