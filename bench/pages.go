@@ -24,7 +24,7 @@ func pagesRow(l *lab) {
 	}
 	for _, away := range []time.Duration{0, 2 * time.Millisecond} {
 		l.isolate(func(l *lab) {
-			url := "redis://" + store{s.Server, l}.at(away)
+			url := "redis://" + store{s.Server, l}.addrAt(away)
 			d := startJobdAt(l, url, config)
 			d.awaitReady()
 			token, err := s.Client.Get(l.ctx, "jobd:token").Result()
