@@ -30,16 +30,16 @@ type feature struct {
 const distinct = math.MaxInt
 
 var features = []feature{
-	{name: "`priority`, three levels", member: `"priority":%d,`, values: 3},
+	{name: "`priority`, three levels", member: `"priority":%d,`, values: 3, must: featureCost},
 	{name: "`unique`", member: `"unique":"%d",`, values: distinct},
 	{name: "`debounce`", member: `"debounce":"%d",`, values: distinct},
 	{name: "`cache`", member: `"cache":"%d",`, values: distinct},
 	{name: "`delay`", member: `"delay":"100ms",`},
-	{name: "A time given by ZADD", scheduled: true},
-	{name: "A free `lock`", member: `"lock":"%d",`, values: distinct},
+	{name: "A time given by ZADD", scheduled: true, must: featureCost},
+	{name: "A free `lock`", member: `"lock":"%d",`, values: distinct, must: featureCost},
 	{name: "One `lock` for all", member: `"lock":"one",`, serial: true, jobs: 4000},
-	{name: "`rate`", queue: settings{"rate": "1000000/1s"}},
-	{name: "`max_running`", queue: settings{"max_running": slots}},
+	{name: "`rate`", queue: settings{"rate": "1000000/1s"}, must: featureCost},
+	{name: "`max_running`", queue: settings{"max_running": slots}, must: featureCost},
 	{name: "`per_key.max_running`, 1,000 keys", member: `"key":"%d",`, values: 1000, queue: settings{"per_key": settings{"max_running": slots}}},
 	{name: "`per_key.ordered`, 1,000 keys", member: `"key":"%d",`, values: 1000, queue: settings{"per_key": settings{"ordered": true}}},
 	{name: "`per_key.rate`, 1,000 keys", member: `"key":"%d",`, values: 1000, queue: settings{"per_key": settings{"rate": "10000/1s"}}},

@@ -224,3 +224,21 @@ func TestLanesDrainAfterOrderIsTurnedOnOrOff(t *testing.T) {
 		}
 	})
 }
+
+func TestLanesGiveJobsOfAnySizeOnceAndInOrder(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		o := f.Join("a")
+		var pushed, claimed []string
+		for i := range 70 {
+			pushed = append(pushed, fmt.Sprint(i))
+			f.LPush(fmt.Sprintf(`{"id":"%d","priority":1,"payload":%q}`, i, strings.Repeat("x", []int{1, 600, 1, 1, 200_000}[i%5])))
+		}
+		f.ReadAll(nil)
+		for range pushed {
+			for _, c := range f.Exchange(o, 40).Claimed {
+				claimed = append(claimed, f.Read(c).ID)
+			}
+		}
+		require.Equal(f, pushed, claimed)
+	})
+}

@@ -56,6 +56,19 @@ func TestFieldsTakeEffectBehindABacklogAndPlainJobsStayAsTheyAre(t *testing.T) {
 	})
 }
 
+func TestALongRecordIsNotTakenForTheNewBytesOfAJobInItsPage(t *testing.T) {
+	queuetest.Everywhere(t, func(f fixture) {
+		const unchanged = `{"payload":{"delay":"not a field"}}`
+		o := f.Join("a")
+		o.Keep(queue.Keeping{For: time.Hour, Bytes: 1 << 20})
+		f.LPush(unchanged, `{"priority":"high","payload":"`+strings.Repeat("x", 1000)+`"}`)
+		r, err := o.Read(f.Context())
+		require.NoError(f, err)
+		require.Equal(f, []string{" dead"}, endings(r.Ended))
+		require.Equal(f, []string{unchanged}, f.entries())
+	})
+}
+
 func TestAClaimStopsAtAJobThatHasNotBeenRead(t *testing.T) {
 	queuetest.Everywhere(t, func(f fixture) {
 		o := f.Join("a")

@@ -39,7 +39,7 @@ var fixedCompanions = map[string]string{
 var companionFamilies = map[string]string{
 	"held": "list", "processing": "list", "slots": "hash",
 	"abandoned": "zset", "rate": "zset", "waiting-keys": "zset", "turns": "zset",
-	"debounce": "string", "debounced": "string", "replaced": "set", "debouncing": "string", "holder": "string",
+	"debounce": "string", "debounced": "string", "replaced": "hash", "debouncing": "string", "holder": "string",
 	"family": "hash", "members": "list", "ends": "hash", "failed": "zset", "retrying": "zset",
 	"signal": "list", "hold": "string", "progress": "string", "transcript": "hash", "cron-runs": "list",
 	"breaker": "string", "cache": "string", "cancelled": "string", "cron": "string", "reply": "string",

@@ -24,7 +24,7 @@ func ReadObstacles(ctx context.Context, q *queue.Queue, j *job.Job) (o Obstacles
 	client := q.Client()
 	if j.Debounce != "" {
 		o.Latest, _, _ = strings.Cut(client.Get(ctx, q.Companion("debounce:"+j.Debounce)).Val(), " ")
-		o.Replaced = o.Latest != j.Ref && client.SIsMember(ctx, q.Companion("replaced:"+j.Debounce), j.Ref).Val()
+		o.Replaced = o.Latest != j.Ref && client.HExists(ctx, q.Companion("replaced:"+j.Debounce), j.Ref).Val()
 		running := client.Get(ctx, q.Companion(string(queue.DebounceList(j)))).Val()
 		o.Running = running[strings.LastIndexAny(running, "~ ")+1:]
 	}

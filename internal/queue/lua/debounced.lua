@@ -7,11 +7,11 @@
 local pending, entries, bytes = {}, {}, 0
 for _, name in ipairs(args.names) do
   local copy = debounce_prefix.copy .. name
-  if call_on('string', 'STRLEN', copy) > 0 then
+  if call('EXISTS', copy) == 1 then
     local job = {name = name, since = tonumber(match(call_on('string', 'GET', debounce_prefix.latest .. name) or '', ' (%d+)$'))}
     if bytes < 4 * MAX_BYTES then
       job.number = #entries + 1
-      entries[job.number] = call('GET', copy)
+      entries[job.number] = call_on('string', 'GET', copy)
       bytes = bytes + #entries[job.number]
     end
     pending[#pending + 1] = job

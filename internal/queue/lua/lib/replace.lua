@@ -17,7 +17,7 @@ local function check_replace(debounce)
   local marker = call_on('string', 'GET', debounce_prefix.latest .. debounce.name)
   if marker then
     debounce.previous = match(marker, '^%S+')
-    expect(debounce_prefix.replaced .. debounce.name, 'set')
+    expect(debounce_prefix.replaced .. debounce.name, 'hash')
   end
   if not debounce.old then return end
   check_scheduled()
@@ -79,7 +79,7 @@ local function replace(debounce, entry, to, leaving)
   if debounce.old then found, in_its_place = remove_old(debounce, entry, to, leaving) end
   if previous then
     local replaced, is_gone = debounce_prefix.replaced .. name, found and previous == debounce.old.job.ref
-    if not is_gone and previous ~= debounce.ref then call('SADD', replaced, previous) end
+    if not is_gone and previous ~= debounce.ref then call('HSET', replaced, previous, '') end
     call('PEXPIRE', replaced, ttl)
   end
   return found, in_its_place
