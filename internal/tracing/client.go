@@ -13,9 +13,8 @@ import (
 	"strconv"
 	"time"
 
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 
 	"jobd/internal/sleep"
 )
@@ -26,7 +25,7 @@ const (
 	maxAnswer = 64 << 10
 )
 
-// client is an otlptrace.Client. Only the batch processor's goroutine sends with it.
+// client is an sdktrace.SpanExporter. Only the batch processor's goroutine sends with it.
 type client struct {
 	*settings
 	transport *http.Transport
@@ -68,22 +67,18 @@ func newClient(s *settings, version string) *client {
 	return c
 }
 
-// Start implements otlptrace.Client.
-func (c *client) Start(context.Context) error { return nil }
-
-// Stop implements otlptrace.Client.
-func (c *client) Stop(context.Context) error {
+// Shutdown implements sdktrace.SpanExporter.
+func (c *client) Shutdown(context.Context) error {
 	c.transport.CloseIdleConnections()
 	return nil
 }
 
-// UploadTraces implements otlptrace.Client. It retries until the timeout, and then returns the last failure.
-func (c *client) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
-	// TracesData has the same encoding as ExportTraceServiceRequest, whose package imports gRPC.
-	message, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
-	if err != nil {
-		return err
+// ExportSpans implements sdktrace.SpanExporter. It retries until the timeout, and then returns the last failure.
+func (c *client) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	if len(spans) == 0 {
+		return nil
 	}
+	message := encode(spans)
 	if c.gzip {
 		message = c.compress(message)
 	}

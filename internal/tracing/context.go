@@ -15,9 +15,6 @@ import (
 
 // Producer returns the trace context that a request or a command came with, or nil if it has none or a malformed one.
 func Producer(traceparent, tracestate string) *job.Trace {
-	if traceparent == "" {
-		return nil
-	}
 	span := parse(traceparent, tracestate)
 	if !span.IsValid() {
 		return nil
@@ -27,6 +24,9 @@ func Producer(traceparent, tracestate string) *job.Trace {
 
 // parse reads a W3C trace context. A tracestate that is malformed or too long is left out.
 func parse(traceparent, tracestate string) trace.SpanContext {
+	if traceparent == "" {
+		return trace.SpanContext{}
+	}
 	if len(tracestate) > job.MaxTraceState {
 		tracestate = ""
 	}
@@ -35,9 +35,23 @@ func parse(traceparent, tracestate string) trace.SpanContext {
 }
 
 func format(span trace.SpanContext) *job.Trace {
-	carrier := propagation.MapCarrier{}
-	propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(context.Background(), span), carrier)
-	return &job.Trace{Parent: carrier[job.TraceParent], State: carrier[job.TraceState]}
+	var c traceCarrier
+	propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(context.Background(), span), &c)
+	return &c.Trace
+}
+
+// traceCarrier is a propagation.TextMapCarrier that is only written to, and needs no map.
+type traceCarrier struct {
+	propagation.MapCarrier
+	job.Trace
+}
+
+func (c *traceCarrier) Set(name, value string) {
+	if name == job.TraceParent {
+		c.Parent = value
+	} else {
+		c.State = value
+	}
 }
 
 // refKey is for the ref of a job without a producer's span, in the context of a span that is starting.

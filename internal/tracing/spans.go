@@ -2,6 +2,7 @@ package tracing
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,8 +16,14 @@ import (
 // maxText bounds an attribute that a producer has written.
 const maxText = 256
 
+var consumer = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindConsumer)}
+
 // Span is the span of one run.
-type Span struct{ span trace.Span }
+type Span struct {
+	span trace.Span
+	// attributes are given to the SDK at the end, all at once, since it copies them each time.
+	attributes []attribute.KeyValue
+}
 
 // StartRun begins the span of a job's run, and gives the job its trace context.
 func (t *Tracer) StartRun(queue string, j *job.Job) *Span {
@@ -27,19 +34,20 @@ func (t *Tracer) StartRun(queue string, j *job.Job) *Span {
 	if j.Repeat() {
 		attributes = append(attributes, attribute.Bool("jobd.repeat", true))
 	}
-	return &Span{t.start("process "+queue, trace.SpanKindConsumer, j, attributes)}
+	return &Span{t.start("process "+queue, consumer, j), attributes}
 }
 
 // End finishes the span. The outcome is empty for a job that is put back, and errorType unless the run has failed.
 // A handler's own words for a failure stay out of the span, because they may quote a payload or a secret.
 func (s *Span) End(at time.Time, outcome job.Outcome, errorType string) {
 	if outcome != "" {
-		s.span.SetAttributes(attribute.String("jobd.outcome", string(outcome)))
+		s.attributes = append(s.attributes, attribute.String("jobd.outcome", string(outcome)))
 	}
 	if errorType != "" {
-		s.span.SetAttributes(attribute.String("error.type", errorType))
+		s.attributes = append(s.attributes, attribute.String("error.type", errorType))
 		s.span.SetStatus(codes.Error, "")
 	}
+	s.span.SetAttributes(s.attributes...)
 	s.span.End(trace.WithTimestamp(at))
 }
 
@@ -49,14 +57,14 @@ func (t *Tracer) SendChildren(queue string, j *job.Job) {
 	// They may go to several queues, so the span names no destination.
 	attributes := append(operation("send"), attribute.String("jobd.parent.queue", queue),
 		attribute.String("jobd.parent.id", bounded(j.Name())), attribute.String("jobd.parent.ref", j.Ref))
-	t.start("send", trace.SpanKindProducer, j, attributes).End()
+	t.start("send", []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(attributes...)}, j).End()
 }
 
 // start begins a span under the job's producer, with a link to it.
-func (t *Tracer) start(name string, kind trace.SpanKind, j *job.Job, attributes []attribute.KeyValue) trace.Span {
-	ctx, options := context.Background(), append(make([]trace.SpanStartOption, 0, 3), trace.WithSpanKind(kind), trace.WithAttributes(attributes...))
+func (t *Tracer) start(name string, options []trace.SpanStartOption, j *job.Job) trace.Span {
+	ctx := context.Background()
 	if producer := parse(j.Meta[job.TraceParent], j.Meta[job.TraceState]); producer.IsValid() {
-		ctx, options = trace.ContextWithRemoteSpanContext(ctx, producer), append(options, trace.WithLinks(trace.Link{SpanContext: producer}))
+		ctx, options = trace.ContextWithRemoteSpanContext(ctx, producer), append(slices.Clip(options), trace.WithLinks(trace.Link{SpanContext: producer}))
 	} else {
 		ctx = context.WithValue(ctx, refKey{}, j.Ref)
 	}
@@ -67,8 +75,8 @@ func (t *Tracer) start(name string, kind trace.SpanKind, j *job.Job, attributes 
 
 // operation begins a span's attributes, by OpenTelemetry's conventions for messaging.
 func operation(name string) []attribute.KeyValue {
-	const most = 12
-	return append(make([]attribute.KeyValue, 0, most),
+	const usual = 8
+	return append(make([]attribute.KeyValue, 0, usual),
 		attribute.String("messaging.system", "jobd"), attribute.String("messaging.operation.name", name), attribute.String("messaging.operation.type", name))
 }
 
@@ -85,7 +93,7 @@ func describe(queue string, j *job.Job) []attribute.KeyValue {
 }
 
 // bounded returns a short copy of a text, which keeps no large entry in memory while its span waits.
-// It is valid UTF-8, without which the span's whole batch could not be encoded.
+// It ends with a whole character.
 func bounded(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxText)], ""))
 }

@@ -10,7 +10,6 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -36,10 +35,6 @@ func New(version string, log *zap.Logger) (*Tracer, error) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
 		log.Warn("OpenTelemetry reports a fault; check the OTEL_* variables", zap.Error(err))
 	}))
-	exporter, err := otlptrace.New(context.Background(), newClient(s, version))
-	if err != nil {
-		return nil, err
-	}
 	host, _ := os.Hostname() // only a label
 	// This fails only for a part of OTEL_RESOURCE_ATTRIBUTES, which the provider reads again and reports.
 	about, _ := resource.New(context.Background(), resource.WithTelemetrySDK(), resource.WithAttributes(
@@ -47,7 +42,7 @@ func New(version string, log *zap.Logger) (*Tracer, error) {
 		attribute.String("service.instance.id", job.NewRef()), attribute.String("host.name", host), attribute.Int("process.pid", os.Getpid()),
 	), resource.WithFromEnv())
 
-	t := &Tracer{buffer: newBuffer(exporter, s.queueSize, log.With(zap.String("collector", s.endpoint.Host)))}
+	t := &Tracer{buffer: newBuffer(newClient(s, version), s.queueSize, log.With(zap.String("collector", s.endpoint.Host)))}
 	t.provider = sdktrace.NewTracerProvider(sdktrace.WithResource(about), sdktrace.WithIDGenerator(ids{}), sdktrace.WithSpanProcessor(t.buffer))
 	t.tracer = t.provider.Tracer("jobd", trace.WithInstrumentationVersion(version))
 	log.Info("sending traces", zap.String("collector", s.endpoint.Host), zap.String("protocol", s.protocol))

@@ -37,6 +37,10 @@ end
 -- Begins to resume jobs by their refs, and returns how many there was room for.
 -- An entry's size is unknown until it has been read, so the reads stay short beside large entries.
 local function resume_refs(refs, value)
+  if #refs == 1 and may_resume() then
+    begin_resuming(refs[1], call('HGET', suspended, refs[1]), value)
+    return 1
+  end
   local done, step = 0, 1
   while done < #refs and may_resume() do
     local before = resume_bytes

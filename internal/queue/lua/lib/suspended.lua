@@ -33,5 +33,7 @@ local function forget_suspended(refs)
     call('HDEL', awaited_signals, unpack(refs))
   end
   call('HDEL', suspended, unpack(refs))
-  for _, set in ipairs({timers, suspended_order, suspended_ids}) do call('ZREM', set, unpack(refs)) end
+  for _, set in ipairs({timers, suspended_order, suspended_ids}) do
+    if #refs < 10 or call('EXISTS', set) == 1 then call('ZREM', set, unpack(refs)) end
+  end
 end
