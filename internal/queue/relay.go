@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"jobd/internal/job"
@@ -104,22 +105,26 @@ func (o Outbox) deliver(ctx context.Context, q *Queue, deliveries []*delivery, p
 		calls[i] = q.pushCall(d.byQueue[q.name])
 	}
 	script.Run(ctx, q.Client(), calls...)
+	errs := make([]error, len(deliveries))
+	var crossing sync.WaitGroup
 	for i, d := range deliveries {
 		p := d.byQueue[q.name]
-		if !q.Store().Cluster() { // There, the marker is in another Cluster slot, and ReplicateCrossing stands in.
+		if errs[i] = q.pushed(p, calls[i]); errors.Is(errs[i], ErrLate) {
+			errs[i] = q.push(ctx, p) // The reply has shown that node's clock.
+		}
+		if !q.Store().Cluster() {
 			d.Markers = append(d.Markers, q.Companion("sent:"+d.Token))
+		} else if errs[i] == nil { // The marker is in another Cluster slot, so replicas stand in. The pushes share a WAIT.
+			crossing.Go(func() { errs[i] = q.ReplicateCrossing(ctx, p.WriteID) })
 		}
-		err := q.pushed(p, calls[i])
-		if errors.Is(err, ErrLate) {
-			err = q.push(ctx, p) // The reply has shown that node's clock.
-		}
-		if err == nil {
-			err = q.ReplicateCrossing(ctx, p.WriteID)
-		}
-		if err != nil {
-			d.Delivered, refused = false, err
+	}
+	crossing.Wait()
+	for i, d := range deliveries {
+		if errs[i] != nil {
+			d.Delivered, refused = false, errs[i]
 			continue
 		}
+		p := d.byQueue[q.name]
 		hasJobs, passed.Ends, passed.Jobs = hasJobs || len(p.items) > 0, passed.Ends+p.ends.count, passed.Jobs+len(p.items)
 		if p.ends.launches && !slices.Contains(passed.launching, q.name) {
 			passed.launching = append(passed.launching, q.name)

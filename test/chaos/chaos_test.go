@@ -117,7 +117,7 @@ var sabotages = []sabotage{
 	{"a rate is ignored", "limit/ratelimit/lua/take.lua", "args.limit", "100 * args.limit", rowExceeded},
 	{"a lane takes jobs at its front", "queue/lua/lib/fill_lanes.lua", "'LPUSH', list", "'RPUSH', list", rowOrder},
 	{"unique markers are kept", "queue/lua/lib/unique.lua", "is_about(unique_texts[r.value], r.ref)", "false", rowLeaked},
-	{"next stages are dropped", "queue/lua/lib/post.lua", "call('RPUSH', key('outbox'), long(batches[1].batch))", "", rowLost},
+	{"next stages are dropped", "queue/lua/lib/post.lua", "call('RPUSH', key('outbox'), long(stages.batch))", "", rowLost},
 	{"a push during a run is dropped", "queue/lua/admit.lua", "return 'debouncing'", "return 'replaced'", rowLastPush},
 	{"a push during a run does not wait", "queue/lua/admit.lua", "return 'debouncing'", "", rowNameOverlap},
 	{"a replaced job is retried", "queue/lua/lib/debounce.lua", "job.name, job.ref) == 1", "job.name, job.ref) == 2", rowOlderPayload},

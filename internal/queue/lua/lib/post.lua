@@ -11,5 +11,7 @@ define_effect('post', {
 -- All the stages that one call forwards come as one batch.
 define_effect('forward', {
   check = function() expect(key('outbox'), 'list') end,
-  apply = function(batches) call('RPUSH', key('outbox'), long(batches[1].batch)) end,
+  apply = function(forwarded)
+    for _, stages in ipairs(forwarded) do call('RPUSH', key('outbox'), long(stages.batch)) end
+  end,
 })
