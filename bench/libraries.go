@@ -34,10 +34,10 @@ func librariesRow(l *lab) {
 		must  bound
 		drained
 	}{
-		{name: "the Python library, a plain function", queue: python("plain"), must: atLeast(3)},
-		{name: "the Python library, an async function", queue: python("asynchronous"), must: atLeast(3)},
-		{name: "the Node library, a plain function", queue: node("plain"), must: atLeast(3)},
-		{name: "the Node library, an async function", queue: node("async"), must: atLeast(3)},
+		{name: "the Python library, a plain function", queue: python("plain"), must: atLeast(3.5)},
+		{name: "the Python library, an async function", queue: python("asynchronous"), must: atLeast(3.5)},
+		{name: "the Node library, a plain function", queue: node("plain"), must: atLeast(3.5)},
+		{name: "the Node library, an async function", queue: node("async"), must: atLeast(3.5)},
 		{name: "the Go library", queue: settings{"process": []string{l.self, "library", newLedger(l, 0).path}}},
 	}
 	var peer drained
@@ -49,7 +49,7 @@ func librariesRow(l *lab) {
 	}
 	l.alternate(sides...)
 	for _, w := range workers {
-		l.report.figure("Drain through "+w.name+", against asynq's in-process no-op", "×", w.rate/peer.rate, w.must, none)
+		l.report.figure("Drain through "+w.name+", against asynq's in-process no-op", "×", w.rate/peer.rate, w.must, atLeast(5))
 		l.report.drain("Libraries", "jobd and "+w.name, w.drained)
 	}
 	l.report.drain("Libraries", "asynq, in-process no-op", peer)
