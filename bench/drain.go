@@ -101,7 +101,7 @@ func drainToURL(l *lab, jobs int, start func(*lab, *ledger) string, queue settin
 
 func httpRow(l *lab) {
 	jobd, peer := drainToURL(l, 25_000, startEndpoint, settings{"concurrency": slots})
-	l.report.figure("Drain to a no-op HTTP endpoint, against asynq making the same POST", "×", jobd.rate/peer.rate, atLeast(2.5), atLeast(4))
+	l.report.figure("Drain to a no-op HTTP endpoint, against asynq making the same POST", "×", jobd.rate/peer.rate, atLeast(3), atLeast(5))
 	l.report.drain("Drain", "jobd, HTTP", jobd)
 	l.report.drain("Drain", "asynq, HTTP", peer)
 }
