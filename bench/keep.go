@@ -20,14 +20,14 @@ func keepRow(l *lab) {
 		return func(l *lab) drained { return f.drain(l, startRedis(l), jobSize) }
 	}
 	kept := besidePlain(l, table,
-		trial{name: "`keep` on the queue", drain: func(l *lab) drained {
+		trial{name: "`keep` on the queue", must: featureCost, drain: func(l *lab) drained {
 			s := startRedis(l)
 			d := feature{member: id, values: distinct, queue: settings{"keep": "7d"}, jobs: jobs}.drain(l, s, jobSize)
 			took := s.command("succeeded after 1 attempt", "jobs", "show", queueName, "job-1")
 			l.report.figure("`jobs show` of the first of "+number(float64(l.size(jobs)))+" kept jobs", " ms", milliseconds(took), none, none)
 			return d
 		}},
-		trial{name: "A job's own `keep`", drain: drain(feature{member: id + `"keep":"1h",`, values: distinct})},
+		trial{name: "A job's own `keep`", must: featureCost, drain: drain(feature{member: id + `"keep":"1h",`, values: distinct})},
 		trial{name: "A `log` line", must: featureCost, drain: drain(feature{says: logLine})},
 		trial{name: "A `progress` line", must: featureCost, drain: drain(feature{says: `"progress":0.5,"note":"page 1 of 2"`})},
 	)[0]
