@@ -66,7 +66,7 @@ chaos-long: ## Run ten million jobs through 1,000 faults, with three seeds, in a
 
 chaos-selftest: ## Check that the chaos test catches a jobd that is broken on purpose
 	@sh scripts/setup.sh redis
-	cd test/chaos && go test -count=1 -run TestHarness -selftest -parallel 3 -timeout 30m $(ARGS)
+	cd test/chaos && go test -count=1 -run 'TestSabotages|TestHarness' -selftest -parallel 2 -timeout 1h $(ARGS)
 
 soak: ## Check for an hour that jobd and Redis do not grow; ARGS='-soak 10m' shortens it
 	@sh scripts/setup.sh redis

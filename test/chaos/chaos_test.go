@@ -136,6 +136,8 @@ var sabotages = []sabotage{
 	{"workflows: children start when spawned", "queue/lua/lib/workflow.lua", "add_members(family, batch.count, long(batch.body))",
 		"add_members(family, batch.count, long(batch.body)) call('RPUSH', key('outbox:new'), long(batch.body))", rowUnasked},
 	{"workflows: a family's record is kept", "queue/lua/lib/family.lua", "load_family(id).hash, family_parts(id)", "load_family(id).hash, (family_parts(id))", rowLeaked},
+	{"workflows: a hold on a queue is not stored", "queue/lua/lib/hold.lua", "elseif not hold.key and", "elseif false and", rowHoldIgnored},
+	{"remote: a lock is not renewed", "limit/lock/keeper.go", "return l.Left() - l.ttl*2/3", "return l.Left()", rowUnexplained},
 	{"remote: a silent link stops no job", "work/bridge.go", "grant.Stamp+grant.Silence", "grant.Stamp+time.Hour", rowLockOverlap},
 }
 
@@ -153,7 +155,7 @@ func (c sabotage) plan(bin string) plan {
 	if slices.Contains([]string{rowLastPush, rowNameOverlap, rowOlderPayload, rowStrictOrder, rowOlderState}, c.row) {
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * *faultsFlag, 5 * *spreadFlag}
 	}
-	if c.row == rowLockOverlap { // With this many faults, links get two of each kind.
+	if strings.HasPrefix(c.name, "remote") { // With this many faults, links get two of each kind.
 		return plan{"standalone", bin, *seedFlag, *jobsFlag / 10, 2 * laneCount * len(linkFaults), 6 * *spreadFlag}
 	}
 	if strings.HasPrefix(c.name, "workflows") { // The producer of trees pauses for a fleet that is behind.
@@ -162,6 +164,7 @@ func (c sabotage) plan(bin string) plan {
 	return plan{"standalone", bin, *seedFlag, 2 * *jobsFlag, *faultsFlag, *spreadFlag}
 }
 
+// TestSabotagesMatchTheScripts takes no time, so `make test` shows when a change has outdated a sabotage.
 func TestSabotagesMatchTheScripts(t *testing.T) {
 	for _, c := range sabotages {
 		_, source := c.read(t)
@@ -177,6 +180,7 @@ func TestHarnessCatchesBrokenTransitions(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			path, source := c.read(t)
+			require.Equal(t, 1, strings.Count(source, c.good), "%q in %s", c.good, c.script)
 			broken := filepath.Join(t.TempDir(), filepath.Base(path))
 			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(source, c.good, c.bad, 1)), 0o600))
 

@@ -108,7 +108,7 @@ func (w *world) stoppedForFault(r *run) bool {
 		return false
 	}
 	leaseAtRisk := strings.Contains(w.queues[r.queue], "ordered") && w.delayBefore(r.process, time.Unix(0, r.End).Add(brief), lease) > lease/4
-	return leaseAtRisk || w.stoppedForLock(r, r.queue) || w.anyAround(r, func(in *incident) bool { return in.process == r.process || in.outage })
+	return leaseAtRisk || w.stoppedForLock([]*run{r}, r.queue) || w.anyAround(r, func(in *incident) bool { return in.process == r.process || in.outage })
 }
 
 // severedDuring reports whether a run's instance lost its hold on it, by a fault that began before a time.

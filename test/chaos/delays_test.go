@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -20,10 +21,11 @@ const (
 	// slowProbe is a quarter of the time that a remote job's lock leaves for its renewal, which can take several round trips.
 	slowProbe = 150 * time.Millisecond
 
-	// Each of these begins a line of jobd's log.
+	// Each of these is part of a line of jobd's log.
 	saysLockAtRisk = "stopping a job whose lock cannot be kept"
 	saysLeaseLost  = "lost the lease"
 	saysUnsettled  = "leaving jobs unsettled"
+	saysGraceOver  = "stopping the jobs that still run"
 	saysStopping   = "stopping a worker"
 
 	stallName = "stall of a busy machine"
@@ -77,30 +79,34 @@ func (w *world) describeDelays(r *run, near span) (text string) {
 	return text
 }
 
+func (l logLine) givesUpJobs() bool {
+	return strings.Contains(l.message, saysLeaseLost) || strings.HasPrefix(l.message, saysUnsettled)
+}
+
 // noteStalls adds an incident wherever an instance says that it lost its lease or left jobs unsettled, no fault had
 // severed it, and its probes were held up for at least half of the time that it had for a heartbeat.
 func (w *world) noteStalls() {
 	for _, process := range w.processes {
 		for _, line := range w.logOf(process) {
-			lost, unsettled := strings.Contains(line.message, saysLeaseLost), strings.HasPrefix(line.message, saysUnsettled)
-			if !lost && !unsettled || w.delayBefore(process, line.at, 2*lease) < lease/3 {
+			if !line.givesUpJobs() || w.delayBefore(process, line.at, 2*lease) < lease/3 {
 				continue
 			}
 			if !slices.ContainsFunc(w.incidents, func(in *incident) bool {
 				return in.process == process && w.severs(in) && in.overlaps(line.at.Add(-startDelay).UnixNano(), line.at.UnixNano())
 			}) {
-				w.record(&incident{name: stallName, span: span{line.at.Add(-lease), line.at}, process: process, severed: true, late: lost})
+				w.record(&incident{name: stallName, span: span{line.at.Add(-lease), line.at}, process: process, severed: true, late: true})
 			}
 		}
 	}
 }
 
-// stoppedForLock reports whether, as a run ended, its instance stopped a job of one of these queues because its lock was
-// at risk, and whether a fault or a slow probe shows that a renewal could not get through.
-func (w *world) stoppedForLock(r *run, queues ...string) bool {
-	end := time.Unix(0, r.End)
+// stoppedForLock reports whether, about the end of some runs, their instance stopped a job of one of these queues because its
+// lock was at risk, and whether a fault or a slow probe shows that a renewal could not get through. The first run ended last.
+func (w *world) stoppedForLock(runs []*run, queues ...string) bool {
+	r, first := runs[0], slices.MinFunc(runs, func(a, b *run) int { return cmp.Compare(a.Start, b.Start) })
+	near := span{time.Unix(0, max(first.Start-int64(brief), r.End-int64(lease))), time.Unix(0, r.End).Add(startDelay)}
 	return slices.ContainsFunc(w.logOf(r.process), func(line logLine) bool {
-		if line.message != saysLockAtRisk || !slices.Contains(queues, line.queue) || !line.at.After(end.Add(-lease)) || !line.at.Before(end.Add(startDelay)) {
+		if line.message != saysLockAtRisk || !slices.Contains(queues, line.queue) || !near.overlaps(line.at.UnixNano(), line.at.UnixNano()) {
 			return false
 		}
 		return w.delayBefore(r.process, line.at, sharedLockTTL) > 0 || slices.ContainsFunc(w.incidents, func(in *incident) bool {

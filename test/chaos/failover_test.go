@@ -62,6 +62,7 @@ func (w *world) beginFailover(rng *rand.Rand, in *incident) *failover {
 	f.old = w.primaryFor(f.key)
 	in.outage, in.late = true, true
 	in.rolledBack = slices.DeleteFunc(append(w.keys(), w.otherKeys...), func(k string) bool { return w.primaryFor(k) != f.old })
+	in.claims = w.readClaims(time.Now().Add(lease))
 	w.until("the replicas to catch up", func() bool {
 		in.from = time.Now()
 		return w.write(f.key, "set", "{"+f.key+"}:chaos", 1) == kept

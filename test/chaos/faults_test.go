@@ -16,22 +16,23 @@ import (
 )
 
 const (
-	pastLease = lease * 3 / 2
-	brief     = lease / 8
-	sharedSet = "scheduled:jobs"
-	laneCount = fleetSize + 2
+	pastLease     = lease * 3 / 2
+	brief         = lease / 8
+	sharedSet     = "scheduled:jobs"
+	migrationName = "slot migration"
+	laneCount     = fleetSize + 2
 )
 
 // incident is a fault that happened. Unless the fault says otherwise, it explains no repeat.
 type incident struct {
 	name string
 	span
-	process string // the instance that it hit, if any
-	claims  *claims
+	process string  // the instance that it hit, if any
+	claims  *claims // if they were read
 
 	// severed means that the process was kept from Redis past its lease, or for good.
 	severed bool
-	// stopped means a shutdown, which severs only if Redis was away meanwhile.
+	// stopped means a shutdown, which severs only if Redis was away meanwhile and the instance says that it gave up jobs.
 	stopped bool
 	// late means that the process may afterwards start jobs that it had claimed before.
 	late bool
@@ -53,9 +54,10 @@ type fault struct {
 }
 
 var processFaults = []fault{
-	{"kill -9", func(_ *world, s *member, _ *rand.Rand, in *incident) {
+	{"kill -9", func(w *world, s *member, _ *rand.Rand, in *incident) {
 		s.kill()
-		in.severed, in.to = true, time.Now()
+		in.to = time.Now()
+		w.sever(in)
 		s.start()
 	}},
 	{"SIGTERM", func(_ *world, s *member, _ *rand.Rand, in *incident) {
@@ -63,10 +65,12 @@ var processFaults = []fault{
 		in.stopped, in.to = true, time.Now()
 		s.start()
 	}},
-	{"SIGSTOP past the lease", func(_ *world, s *member, _ *rand.Rand, in *incident) {
+	{"SIGSTOP past the lease", func(w *world, s *member, _ *rand.Rand, in *incident) {
 		s.signal(syscall.SIGSTOP)
-		time.Sleep(pastLease)
-		in.severed, in.late, in.to = true, true, time.Now()
+		thaw := time.After(pastLease)
+		w.sever(in)
+		<-thaw
+		in.late, in.to = true, time.Now()
 		s.signal(syscall.SIGCONT)
 	}},
 }
@@ -88,10 +92,14 @@ var networkFaults = []fault{
 }
 
 func partition(begin func(*redistest.Proxy), length time.Duration) func(*world, *member, *rand.Rand, *incident) {
-	return func(_ *world, s *member, _ *rand.Rand, in *incident) {
+	return func(w *world, s *member, _ *rand.Rand, in *incident) {
 		begin(s.proxy)
-		time.Sleep(length)
-		in.severed, in.to = length > lease, time.Now()
+		over := time.After(length)
+		if length > lease {
+			w.sever(in)
+		}
+		<-over
+		in.to = time.Now()
 		s.proxy.Restore()
 	}
 }
@@ -126,7 +134,7 @@ var restart = fault{"Redis kill and restart", func(w *world, _ *member, rng *ran
 	w.servers[0].Restart()
 }}
 
-var migration = fault{"slot migration", func(w *world, _ *member, rng *rand.Rand, in *incident) {
+var migration = fault{migrationName, func(w *world, _ *member, rng *rand.Rand, in *incident) {
 	in.outage = true // scripts get TRYAGAIN
 	w.migrate(w.pickKey(rng))
 }}
@@ -177,8 +185,8 @@ func (w *world) lane(number uint64, s *member, hand []fault) {
 		var in *incident
 		for try := 0; in == nil || in.missed; try++ {
 			require.Less(w.t, try, 10, "no call came for a %s", f.name)
-			in = &incident{name: f.name, claims: w.readClaims()}
-			if in.from = time.Now(); s != nil {
+			in = &incident{name: f.name, span: span{from: time.Now()}}
+			if s != nil {
 				in.process = s.name
 			}
 			f.strike(w, s, rng, in)

@@ -57,10 +57,10 @@ func (w *world) runs(queue string) (all []*run) {
 		}
 		for _, in := range w.incidents {
 			if in.process == process && w.severs(in) {
-				exposed(started, finished, in, span{in.to, in.to}, func(r *run) { r.inFlight = r.inFlight || !w.settledBefore(in, r) })
+				exposed(started, finished, in, span{in.to, in.to}, func(r *run) { r.inFlight = r.inFlight || !w.unclaimed(in, r) })
 			} else if slices.Contains(in.rolledBack, "queue:"+queue) {
 				for _, lost := range in.lost {
-					exposed(started, finished, in, lost, func(r *run) { r.atFailover = r.atFailover || !w.settledBefore(in, r) })
+					exposed(started, finished, in, lost, func(r *run) { r.atFailover = r.atFailover || !w.unclaimed(in, r) })
 				}
 			}
 		}
@@ -73,6 +73,8 @@ func (w *world) runs(queue string) (all []*run) {
 func (w *world) severs(in *incident) bool {
 	return in.severed || in.stopped && slices.ContainsFunc(w.incidents, func(other *incident) bool {
 		return other.outage && other.from.Before(in.to) && in.from.Before(other.to.Add(lease))
+	}) && slices.ContainsFunc(w.logOf(in.process), func(line logLine) bool {
+		return line.at.After(in.from) && (line.givesUpJobs() || strings.HasPrefix(line.message, saysGraceOver))
 	})
 }
 
@@ -91,7 +93,7 @@ func exposed(started, finished []*run, in *incident, during span, mark func(*run
 	after := 0
 	for _, r := range started {
 		switch {
-		case r.Start > to && after < slots && (in.late && r.Start < to+int64(lease) || in.severed && r.Start < to+int64(brief) || in.stopped):
+		case r.Start > to && after < slots && (in.late && r.Start < to+int64(startDelay) || in.severed && r.Start < to+int64(brief) || in.stopped):
 			after++
 			mark(r)
 			r.late = r.late || in.late

@@ -60,7 +60,7 @@ func (s *shared) check(w *world, r *report) {
 func (w *world) excuseWorker(runs []*run, remote bool, queues []string) {
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(b.End, a.End) })
 	process, lastSeen := runs[0].process, time.Unix(0, runs[0].End)
-	stopped, stalled := w.stoppedForLock(runs[0], queues...), remote && w.stalledLink(process, lastSeen)
+	stopped, stalled := w.stoppedForLock(runs, queues...), remote && w.stalledLink(process, lastSeen)
 	for i, r := range runs {
 		unfinished, end := r.Outcome == ledger.Started, time.Unix(0, r.End)
 		if unfinished {
