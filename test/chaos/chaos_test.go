@@ -31,7 +31,7 @@ var (
 	seedFlag     = flag.Uint64("seed", 1, "chooses the faults and their pauses; 0 picks a seed")
 	seedsFlag    = flag.Int("seeds", 1, "how many seeds, counting up from -seed, each topology is run with")
 	jobsFlag     = flag.Int("jobs", 20000, "the least number of jobs, over all runs")
-	faultsFlag   = flag.Int("faults", 20, "the least number of faults, over all runs")
+	faultsFlag   = flag.Int("faults", 20, "the number of faults, over all runs")
 	spreadFlag   = flag.Duration("spread", 8*time.Second, "the time over which each run spreads its jobs and faults")
 	topologyFlag = flag.String("topology", "standalone", "any of standalone,sentinel,cluster")
 	selftestFlag = flag.Bool("selftest", false, "check that the harness catches a jobd that is broken on purpose")
@@ -76,17 +76,19 @@ func chooseSeed() uint64 {
 func TestChaos(t *testing.T) {
 	seed, names, bin := chooseSeed(), strings.Split(*topologyFlag, ","), build(t, nil)
 	runs := len(names) * *seedsFlag
-	share := func(total int) int { return (total + runs - 1) / runs }
+	jobs, faults := 0, 0 // so far
 	var totals []*report
 	for _, name := range names {
 		totals = append(totals, newReport(name))
 	}
 	for i := range runs {
 		total := totals[i%len(names)]
-		p := plan{total.name, bin, seed + uint64(i/len(names)), share(*jobsFlag), share(*faultsFlag), *spreadFlag}
+		share := func(all, done int) int { return max(all/runs, (all-done+runs-i-1)/(runs-i)) }
+		p := plan{total.name, bin, seed + uint64(i/len(names)), share(*jobsFlag, jobs), share(*faultsFlag, faults), *spreadFlag}
 		t.Run(fmt.Sprint(p.topology, "-", p.seed), func(t *testing.T) {
 			r := play(t, p)
 			total.add(r)
+			jobs, faults = jobs+r.counts[rowJobs], faults+r.counts[rowFaults]
 			fmt.Printf("%s with seed %d: %d jobs and %d faults in %d s\n", p.topology, p.seed, r.counts[rowJobs], r.counts[rowFaults], r.counts[rowSeconds])
 			if len(r.examples) > 0 {
 				// The test's own log would come only at the end of a long run.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"jobd/internal/redistest"
 	"jobd/internal/sleep"
 )
@@ -61,7 +63,7 @@ func (w *world) beginFailover(rng *rand.Rand, in *incident) *failover {
 	f := &failover{key: w.pickKey(rng)}
 	f.old = w.primaryFor(f.key)
 	in.outage, in.late = true, true
-	in.rolledBack = slices.DeleteFunc(append(w.keys(), w.otherKeys...), func(k string) bool { return w.primaryFor(k) != f.old })
+	in.rolledBack = w.keysOn(f.old)
 	in.claims = w.readClaims(time.Now().Add(lease))
 	w.until("the replicas to catch up", func() bool {
 		in.from = time.Now()
@@ -81,6 +83,21 @@ func (w *world) beginFailover(rng *rand.Rand, in *incident) *failover {
 		f.read()
 	}
 	return f
+}
+
+// keysOn has those of the workloads' keys that a primary does not redirect.
+func (w *world) keysOn(primary *redistest.Server) (own []string) {
+	ctx, keys, pipe := w.t.Context(), append(w.keys(), w.otherKeys...), primary.Client.Pipeline()
+	for _, key := range keys {
+		pipe.Exists(ctx, key)
+	}
+	replies, _ := pipe.Exec(ctx) // Each has its own error.
+	for i, reply := range replies {
+		if !redis.HasErrorPrefix(reply.Err(), "MOVED") {
+			own = append(own, keys[i])
+		}
+	}
+	return own
 }
 
 // read reports whether the server may still be a primary.
