@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
 	"jobd/internal/redistest"
 )
@@ -23,6 +25,7 @@ var (
 // claims is what the fleet's processing lists held, on any server, at some time in a span.
 type claims struct {
 	span
+	mu sync.Mutex
 	// jobs has the numbers for each queue.
 	jobs map[string][]int64
 }
@@ -31,11 +34,18 @@ type claims struct {
 func (w *world) readClaims(deadline time.Time) *claims {
 	ctx, cancel := context.WithDeadline(w.t.Context(), deadline)
 	defer cancel()
-	c := &claims{span{from: time.Now()}, map[string][]int64{}}
+	c := &claims{span: span{from: time.Now()}, jobs: map[string][]int64{}}
+	var readers errgroup.Group
 	for _, s := range w.servers {
-		if err := c.read(ctx, s); err != nil && (w.primaryFor == nil || !errors.Is(err, syscall.ECONNREFUSED)) {
+		readers.Go(func() error {
+			if err := c.read(ctx, s); w.primaryFor == nil || !errors.Is(err, syscall.ECONNREFUSED) {
+				return err
+			}
 			return nil
-		}
+		})
+	}
+	if readers.Wait() != nil {
+		return nil
 	}
 	if c.to = time.Now(); c.to.After(deadline) {
 		return nil
@@ -44,7 +54,7 @@ func (w *world) readClaims(deadline time.Time) *claims {
 }
 
 func (c *claims) read(ctx context.Context, s *redistest.Server) error {
-	client := redis.NewClient(&redis.Options{Addr: s.Addr, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true})
+	client := redis.NewClient(&redis.Options{Addr: s.Addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true})
 	defer client.Close()
 	keys, err := client.Keys(ctx, "*:processing:*").Result()
 	if err != nil {
@@ -56,6 +66,8 @@ func (c *claims) read(ctx context.Context, s *redistest.Server) error {
 		lists[key] = pipe.LRange(ctx, key, 0, -1)
 	}
 	_, _ = pipe.Exec(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for key, list := range lists {
 		if list.Err() != nil {
 			return list.Err()
@@ -74,16 +86,21 @@ func (c *claims) read(ctx context.Context, s *redistest.Server) error {
 // sever is for when an instance has just been kept from Redis for longer than its lease. It notes the jobs
 // that the instance can have, before the reaper can take them.
 func (w *world) sever(in *incident) {
-	in.severed, in.claims = true, w.readClaims(in.from.Add(lease/3))
+	in.severed, in.claims = true, w.readClaims(in.from.Add(lease/2))
 }
 
-// unclaimed reports whether the processing lists prove that an incident cannot repeat a run. They were read just after
-// an instance was severed, or just before a failover, which can also repeat runs that end later.
-// Lists that were read while keys were moving prove nothing.
+// unclaimed reports whether the processing lists prove that an incident cannot repeat a run: they lacked its job just
+// after the instance was severed, or at some time between the run's end and the incident.
 func (w *world) unclaimed(in *incident, r *run) bool {
-	c := in.claims
-	return c != nil && (in.severed || r.End < c.from.UnixNano()) && !slices.Contains(c.jobs[r.queue], r.Job) &&
-		!slices.ContainsFunc(w.incidents, func(other *incident) bool {
-			return other.name == migrationName && other.overlaps(c.from.UnixNano(), c.to.UnixNano())
+	return slices.ContainsFunc(w.incidents, func(other *incident) bool {
+		c := other.claims
+		if c == nil {
+			return false
+		}
+		inTime := other == in && in.severed || r.End < c.from.UnixNano() && c.to.Before(in.from)
+		// A list that moves between two servers can be missed.
+		return inTime && !slices.Contains(c.jobs[r.queue], r.Job) && !slices.ContainsFunc(w.incidents, func(move *incident) bool {
+			return move.moved == "queue:"+r.queue && move.overlaps(c.from.UnixNano(), c.to.UnixNano())
 		})
+	})
 }

@@ -42,15 +42,18 @@ func (w *world) describeSpan(s span) string {
 }
 
 func (w *world) describeIncident(in *incident) string {
-	text := fmt.Sprintf("%s: %s %s", w.describeSpan(in.span), in.name, in.process)
+	text := fmt.Sprintf("%s: %s %s", w.describeSpan(in.span), in.name, in.process+in.moved)
 	if in.unlinked != nil {
 		text += in.unlinked.label
+	}
+	if in.severed && in.claims == nil {
+		text += ", processing lists not read"
 	}
 	for _, lost := range in.lost {
 		text += ", lost the writes of " + w.describeSpan(lost)
 	}
 	if len(in.lost) > 0 && w.plan.topology == "cluster" {
-		text += fmt.Sprint(" to ", in.rolledBack)
+		text += fmt.Sprintf(" to %.400s", fmt.Sprint(in.rolledBack))
 	}
 	return text
 }

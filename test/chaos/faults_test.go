@@ -16,11 +16,10 @@ import (
 )
 
 const (
-	pastLease     = lease * 3 / 2
-	brief         = lease / 8
-	sharedSet     = "scheduled:jobs"
-	migrationName = "slot migration"
-	laneCount     = fleetSize + 2
+	pastLease = lease * 3 / 2
+	brief     = lease / 8
+	sharedSet = "scheduled:jobs"
+	laneCount = fleetSize + 2
 )
 
 // incident is a fault that happened. Unless the fault says otherwise, it explains no repeat.
@@ -41,6 +40,8 @@ type incident struct {
 	// rolledBack are the keys whose primary was replaced, and lost is when that took writes which its successor lacked.
 	rolledBack []string
 	lost       []span
+	// moved is the key whose Cluster slot it migrated.
+	moved string
 	// unlinked is the outpost whose link it ended.
 	unlinked *outpost
 	// missed means that no call came for the fault to hit.
@@ -134,9 +135,10 @@ var restart = fault{"Redis kill and restart", func(w *world, _ *member, rng *ran
 	w.servers[0].Restart()
 }}
 
-var migration = fault{migrationName, func(w *world, _ *member, rng *rand.Rand, in *incident) {
+var migration = fault{"slot migration", func(w *world, _ *member, rng *rand.Rand, in *incident) {
 	in.outage = true // scripts get TRYAGAIN
-	w.migrate(w.pickKey(rng))
+	in.moved = w.pickKey(rng)
+	w.migrate(in.moved)
 }}
 
 func (w *world) keys() []string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -94,14 +95,24 @@ func (s *staged) check(w *world, r *report) {
 // countRecords counts the records of each parent's success. A failover that undoes one undoes the success with it.
 // It also returns a time from which no record has given way.
 func (*staged) countRecords(w *world) (counts map[int]int, since time.Time) {
-	records, err := w.client.LRange(w.t.Context(), w.companion("queue:"+parentQueue, "records"), 0, -1).Result()
+	batches, err := w.client.LRange(w.t.Context(), w.companion("queue:"+parentQueue, "records"), 0, -1).Result()
 	require.NoError(w.t, err)
-	require.NotEmpty(w.t, records)
-	counts, since = map[int]int{}, time.Unix(gjson.Get(records[0], "finished_at").Int()+2, 0)
-	for _, record := range records {
-		if lines := strings.SplitN(record, "\n", 3); gjson.Get(lines[0], "outcome").Str == "succeeded" {
-			counts[int(gjson.Get(lines[1], "payload.n").Int())]++
+	require.NotEmpty(w.t, batches)
+	counts = map[int]int{}
+	finished := int64(0)
+	for i, rest := range batches {
+		for rest != "" { // Each record follows a line with its length.
+			text, after, _ := strings.Cut(rest, "\n")
+			length, err := strconv.Atoi(text)
+			require.NoError(w.t, err)
+			lines := strings.SplitN(after[:length], "\n", 3)
+			if rest = after[length:]; gjson.Get(lines[0], "outcome").Str == "succeeded" {
+				counts[int(gjson.Get(lines[1], "payload.n").Int())]++
+			}
+			if i < 10 { // The very first may have been held up by a fault.
+				finished = max(finished, gjson.Get(lines[0], "finished_at").Int())
+			}
 		}
 	}
-	return counts, since
+	return counts, time.Unix(finished+2, 0)
 }
