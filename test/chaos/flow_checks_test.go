@@ -113,6 +113,7 @@ func (j *judge) job(n *node, from origin) {
 	j.runs(n, from, end)
 	j.states(n, from)
 	j.end(n, from, end)
+	j.leftover(n, from)
 
 	for i := range n.steps {
 		x, wait := n.waitBefore(i), from

@@ -92,7 +92,9 @@ func (f *flows) produce(w *world) {
 		}
 	}
 	signallers.Wait()
-	w.awaitTrees()
+	if w.awaitTrees(); f.removeLeftovers(w) {
+		w.awaitTrees()
+	}
 	dismiss()
 	operators.Wait()
 }

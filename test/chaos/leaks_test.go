@@ -21,7 +21,7 @@ var (
 	// workflowKey matches the keys of families and of suspended jobs.
 	workflowKey = regexp.MustCompile(`:(family|members|ends|failed|retrying|awaiting):|:(suspended(:.*)?|families|launching|chores|signals)$`)
 	// heldKey matches the keys that exist only while a job holds or awaits something.
-	heldKey = regexp.MustCompile(`^lock:|:(slots|held|holder|debounce|debounced|replaced|debouncing):|:(running|turns|blocked)$`)
+	heldKey = regexp.MustCompile(`^lock:|^\{?queue:[^:]+:(slots|held|holder|debounce|debounced|replaced|debouncing):|:(running|turns|blocked)$`)
 )
 
 // checkLeaks reports what limits and workflows have left in Redis once every job has ended.

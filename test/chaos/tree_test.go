@@ -64,6 +64,8 @@ type node struct {
 	ghosts int
 	// recovered means that an instance was lost while it had the job.
 	recovered bool
+	// leftover is how the API showed it, if it was still there when the trees had stopped moving.
+	leftover string
 }
 
 // step is one run of a job. All but the last end with a wait.
