@@ -62,7 +62,7 @@ chaos: ## Run a million jobs through 250 faults; ARGS='-seed 7 -topology cluster
 
 chaos-long: ## Run ten million jobs through 1,000 faults, with three seeds, in about half an hour
 	@sh scripts/setup.sh redis
-	$(CHAOS) -seeds 3 -jobs 10000000 -faults 1000 -spread 150s $(ARGS)
+	$(CHAOS) -seeds 3 -jobs 10000000 -faults 1000 -spread 160s $(ARGS)
 
 chaos-selftest: ## Check that the chaos test catches a jobd that is broken on purpose
 	@sh scripts/setup.sh redis

@@ -83,7 +83,7 @@ func TestChaos(t *testing.T) {
 	}
 	for i := range runs {
 		total := totals[i%len(names)]
-		share := func(all, done int) int { return max(all/runs, (all-done+runs-i-1)/(runs-i)) }
+		share := func(all, done int) int { return max(1, (all-done+runs-i-1)/(runs-i)) }
 		p := plan{total.name, bin, seed + uint64(i/len(names)), share(*jobsFlag, jobs), share(*faultsFlag, faults), *spreadFlag}
 		t.Run(fmt.Sprint(p.topology, "-", p.seed), func(t *testing.T) {
 			r := play(t, p)

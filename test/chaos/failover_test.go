@@ -74,7 +74,8 @@ func (w *world) beginFailover(rng *rand.Rand, in *incident) *failover {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for f.read() && sleep.For(ctx, 10*time.Millisecond) {
+		for ctx.Err() == nil && f.read() {
+			sleep.For(ctx, 10*time.Millisecond)
 		}
 	}()
 	f.stopReading = func() {

@@ -30,7 +30,9 @@ func (f *flows) removeLeftovers(w *world) (removed bool) {
 					method, route = http.MethodDelete, "/dead"
 				}
 				// What this fails to remove is reported as stranded.
-				removals = append(removals, func() { _, _, _ = w.request(client, w.members[0], method, fmt.Sprint(queue, route, "?id=", n.number), "") })
+				removals = append(removals, func() {
+					_, _, _ = w.request(client, w.members[0], method, fmt.Sprint(queue, route, "?id=", n.number), "")
+				})
 			}
 		}
 	}
