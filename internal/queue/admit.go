@@ -97,6 +97,7 @@ func (o *Owner) Admit(ctx context.Context, admissions []*Admission) error {
 	for i, a := range admissions {
 		jobs[i] = o.describe(a)
 	}
+	o.awaitReplies()
 	for len(jobs) > 0 {
 		var out replyStatus
 		args := map[string]any{"owner": o.name, "number": o.confirmed, "jobs": jobs}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/vmihailenco/msgpack/v5"
 
 	"jobd/internal/job"
@@ -65,6 +66,8 @@ type Exchange struct {
 	Kept         bool
 	KeepingFault error
 
+	// Alone means that the call got all the jobs it wanted from the queue itself, and that nobody else has taken any since the last.
+	Alone bool
 	// Drained means that no job was left in the queue itself.
 	Drained bool
 	// Unread means that entries wait for Read, and Stopped that the claim has had to stop at one.
@@ -111,6 +114,7 @@ func (a *exchangeArgs) Longs() *script.Longs { return &a.Effects.longs }
 type exchangeReply struct {
 	replyStatus  `msgpack:",inline"`
 	Waiting      int     `msgpack:"waiting"`
+	Front        int64   `msgpack:"front"`
 	Paused       bool    `msgpack:"paused"`
 	Full         bool    `msgpack:"full"`
 	Fault        string  `msgpack:"fault"`
@@ -130,48 +134,82 @@ type exchangeReply struct {
 	Hold         int64   `msgpack:"hold_ms"`
 }
 
+// exchangeCall is one call of exchange.lua.
+type exchangeCall struct {
+	script.Call
+	args             exchangeArgs
+	reply            exchangeReply
+	settled, written []*Claim
+	effects          int // how many of the owner's own it has
+	sent             time.Time
+}
+
 // Exchange carries out a batch of settlements and claims new jobs, in one step. After an
 // error, call it again: nothing is lost or done twice.
 func (o *Owner) Exchange(ctx context.Context, r Request) (Exchange, error) {
-	client := o.queue.Client()
 	if o.confirmed == 0 {
-		script.Run(ctx, client, r.Before...)
+		script.Run(ctx, o.queue.Client(), r.Before...)
 		return o.sync(ctx)
 	}
-	args := exchangeArgs{
-		Owner: o.name, Source: o.name, Previous: o.confirmed, Number: o.sent + 1,
-		Ticket: job.NewTicket(o.queue.Now()), MaxRunning: o.maxRunning, Rules: o.rules, Probe: r.Probe,
-	}
-	settled := o.packSettlements(&args)
-	written := o.packWrites(args.Effects)
-	args.Want = max(0, r.Want-(o.settled-len(settled)))
-	args.Keeping = o.keepingArgs(args.Effects.kept)
-	args.Quiet = o.queue.unheard(len(settled))
-
-	var out exchangeReply
-	call := &script.Call{Script: exchangeScript, Keys: o.queue.ScriptKeys(), Args: &args, Result: &out}
-	o.sent, o.confirmed = args.Number, 0
-	sent := time.Now()
-	script.Run(ctx, client, append(r.Before, call)...)
-	now, err := o.check(sent, out.replyStatus, call.Err)
+	c := o.newExchange(r, o.confirmed)
+	o.confirmed = 0
+	c.run(ctx, o.queue.Client(), r.Before...)
+	o.unsend(c)
+	now, err := o.check(c.sent, c.reply.replyStatus, c.Err)
 	if errors.Is(err, errStale) {
 		return o.sync(ctx)
 	}
 	if err != nil {
 		return Exchange{}, err
 	}
+	return o.carriedOut(c, now), nil
+}
 
-	for _, c := range settled {
-		c.gone = true
+// newExchange gives the next number to a call that is to follow the one with the previous number.
+func (o *Owner) newExchange(r Request, previous int) *exchangeCall {
+	o.sent++
+	c := &exchangeCall{effects: len(o.effects), args: exchangeArgs{
+		Owner: o.name, Source: o.name, Previous: previous, Number: o.sent,
+		Ticket: job.NewTicket(o.queue.Now()), MaxRunning: o.maxRunning, Rules: o.rules, Probe: r.Probe,
+	}}
+	args := &c.args
+	c.settled = o.packSettlements(args)
+	c.written = o.packWrites(args.Effects)
+	args.Want = max(0, r.Want-(o.settled-o.leaving))
+	args.Keeping = o.keepingArgs(args.Effects.kept)
+	args.Quiet = o.queue.unheard(len(c.settled))
+	c.Call = script.Call{Script: exchangeScript, Keys: o.queue.ScriptKeys(), Args: args, Result: &c.reply}
+	return c
+}
+
+func (c *exchangeCall) run(ctx context.Context, client redis.Cmdable, before ...*script.Call) {
+	c.sent = time.Now()
+	script.Run(ctx, client, append(before, &c.Call)...)
+}
+
+// unsend takes a call that has ended. Its settlements wait again, unless it turns out to have carried them out.
+func (o *Owner) unsend(c *exchangeCall) {
+	for _, claim := range c.settled {
+		claim.leaving = false
 	}
-	x := out.read(call.Entries)
-	x.Now, x.Settled, x.Written, x.Kept = now, settled, written, args.Keeping != nil
+	o.leaving -= len(c.settled)
+}
+
+// carriedOut changes the owner's list as a call has changed Redis's.
+func (o *Owner) carriedOut(c *exchangeCall, now time.Time) Exchange {
+	for _, claim := range c.settled {
+		claim.gone = true
+	}
+	x := c.reply.read(c.Entries)
+	x.Now, x.Settled, x.Written, x.Kept = now, c.settled, c.written, c.args.Keeping != nil
+	x.Alone = c.args.Want > 0 && len(x.Claimed) == c.args.Want && c.reply.Front == o.front+int64(c.args.Want)
+	o.front = c.reply.Front
 	if o.writing > 0 {
-		o.forgetWrites(slices.Concat(settled, written)...)
+		o.forgetWrites(slices.Concat(c.settled, c.written)...)
 	}
 	o.claims = append(slices.DeleteFunc(o.claims, func(c *Claim) bool { return c.gone }), x.Claimed...)
-	o.confirmed, o.settled, o.effects = o.sent, o.settled-len(settled), nil
-	return x, nil
+	o.confirmed, o.settled, o.effects = c.args.Number, o.settled-len(c.settled), slices.Delete(o.effects, 0, c.effects)
+	return x
 }
 
 // keepingArgs is for a call that keeps so many bytes. Looking at Redis's memory costs as much as many records, so few calls do.
@@ -191,17 +229,22 @@ func (o *Owner) keepingArgs(bytes int) *KeepingArgs {
 // packSettlements adds as many settlements as fit in one call, and returns their claims.
 // It names them by their position in the list, so that no entry has to be sent back.
 func (o *Owner) packSettlements(args *exchangeArgs) []*Claim {
-	args.Effects = &effectList{text: make([]byte, 0, 128*min(o.settled, MaxBatch))}
+	count := min(o.settled-o.leaving, MaxBatch)
+	args.Effects = &effectList{text: make([]byte, 0, 128*count)}
 	args.Effects.add(o.effects...)
-	settled, now := make([]*Claim, 0, min(o.settled, MaxBatch)), o.queue.Now()
-	for position, c := range o.claims {
+	settled, now := make([]*Claim, 0, count), o.queue.Now()
+	position := -1
+	for _, c := range o.claims {
 		if len(settled) == cap(settled) || max(args.Effects.size, args.Effects.kept) >= maxSettleBytes {
 			break
 		}
-		if c.settlement == nil {
+		if c.leaving { // The call before this one removes it.
 			continue
 		}
-		settled = append(settled, c)
+		if position++; c.settlement == nil {
+			continue
+		}
+		settled, c.leaving = append(settled, c), true
 		o.addEffects(args.Effects, c, now)
 		if position == args.SettledOldest {
 			args.SettledOldest++
@@ -209,6 +252,7 @@ func (o *Owner) packSettlements(args *exchangeArgs) []*Claim {
 			args.SettledOthers = append(args.SettledOthers, -position-1)
 		}
 	}
+	o.leaving += len(settled)
 	return settled
 }
 

@@ -45,6 +45,10 @@ func (m *model) exchange(i int) {
 		reading, err := o.Read(m.Context())
 		m.expected(errors.Join(err, reading.Fault))
 	}
+	if o.MayBegin() && m.rng.IntN(2) == 0 {
+		m.overlap(o)
+		return
+	}
 	request := queue.Request{Want: m.rng.IntN(5)}
 	if m.rng.IntN(2) == 0 { // Another call makes a pipeline of the exchange, as the release of a lock does.
 		request.Before = []*script.Call{{Script: queue.AnnounceScript, Keys: m.Q.ScriptKeys(), Args: map[string]any{"source": o.Name()}}}
@@ -57,6 +61,24 @@ func (m *model) exchange(i int) {
 		m.owners[i] = m.Q.Owner(fmt.Sprint("owner", m.rng.Uint32()))
 	}
 	m.admitAll(o, slices.Concat(x.Claimed, x.Found))
+}
+
+// overlap has up to two exchanges out, and begins another as each is finished. The network takes one call at a time.
+func (m *model) overlap(o *queue.Owner) {
+	for step, out := 0, 0; step < 3 || out > 0; step++ {
+		if m.finish(o, sendTo(m.rng.IntN(int(parked)+1))); step < 3 && o.MayBegin() {
+			replied := make(chan struct{})
+			o.Begin(m.Context(), m.rng.IntN(5), func() { close(replied) })
+			<-replied
+			out++
+		}
+		if out == 2 || out == 1 && step >= 3 {
+			x, err := o.Finish()
+			m.expected(errors.Join(err, x.Fault))
+			m.admitAll(o, x.Claimed)
+			out--
+		}
+	}
 }
 
 // expected fails the test if a script has failed.

@@ -33,6 +33,7 @@ type Claim struct {
 
 	settlement *Settlement
 	writes     *Writes
+	leaving    bool // An exchange that is out has its settlement.
 	gone       bool
 	fromLane   bool // It may hold a key's slot.
 	marked     bool // It may hold a cache key, or be the one that runs under a debounce name.
@@ -53,12 +54,15 @@ type Owner struct {
 
 	claims  []*Claim // in the list's order, oldest first
 	settled int      // how many of them have a settlement
-	writing int      // and how many have writes
+	leaving int      // how many of those an exchange that is out has
+	writing int      // how many have writes
 	effects []Effect // those that belong to no claim
 
 	sent      int // the number of the last call that was sent
 	confirmed int // the number that Redis has, or 0 if that is in doubt
 	joined    bool
+	out       []*overlapped // oldest first
+	front     int64         // the position of the queue's front after the last exchange
 
 	maxRunning int
 	rules      msgpack.RawMessage
@@ -91,7 +95,7 @@ func (o *Owner) Claims() int { return len(o.claims) }
 
 // Busy reports whether the owner has something to tell or to ask Redis.
 func (o *Owner) Busy() bool {
-	return o.settled > 0 || o.writing > 0 || len(o.effects) > 0 || o.confirmed == 0
+	return o.settled > o.leaving || o.writing > 0 || len(o.effects) > 0 || o.confirmed == 0
 }
 
 // Settle notes what is to become of a claim. A later Exchange carries it out.

@@ -18,6 +18,12 @@ func (l *loop) exchange(want int) {
 		request.Probe = l.breakers.queue.nextProbe()
 	}
 	x, err := l.send(l.Quit, request)
+	l.exchanged(&x, err, request.Probe != nil)
+}
+
+// exchanged takes what an exchange has done.
+func (l *loop) exchanged(x *queue.Exchange, err error, probe bool) {
+	l.streaming = err == nil && x.Alone && !x.Drained && !x.Waiters
 	if errors.Is(err, queue.ErrFenced) {
 		l.lease.End()
 		return
@@ -28,7 +34,7 @@ func (l *loop) exchange(want int) {
 		l.plan.failed(now)
 		return
 	}
-	l.plan.didExchange(&x, now)
+	l.plan.didExchange(x, now)
 	if len(l.errands) > 0 || l.gates.hasReleases() {
 		l.plan.exchangeBy(now.Add(usualPoll))
 	}
@@ -39,8 +45,8 @@ func (l *loop) exchange(want int) {
 		l.gates.waiters = x.Waiters
 	}
 	l.logBuried(x.Buried)
-	l.dispatch(&x, request.Probe != nil)
-	l.account(&x)
+	l.dispatch(x, probe)
+	l.account(x)
 }
 
 // send makes an exchange, after the errands and the release of locks that the next jobs may want.

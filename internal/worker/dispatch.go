@@ -24,7 +24,7 @@ func (l *loop) dispatch(x *queue.Exchange, probe bool) {
 			l.settle(a, settlement)
 			continue
 		}
-		if stamps.Lost > 0 {
+		if l.streaming = l.streaming && !needsGate(a.Job); stamps.Lost > 0 {
 			lost = append(lost, lostClaim{a, stamps})
 			continue
 		}

@@ -18,7 +18,7 @@ const leaseCheck = 100 * time.Millisecond
 
 // loop serves one queue under one lease. One goroutine runs it, with one call to Redis in
 // flight: each exchange settles what has finished and claims as many jobs as there are free
-// slots, so the batches grow with the load.
+// slots, so the batches grow with the load. Under the highest load there are two: see overlap.go.
 type loop struct {
 	*Worker
 	lease    *fleet.Lease
@@ -35,6 +35,9 @@ type loop struct {
 	// trial is the attempt on trial until trialEnds, if it is this queue's.
 	trial     *attempt
 	trialEnds time.Time
+
+	// streaming says that the last exchange has found a backlog of jobs that need no gate, and that no other instance takes.
+	streaming bool
 
 	clockSteps  int64
 	waitsOffset int64
@@ -90,6 +93,7 @@ func (l *loop) run(ctx context.Context) {
 			l.clockSteps = steps
 			l.later(l.Queue.ReopenLanes) // Their turns are times on Redis's clock.
 		}
+		l.finishOverlapped()
 		l.collect()
 		l.storeReports()
 		l.storeLogs()
@@ -97,14 +101,23 @@ func (l *loop) run(ctx context.Context) {
 		isolationAt := l.isolate(now)
 		own, roomAt := l.room(now)
 		l.troubles.followBreaker(l.breakers.queue)
-		asked := need{room: own, held: l.owner.Claims(), hasJobs: l.plan.hasJobs(now)}
+		out, coming := l.owner.Out()
+		asked := need{room: own, held: l.owner.Claims() + coming, hasJobs: l.plan.hasJobs(now)}
 		s := situation{now: now, room: l.seat.ask(asked), competes: own > 0 && l.seat.isShared(), running: l.executor.running > 0, unsent: l.owner.Busy(), rateAt: l.gates.rateAt()}
+		s.room = max(0, s.room-coming)
 		if !s.running && l.owner.Claims() == 0 && l.plan.finished(s) {
 			return
 		}
 
 		switch next := l.plan.next(s); next.call {
 		case callExchange:
+			if l.overlap(s.room, now) {
+				break
+			}
+			if out > 0 {
+				<-l.executor.changed // Its reply sends a signal too.
+				break
+			}
 			if asked.reserves = true; s.competes {
 				s.room = l.seat.ask(asked)
 			}
@@ -164,6 +177,7 @@ func (l *loop) leave() {
 	defer l.guard.close()
 	l.listener.close()
 	l.plan.drain()
+	l.finishOverlapped()
 	l.isolate(time.Now())
 	l.seat.ask(need{held: l.owner.Claims()})
 	l.executor.withdrawAll()

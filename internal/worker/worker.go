@@ -60,6 +60,7 @@ type Shared struct {
 	probation probation
 	errors    errorAllowance
 	memory    memoryWatch
+	busiest   busiest
 }
 
 // NewShared returns the shared parts for workers on this store.

@@ -7,7 +7,7 @@
 -- In:  owner, source, previous, number
 --      effects, settled_oldest (a count), settled_others (indexes), keeping, quiet
 --      want, ticket, max_running, rules, probe (its number, if the queue's breaker is open)
--- Out: status ('ok', 'fenced' or 'stale'), now_us, waiting, paused, full, fault, keeping_fault, buried
+-- Out: status ('ok', 'fenced' or 'stale'), now_us, waiting, front (its position), paused, full, fault, keeping_fault, buried
 --      unread (entries wait to be read), stopped (the claim has met one), may_take (BLMOVE may take an entry)
 --      woken (the numbers of the claims that come from wait lists), has_slots, probes, dates
 --      turn_us, waiters, more_woken, expiry_ms, hold_ms (when a hold on the queue ends)
@@ -96,7 +96,7 @@ run_effects('notify')
 out.keeping_fault = keeping_fault
 
 out.now_us, out.waiting, out.buried = now_us(), call('LLEN', queue), claims.buried
-out.dates, out.stopped = claims.dates, claims.stopped
+out.dates, out.stopped, out.front = claims.dates, claims.stopped, p.front
 out.unread = p.from > p.front or p.to ~= p.front + out.waiting
 if not blocker and out.waiting == 0 and args.want > 0 and not args.rules then
   blocker = args.owner
