@@ -266,3 +266,12 @@ func TestTheLogOfASlowJobStaysAMomentForWhoeverFollowsIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAMassCancelKeepsItsRecordsWithinTheCap(t *testing.T) {
+	f := queuetest.Alone[fixture](t)
+	require.NoError(t, f.Q.ShareKeeping(t.Context(), queue.Keeping{For: time.Hour, Bytes: 10 << 10}))
+	f.LPush(numbered(0, 4000)...)
+	_, err := inspect.Act(t.Context(), f.Q, inspect.Scope{State: inspect.StateWaiting}, inspect.Cancel(), func(inspect.Item) bool { return true }, nil)
+	require.NoError(t, err)
+	assert.Less(t, f.Q.Client().LLen(t.Context(), f.Q.Companion("records")).Val(), int64(200))
+}

@@ -307,3 +307,14 @@ func TestATurnIsNeverAnnouncedEarly(t *testing.T) {
 		announced = !x.Turn.After(x.Now)
 	}
 }
+
+func TestALaneOfLargeJobsIsNotReadAheadBesideOneOfSmallJobs(t *testing.T) {
+	f := queuetest.Alone[fixture](t)
+	large := `{"key":"b","payload":"` + strings.Repeat("x", 100<<10) + `"}`
+	f.LPush(`{"key":"a"}`, large, large, large)
+	f.Route()
+	o, client := f.joinKeyed("one", &limit.PerKey{}), f.Store.Client()
+	require.NoError(t, client.ConfigResetStat(t.Context()).Err())
+	require.Len(t, f.Exchange(o, 64).Claimed, 4)
+	require.NotContains(t, client.Info(t.Context(), "commandstats").Val(), "cmdstat_lrange")
+}

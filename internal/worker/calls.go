@@ -93,6 +93,9 @@ func (l *loop) read() {
 			l.Forward()
 		}
 	}
+	if len(r.Ended) > 0 && l.Policy.Keeping.For > 0 {
+		signal(l.trimmer.changed)
+	}
 	if r.Signals {
 		l.Agenda(0)
 	}

@@ -56,6 +56,7 @@ func (l *loop) triage(a *attempt, now time.Time) bool {
 	switch {
 	case run && j.Workers.Group > 0 && !l.Policy.Batched:
 		l.lineup.add(a, time.Now())
+		l.streaming = false // The jobs of an exchange that is out must not start beside it.
 		return false
 	case run:
 		return true

@@ -20,9 +20,10 @@ const (
 )
 
 // mayOverlap reports whether the next exchange may be sent before the last has been answered.
+// A handler that takes batches is left out, since its calls would be half full.
 func (l *loop) mayOverlap() bool {
 	p, breaker := &l.Policy, l.breakers.queue
-	return l.streaming && p.Concurrency >= overlapSlots && p.Rate.Limit == 0 && p.MaxRunning == 0 && p.PerKey == nil &&
+	return l.streaming && p.Concurrency >= overlapSlots && !p.Batched && p.Rate.Limit == 0 && p.MaxRunning == 0 && p.PerKey == nil &&
 		!l.plan.draining && !breaker.open && !breaker.ramping && len(l.errands) == 0 && !l.gates.hasReleases() && !l.seat.isShared()
 }
 

@@ -10,24 +10,31 @@ import (
 )
 
 // runBatch is one call of a batch. It runs the jobs side by side, and returns the exit code.
-func (b *book) runBatch(lines io.Reader) (code int) {
+// If its answers are sent only at the end, then so are they recorded.
+func (b *book) runBatch(lines io.Reader, answersAtEnd bool) (code int) {
 	var running sync.WaitGroup
 	var unanswered []ledger.Record
+	var answeredAtEnd []task
 	for in := bufio.NewScanner(lines); in.Scan(); {
 		t := readTask(in.Bytes())
 		if t.order.Silent {
 			unanswered = append(unanswered, t.ended())
+		} else if answersAtEnd {
+			answeredAtEnd = append(answeredAtEnd, t)
 		}
 		b.note(t.seq, t.record)
 		b.flush()
 		running.Go(func() {
-			if b.sleep(t); !t.order.Silent {
+			if b.sleep(t); !t.order.Silent && !answersAtEnd {
 				b.note(t.seq, t.ended())
 				b.flush()
 			}
 		})
 	}
 	running.Wait()
+	for _, t := range answeredAtEnd {
+		b.note(t.seq, t.ended())
+	}
 	if slices.ContainsFunc(unanswered, func(r ledger.Record) bool { return r.Outcome == ledger.Failed }) {
 		code = 1
 	}

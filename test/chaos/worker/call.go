@@ -22,7 +22,8 @@ func call(ctx context.Context, mode, path string, in io.Reader, out io.Writer) (
 	b := openBook(path, out)
 	defer b.file.Close()
 	if mode == ledger.BatchMode {
-		return b.runBatch(bytes.NewReader(lines))
+		_, buffered := out.(*bytes.Buffer)
+		return b.runBatch(bytes.NewReader(lines), buffered)
 	}
 	f := &flows{book: b, notes: openLog(ledger.NotesPath(path))}
 	defer f.notes.Close()

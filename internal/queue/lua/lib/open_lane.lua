@@ -23,13 +23,13 @@ end
 local bytes_read = 0
 
 -- Returns a lane's next entry. It reads up to `share` at a time. An entry's size is unknown until
--- it has been read, so the script's first read takes one, and so do all once it has read much.
+-- it has been read, so a lane's reads take one until that was small, and so do all once the script has read much.
 local function next_in_lane(lane, share)
   if lane.ahead and lane.ahead[1] then return table.remove(lane.ahead) end
-  local last, count = -lane.taken - 1, min(share, lane.room - lane.taken, 16)
-  if count == 1 or bytes_read == 0 or bytes_read > MAX_BYTES / 4 then
+  local last, count = -lane.taken - 1, min(share - lane.taken % share, lane.room - lane.taken, 16)
+  if count == 1 or not lane.small or bytes_read > MAX_BYTES / 4 then
     local entry = call('LINDEX', lane.list, text_of(last))
-    bytes_read = bytes_read + #entry
+    bytes_read, lane.small = bytes_read + #entry, #entry < MAX_BYTES / 16
     return entry
   end
   local ahead = call('LRANGE', lane.list, text_of(last - count + 1), text_of(last))

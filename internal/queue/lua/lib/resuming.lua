@@ -49,7 +49,7 @@ local function resume_refs(refs, value)
       done = done + 1
       begin_resuming(refs[done], entry, value)
     end
-    step = before - resume_bytes > MAX_BYTES / 8 and 1 or 16
+    step = before - resume_bytes > MAX_BYTES / 8 and 1 or 4
   end
   return done
 end

@@ -26,7 +26,7 @@ local function trim(limits)
     local over = record_bytes + other_bytes > most
     if oldest and (over and record_bytes >= other_bytes or limits.for_ms and oldest.at_ms + limits.for_ms <= now_ms()) then
       drop_record_batch(oldest, total)
-      work, record_bytes = work + 3 + oldest.after[1] - oldest.before[1], total[2] - oldest.after[2]
+      work, record_bytes = work + 1 + oldest.after[1] - oldest.before[1], total[2] - oldest.after[2]
       oldest = record_batch(0)
     elseif over then
       local ref = call('ZRANGE', transcripts, 0, 0)[1]
