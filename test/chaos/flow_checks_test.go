@@ -32,6 +32,8 @@ func (f *flows) check(w *world, r *report) {
 	unused := w.unusedSignals()
 	for _, t := range f.trees {
 		j := &judge{w: w, r: r, tree: t, unused: unused}
+		j.cancelUndone = j.mayHaveUndoneCancel(t.root)
+		j.exposed = j.cancelUndone
 		j.job(t.root, origin{since: t.sent, owed: t.fate == kept})
 		if t.fate != kept {
 			continue
@@ -74,6 +76,8 @@ type judge struct {
 	unused map[string]int
 	// exposed means that a failover could have excused something, and excused that one did.
 	exposed, excused bool
+	// cancelUndone means that a failover may have brought back a job whose children its removal has cancelled.
+	cancelUndone bool
 }
 
 // origin is what the jobs before a job say about it.
@@ -88,11 +92,26 @@ type origin struct {
 
 // broken reports a broken promise, unless Redis may have lost a write that the promise rests on.
 func (j *judge) broken(row string, lostWrite bool, n *node, format string, args ...any) {
-	if lostWrite {
+	if lostWrite || j.cancelUndone && slices.Contains([]string{rowTreeEnd, rowWrongResume, rowResumedEarly, rowUnasked}, row) {
 		j.excused = true
 		return
 	}
 	j.r.broken(row, 1, "%s: %s\n\tin the tree of job %d, sent at %.3f s", fmt.Sprintf(format, args...), j.w.describeNode(n), j.root.number, j.w.seconds(j.sent))
+}
+
+// mayHaveUndoneCancel looks for a child that only its parent's removal can end, and that
+// was cancelled just after a failover had lost writes to that parent's queue.
+func (j *judge) mayHaveUndoneCancel(n *node) bool {
+	afterLoss := func(e event) bool { return j.w.rolledBack("queue:"+n.queue, e.at-int64(lease), e.latest()) }
+	for i := range n.steps {
+		if x := n.waitBefore(i); x != nil && slices.ContainsFunc(x.children, func(child *node) bool {
+			removed := n.forced != "" && child.forced == endless && slices.ContainsFunc(child.eventsOf(cancelled), afterLoss)
+			return removed || j.mayHaveUndoneCancel(child)
+		}) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(n.then, j.mayHaveUndoneCancel)
 }
 
 // members judges the jobs that a queue sends on.
