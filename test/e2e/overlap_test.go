@@ -2,11 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
 
 	"jobd/internal/handler/handlertest"
 )
@@ -71,4 +74,27 @@ func TestOverlappingExchangesRepeatNoMoreThanSingleOnes(t *testing.T) {
 	in.kill()
 	w.serve(config)
 	assert.LessOrEqual(t, repeats(), 64)
+}
+
+func TestBatchesStayFullBehindABacklog(t *testing.T) {
+	const jobs, size = 20_000, 100
+	w := newWorld(t)
+	var calls atomic.Int32
+	url := w.batchURL(func(http.ResponseWriter, *http.Request, []gjson.Result) { calls.Add(1) })
+	w.push(numbered(jobs)...)
+	in := w.serve(queueQ(url, "concurrency: 1", fmt.Sprintf("batch: {size: %d, wait: 10m}", size)))
+	in.waitMetric(outcomes("succeeded"), jobs)
+	assert.EqualValues(t, jobs/size, calls.Load())
+}
+
+func TestOnlyTheCulpritsOfCrashesPayBehindABacklog(t *testing.T) {
+	handlertest.Need(t, "python3")
+	w := newWorld(t)
+	w.write("worker.py", inTurn)
+	plain := numberedWith(5000, `"payload":1`)
+	w.push(slices.Concat(plain, []string{`{"id":"first","payload":"crash"}`}, plain, []string{`{"id":"second","payload":"crash"}`}, plain)...)
+	in := w.serve(queueQ("process: [python3, worker.py]", "processes: 1", "concurrency: 64", "max_attempts: 1"))
+	w.drained()
+	assert.ElementsMatch(t, []string{"first", "second"}, w.deadIDs())
+	in.waitMetric(outcomes("succeeded"), 15_000)
 }
