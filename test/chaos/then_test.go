@@ -72,7 +72,11 @@ func (s *staged) check(w *world, r *report) {
 				r.broken(rowEarly, 1, "stage %s of job %d:%s, after%s", name, n, w.describe(runs), w.describe(parents[n]))
 			}
 			// A parent that runs again after a crash still settles once. Only a failover can undo a settlement.
-			if len(parents[n]) < 2 || !slices.ContainsFunc(parents[n], func(r *run) bool { return r.atFailover }) {
+			undone := slices.ContainsFunc(parents[n], func(r *run) bool { return r.atFailover })
+			if undone && len(parents[n]) == 1 && len(runs) > 1 && runs[0].Ref == runs[1].Ref {
+				runs[0].atFailover = true // Its one run was settled on both primaries, and an instance delivered the old one's stage late.
+			}
+			if len(parents[n]) < 2 || !undone {
 				judgeRuns(w, r, stagePayload(n), runs)
 			} else if len(runs) > 1 {
 				r.counts[rowRepeatFailover]++
