@@ -45,7 +45,7 @@ func followDescendants(ctx context.Context, q *queue.Queue, n int, err error) er
 // chores is one round of them, for some families of one queue.
 type chores struct {
 	q *queue.Queue
-	// found has the families of which a member has been met.
+	// found has the families of which a member has been met, or whose parent has been revived.
 	found map[string]bool
 }
 
@@ -53,7 +53,7 @@ func (c chores) do(ctx context.Context, families []queue.Family) error {
 	in := func(phase queue.Phase) []queue.Family {
 		return slices.DeleteFunc(slices.Clone(families), func(f queue.Family) bool { return f.Phase != phase })
 	}
-	return errors.Join(c.cancel(ctx, in(queue.Cancelling)), c.retry(ctx, in(queue.Retrying)), c.revive(ctx, in(queue.Failed)))
+	return errors.Join(c.cancel(ctx, in(queue.Cancelling)), c.retry(ctx, in(queue.Retrying)), c.recheck(ctx, in(queue.Waiting)), c.revive(ctx, in(queue.Failed)))
 }
 
 func queuesOf(families []queue.Family) []string {
@@ -163,11 +163,46 @@ func keepFamilies(ctx context.Context, q *queue.Queue, families []queue.Family, 
 	return kept, errors.Join(append(failures, err)...)
 }
 
+// recheck revives the members that have been dead since their parent's retry, though their family waits for them.
+func (c chores) recheck(ctx context.Context, families []queue.Family) error {
+	retried, members := c.q.Now().Add(-queue.RecheckAfter), ofFamilies(families, memberOf)
+	return eachQueue(c.q, families, func(q *queue.Queue) error {
+		dead := map[string][]string{} // names by family
+		_, err := listOnce(ctx, q, Dead, members, func(j Job) error {
+			if j.Job.DeadLetteredAt.Before(retried) {
+				dead[memberOf(j)] = append(dead[memberOf(j)], j.Job.Member())
+			}
+			return nil
+		})
+		if err != nil || len(dead) == 0 {
+			return err
+		}
+		// The end of one that has failed again may still be on its way.
+		if err := q.Outbox().Relay(ctx); err != nil {
+			return err
+		}
+		open, count := map[string]map[string]bool{}, 0
+		for family, names := range dead {
+			if open[family], err = c.q.OpenMembers(ctx, family, names); err != nil && !errors.Is(err, queue.ErrNoFamily) {
+				return err
+			}
+			count += len(open[family])
+		}
+		if count == 0 {
+			return nil
+		}
+		undone := members
+		undone.spare = func(j Job) bool { return members.spare(j) || !open[memberOf(j)][j.Job.Member()] }
+		return reviveAll(ctx, q, undone, nil)
+	})
+}
+
+// revive leaves out a parent whose members have failed again since its retry.
 func (c chores) revive(ctx context.Context, families []queue.Family) error {
-	if len(families) == 0 {
+	if families = slices.DeleteFunc(families, func(f queue.Family) bool { return f.Open+f.Failed > 0 }); len(families) == 0 {
 		return nil
 	}
-	return reviveAll(ctx, c.q, ofFamilies(families, parentOf), nil)
+	return reviveAll(ctx, c.q, ofFamilies(families, parentOf), func(j Job) { c.found[parentOf(j)] = true })
 }
 
 // reviveAll retries the jobs that a filter selects and that are dead now. A pass can skip some while

@@ -12,6 +12,9 @@ import (
 const (
 	// choreTime is how long a chore that has been handed out is hidden. One that takes longer is done twice, which does no harm.
 	choreTime = 30 * time.Second
+	// RecheckAfter is when a chore that has revived dead jobs comes up once more. A revival and the family's
+	// note of it are separate writes, so a failover can lose the first and keep the second.
+	RecheckAfter = 10 * time.Second
 	// MostFamilies bounds the families that one search is for, and familyBatch those that one script handles.
 	MostFamilies, familyBatch = 50_000, 250
 )
@@ -25,7 +28,7 @@ var (
 )
 
 // TakeChores returns families that need a search. Their phase says what for: to cancel their
-// members, to retry those, or to revive their dead parent. The caller goes on to call FinishChores.
+// members, to retry those, to check on that retry, or to revive their dead parent. The caller goes on to call FinishChores.
 func (q *Queue) TakeChores(ctx context.Context) ([]Family, error) {
 	var ids []string
 	for more := true; more && len(ids) < MostFamilies; {
@@ -40,14 +43,15 @@ func (q *Queue) TakeChores(ctx context.Context) ([]Family, error) {
 	return q.Families(ctx, ids...)
 }
 
-// FinishChores takes families that TakeChores gave, and those of them whose members were found. With failed, they are due again soon.
+// FinishChores takes families that TakeChores gave, and those of them whose jobs were found. With failed, they are due again soon.
 func (q *Queue) FinishChores(ctx context.Context, families []Family, found map[string]bool, failed bool) error {
 	for batch := range slices.Chunk(families, familyBatch) {
 		chores := make([]map[string]any, len(batch))
 		for i, f := range batch {
 			chores[i] = map[string]any{"id": f.ID, "phase": f.Phase, "found": found[f.ID]}
 		}
-		if _, err := q.Run(ctx, finishChoresScript, map[string]any{"families": chores, "failed": failed}, nil); err != nil {
+		args := map[string]any{"families": chores, "failed": failed, "recheck_ms": RecheckAfter.Milliseconds()}
+		if _, err := q.Run(ctx, finishChoresScript, args, nil); err != nil {
 			return err
 		}
 	}

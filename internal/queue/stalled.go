@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"jobd/internal/job"
+	"jobd/internal/store"
 )
 
 var (
@@ -93,22 +94,38 @@ func (q *Queue) giveUpMembers(ctx context.Context, family string) error {
 }
 
 func (q *Queue) giveUp(ctx context.Context, family string, members []*job.Job) error {
-	p := &push{decided: time.Now(), ttl: markerTTL, forced: true}
-	for p.Token = job.NewRef(); len(members) > 0; {
-		names := make([]string, len(members))
-		for i, j := range members {
-			names[i] = j.Member()
+	p := &push{WriteID: store.WriteID{Token: job.NewRef()}, decided: time.Now(), ttl: markerTTL, forced: true}
+	names := make([]string, len(members))
+	for i, j := range members {
+		names[i] = j.Member()
+	}
+	open, err := q.OpenMembers(ctx, family, names)
+	if err != nil {
+		return err
+	}
+	for _, j := range members {
+		if open[j.Member()] {
+			p.ends.add((&Report{Job: j, Outcome: job.Cancelled}).memberEnd())
 		}
-		records, err := q.readRecords(ctx, map[string]any{"family": family, "names": names, "count": len(names)})
+	}
+	return q.push(ctx, p)
+}
+
+// OpenMembers returns those of the named members whose end their family has not recorded.
+func (q *Queue) OpenMembers(ctx context.Context, family string, names []string) (map[string]bool, error) {
+	open := map[string]bool{}
+	for len(names) > 0 {
+		count := min(len(names), MaxBatch)
+		records, err := q.readRecords(ctx, map[string]any{"family": family, "names": names[:count], "count": count})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i, record := range records {
 			if len(record) == 0 {
-				p.ends.add((&Report{Job: members[i], Outcome: job.Cancelled}).memberEnd())
+				open[names[i]] = true
 			}
 		}
-		members = members[len(records):]
+		names = names[len(records):]
 	}
-	return q.push(ctx, p)
+	return open, nil
 }

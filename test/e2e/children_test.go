@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/tidwall/gjson"
 )
 
 // eachTopology runs a test on a single Redis, and on a Cluster, where the two queues are in different slots.
@@ -93,6 +95,55 @@ func TestARetryFinishesAHalfFinishedTreeAndRerunsNothingThatSucceeded(t *testing
 			assert.Empty(t, f.keys("*:dead"))
 		})
 	}
+}
+
+// undoRevival puts the only waiting job of a paused queue back as it was when dead, as a failover can.
+func (f *flows) undoRevival(queue string, dead gjson.Result) {
+	f.waitList("queue:"+queue, 1)
+	f.until("the chore's end", func() bool {
+		chores := f.rdb.ZRangeWithScores(f.t.Context(), "queue:q:chores", 0, 0).Val()
+		return len(chores) == 0 || chores[0].Score > 0 && time.Until(time.UnixMilli(int64(chores[0].Score))) < 15*time.Second
+	})
+	f.do("DEL", "queue:"+queue)
+	f.do("LPUSH", "queue:"+queue+":dead", dead.Raw)
+	f.jobd("queue", "resume", queue)
+}
+
+func TestARevivalThatRedisHasLostIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	for revived, retried := range map[string]string{"q": "other", "other": "q"} {
+		t.Run("in queue "+revived, func(t *testing.T) {
+			f := withFlows(newWorld(t))
+			f.start()
+			f.setBroken("child", true)
+			f.push(`{"id":"top","children":[{"id":"child","queue":"other","payload":1}]}`)
+			f.dead("q", 1)
+			dead := f.dead(revived, 1)
+			f.setBroken("child", false)
+			f.jobd("queue", "pause", revived)
+			f.jobd("dead", "retry", retried, "--all")
+			if revived == "other" {
+				f.waitSuspended("q", 1)
+			}
+			f.undoRevival(revived, dead)
+			assert.Equal(t, `[1]`, f.run("top", 1).Get("payload").Raw)
+			f.finished()
+		})
+	}
+}
+
+func TestAChildThatFailsAgainAfterItsParentsRetryStaysDead(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.setBroken("child", true)
+	f.push(`{"id":"top","children":[{"id":"child","queue":"other"}]}`)
+	f.dead("q", 1)
+	f.jobd("dead", "retry", "q", "top")
+	f.run("child", 2)
+	f.dead("q", 1)
+	f.until("the retry to be checked", func() bool { return len(f.keys("*:chores")) == 0 })
+	assert.Equal(t, []string{"child", "child"}, f.ids())
+	assert.Len(t, f.list("queue:q:dead"), 1)
 }
 
 func TestCancellingAJobCancelsItsDescendants(t *testing.T) {

@@ -1,7 +1,7 @@
 -- Records that chores have been done. A family that has changed its phase meanwhile keeps its new chore.
 --
--- In:  families, each with id, phase, and found (the search has met some of its members)
---      failed (the chores are to be done again soon)
+-- In:  families, each with id, phase, and found (the search has met some of its members, or has revived its parent)
+--      failed (the chores are to be done again soon), recheck_ms (when to make sure that a failover has not undone a revival)
 -- include: ends
 for _, chore in ipairs(args.families) do check_family(chore.id) end
 check_suspended()
@@ -24,6 +24,9 @@ for _, chore in ipairs(args.families) do
   elseif family.phase == 'retrying' then
     family.phase = 'waiting'
     conclude_family(family)
+    again = family.open > 0 and args.recheck_ms
+  elseif family.phase == 'failed' then
+    again = chore.found and args.recheck_ms
   end
   if again then call('ZADD', key('chores'), 'XX', whole(now_ms() + again), chore.id) else call('ZREM', key('chores'), chore.id) end
 end
