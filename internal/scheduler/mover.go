@@ -53,11 +53,12 @@ func (s *Scheduler) newMover(set *queue.ScheduledSet, outbox queue.Outbox, log *
 	}}
 	m.relaying = task{pool: &s.pool, run: func() {
 		p, err := outbox.Pass(s.ctx)
-		if p.More && err == nil {
+		switch {
+		case p.More && err == nil:
 			m.Forward()
-		} else if p.Ends >= busyPass {
+		case p.Ends >= busyPass:
 			sleep.For(s.ctx, pauseAfterEnds)
-		} else if p.Jobs >= busyPass {
+		case p.Jobs >= busyPass:
 			sleep.For(s.ctx, pauseAfterJobs)
 		}
 		m.complain("cannot pass jobs on to their queue; will keep trying", err, m.relayFailed.Swap(err != nil))
