@@ -87,10 +87,12 @@ func (e *enqueued) produce(w *world) {
 }
 
 func (e *enqueued) send(way way, payload string, dice int) receipt {
-	// Only the push has both the payload and an argument named "items".
+	// Only the push has both the payload and an argument named "deadline_ms".
 	isPush := func(args []string) bool {
-		last := args[len(args)-1]
-		return args[0] == "evalsha" && strings.Contains(last, payload) && strings.Contains(last, "items")
+		has := func(text string) bool {
+			return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, text) })
+		}
+		return args[0] == "evalsha" && has("deadline_ms") && has(payload)
 	}
 	var fired <-chan struct{}
 	release := func() {}
@@ -177,6 +179,7 @@ func (w *world) post(client *http.Client, s *member, queue, entry string) (r rec
 
 func (e *enqueued) check(w *world, r *report) {
 	r.counts[rowEnqueueFaults] += int(e.faults.Load())
+	assert.False(w.t, len(e.receipts) >= 100*w.slowdown && e.faults.Load() == 0, "no fault has hit an enqueue of %s", e.name)
 	assert.True(w.t, slices.ContainsFunc(e.receipts, func(r *receipt) bool { return r.fate == kept }), "no enqueue of %s was accepted", e.name)
 	for n, runs := range w.runsByJob(e.name, len(e.receipts)) {
 		told := *e.receipts[n]
