@@ -142,7 +142,7 @@ func benchmark() (err error) {
 		return fmt.Errorf("these rows did not finish correctly: %s", strings.Join(failed, ", "))
 	}
 	if missed := s.report.missed(); len(missed) > 0 {
-		return fmt.Errorf("missed a Must: %s", strings.Join(missed, "; "))
+		return fmt.Errorf("missed a required target: %s", strings.Join(missed, "; "))
 	}
 	return nil
 }

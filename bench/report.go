@@ -88,7 +88,7 @@ func (r *report) drain(table, name string, d drained) {
 	r.drains[i].samples = append(r.drains[i].samples, d)
 }
 
-// missed names the figures whose median breaks a Must.
+// missed names the figures whose median misses its required target.
 func (r *report) missed() (names []string) {
 	for _, f := range r.figures {
 		if !f.must.holds(median(f.samples)) {
@@ -100,7 +100,7 @@ func (r *report) missed() (names []string) {
 
 func (r *report) print(w io.Writer) {
 	if len(r.figures) > 0 {
-		fmt.Fprint(w, "\n| Measure | Result | Must | Aim |\n|---|--:|---|---|\n")
+		fmt.Fprint(w, "\n| Measure | Result | Required | Aim |\n|---|--:|---|---|\n")
 	}
 	for _, f := range r.figures {
 		value := median(f.samples)
