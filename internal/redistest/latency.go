@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Delay puts Redis a round trip of d away, half of it in each direction, on open
@@ -57,12 +59,8 @@ func (d *delayed) Read(into []byte) (int, error) {
 		case <-d.closed:
 			return 0, net.ErrClosed
 		}
-		if wait := time.Until(d.current.due); wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-d.closed:
-				return 0, net.ErrClosed
-			}
+		if !sleepUntil(d.current.due, d.closed) {
+			return 0, net.ErrClosed
 		}
 	}
 	n := copy(into, d.current.data)
@@ -112,4 +110,21 @@ func (p *Proxy) relay(ctx context.Context, client net.Conn, addr string) {
 		})
 	}
 	<-ctx.Done()
+}
+
+// sleepUntil leaves the end of its wait to the kernel. Go's timers fire up to a millisecond late, and more
+// often so when other connections are busy, which would put a client with several of them further away.
+func sleepUntil(due time.Time, closed <-chan struct{}) (open bool) {
+	if most := time.Until(due) - 2*time.Millisecond; most > 0 {
+		select {
+		case <-time.After(most):
+		case <-closed:
+			return false
+		}
+	}
+	for rest := time.Until(due); rest > 0; rest = time.Until(due) {
+		timeout := unix.NsecToTimeval(rest.Nanoseconds())
+		_, _ = unix.Select(0, nil, nil, nil, &timeout) // A signal may end it early.
+	}
+	return true
 }
