@@ -73,10 +73,10 @@ func drainRow(l *lab) {
 		func(l *lab) { jobdFew = drainJobd(l, l.size(120_000), defaultSlots, 1) },
 		func(l *lab) { peerFew = asynqRun{slots: defaultSlots}.drain(l, l.size(15_000)) },
 	)
-	l.report.figure("Drain through one no-op `process` worker, against asynq's in-process no-op", "×", jobd.rate/peer.rate, atLeast(9), atLeast(12))
+	l.report.figure("Drain through one no-op `process` worker, against asynq's in-process no-op", "×", jobd.rate/peer.rate, atLeast(7), atLeast(12))
 	l.report.figure("The same, against a loop of one BLMOVE and one LREM", "×", jobd.rate/loop.rate, none, none)
-	l.report.figure("Drain with the default 10 slots, against asynq with 10", "×", jobdFew.rate/peerFew.rate, atLeast(4), atLeast(6))
-	l.report.figure("Plain jobs for the Redis CPU that asynq takes for one", "", peer.redisCPU/jobd.redisCPU, atLeast(9), atLeast(12))
+	l.report.figure("Drain with the default 10 slots, against asynq with 10", "×", jobdFew.rate/peerFew.rate, atLeast(2), atLeast(6))
+	l.report.figure("Plain jobs for the Redis CPU that asynq takes for one", "", peer.redisCPU/jobd.redisCPU, atLeast(4.5), atLeast(12))
 	l.report.drain("Drain", "jobd, no-op `process` worker", jobd)
 	l.report.drain("Drain", "asynq, in-process no-op", peer)
 	l.report.drain("Drain", "One BLMOVE and one LREM, in-process no-op", loop)

@@ -84,7 +84,7 @@ func drainStages(l *lab) drained {
 
 func childrenRow(l *lab) {
 	all := besidePlain(l, "Children and stages",
-		trial{name: "A child in one large family", drain: func(l *lab) drained { return startFamilies(l, 1, l.size(100_000)).drain(l) }},
+		trial{name: "A child in one large family", must: featureCost, drain: func(l *lab) drained { return startFamilies(l, 1, l.size(100_000)).drain(l) }},
 		trial{name: "A job in a family of 10 children", drain: func(l *lab) drained { return startFamilies(l, l.size(5_000), 10).drain(l) }},
 		trial{name: "A `then` stage", must: featureCost, uses: 1, drain: drainStages},
 	)

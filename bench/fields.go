@@ -33,7 +33,7 @@ var features = []feature{
 	{name: "`priority`, three levels", member: `"priority":%d,`, values: 3, must: featureCost},
 	{name: "`unique`", member: `"unique":"%d",`, values: distinct},
 	{name: "`debounce`", member: `"debounce":"%d",`, values: distinct},
-	{name: "`cache`", member: `"cache":"%d",`, values: distinct},
+	{name: "`cache`", member: `"cache":"%d",`, values: distinct, must: featureCost},
 	{name: "`delay`", member: `"delay":"100ms",`},
 	{name: "A time given by ZADD", scheduled: true, must: featureCost},
 	{name: "A free `lock`", member: `"lock":"%d",`, values: distinct, must: featureCost},

@@ -5,7 +5,6 @@ import "fmt"
 func workersRow(l *lab) {
 	type worker struct {
 		name string
-		must bound
 		drained
 	}
 	var (
@@ -17,16 +16,13 @@ func workersRow(l *lab) {
 	for _, kind := range []struct{ language, program, file string }{{"Python", "python3", "plain.py"}, {"Node", "node", "plain.mjs"}} {
 		for _, slots := range []int{10, 64, 256} {
 			w := &worker{name: fmt.Sprintf("a plain %s worker, %d slots", kind.language, slots)}
-			if slots > 10 { // With fewer, the calls to Redis set the rate, which is too near to asynq's for a check.
-				w.must = atLeast(1)
-			}
 			queue := settings{"process": []string{kind.program, path("bench/workers/" + kind.file)}, "concurrency": slots}
 			workers, sides = append(workers, w), append(sides, func(l *lab) { w.drained = drainCounted(l, queue, l.size(30_000)) })
 		}
 	}
 	l.alternate(sides...)
 	for _, w := range workers {
-		l.report.figure("Drain through "+w.name+", against asynq's in-process no-op", "×", w.rate/peer.rate, w.must, atLeast(2))
+		l.report.figure("Drain through "+w.name+", against asynq's in-process no-op", "×", w.rate/peer.rate, atLeast(1), atLeast(2))
 		l.report.drain("Workers with no library", "jobd and "+w.name, w.drained)
 	}
 	l.report.drain("Workers with no library", "asynq, in-process no-op", peer)
