@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,12 +16,15 @@ import (
 type stopTimer struct {
 	handler.Handler
 	began   time.Time
+	mu      sync.Mutex
 	stopped map[string]time.Duration
 }
 
 func (*stopTimer) Start([]*handler.Task) {}
 
 func (h *stopTimer) Stop(task *handler.Task, _ handler.Urgency) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.stopped[task.Job.ID] = time.Since(h.began)
 }
 

@@ -85,6 +85,9 @@ func (r *report) end(e event) {
 			}
 		}
 		fmt.Fprint(r.out, strings.Join(lines, ""))
+	case slices.Contains(lines, "WARNING: DATA RACE\n"):
+		// The report goes to whichever test printed last, which need not be one that fails.
+		fmt.Fprint(r.out, strings.Join(lines, ""))
 	case e.Test == "" && len(lines) > 0:
 		fmt.Fprint(r.out, lines[len(lines)-1]) // "ok", or "no test files"
 	case e.Action == "skip":

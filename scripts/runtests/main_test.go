@@ -22,6 +22,7 @@ func TestOutputAndExitStatus(t *testing.T) {
 		"pass":         {`t.Log("noise")`, `^ok  \tm\t\S+\n\nNo test was skipped.\n$`, 0},
 		"skip":         {`t.Log("noise"); t.Skip("no php")`, `^ok  \tm\t\S+\n\nSkipped: no php\n    m TestIt\n$`, 0},
 		"failure":      {`t.Error("wrong")`, `(?s)wrong\n--- FAIL: TestIt.*FAIL\tm`, 1},
+		"race report":  {`os.Stdout.WriteString("WARNING: DATA RACE\nits stack\n")`, `DATA RACE\nits stack\n`, 0},
 		"sudden exit":  {`t.Log("last words"); os.Exit(3)`, `(?s)last words.*FAIL\tm`, 1},
 		"broken build": {`nothing()`, `(?s)undefined: nothing.*build failed`, 1},
 	} {
