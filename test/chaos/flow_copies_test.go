@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/tidwall/gjson"
@@ -42,11 +43,13 @@ func (f *flows) removeLeftovers(w *world) (removed bool) {
 	return len(removals) > 0
 }
 
-// leftover lets only such a copy be left.
+// leftover lets only such a copy be left, or a parent that went dead because a failover had undone its cancel
+// and not its children's. The operator cancels that parent's type, and so never looks for it in the dead list.
 func (j *judge) leftover(n *node, from origin) {
 	if n.leftover == "" {
 		return
 	}
 	j.r.counts[flowRow+"jobs that were left after a failover"]++
-	j.broken(rowStranded, from.doubled, n, "it was left as %s", n.leftover)
+	deadOfChildren := slices.ContainsFunc(n.eventsOf(dead), func(e event) bool { return strings.Contains(e.err, childrenFailed) })
+	j.broken(rowStranded, from.doubled || j.cancelUndone && deadOfChildren, n, "it was left as %s", n.leftover)
 }

@@ -7,6 +7,9 @@ import (
 	"jobd/test/chaos/ledger"
 )
 
+// childrenFailed is in the error of a parent that goes dead because of its children.
+const childrenFailed = "children did not succeed"
+
 // ending is how a job has to end, by the plan of its tree.
 type ending struct {
 	outcome, result string
@@ -28,7 +31,7 @@ func (t *tree) ending(n *node) ending {
 	}
 	for i := 0; i <= last && !t.heals; i++ {
 		if x := n.waitBefore(i); x != nil && !x.tolerant && t.anyFails(x.children) {
-			return ending{outcome: dead, err: "children did not succeed", step: i - 1}
+			return ending{outcome: dead, err: childrenFailed, step: i - 1}
 		}
 		if n.steps[i].Setback == ledger.Die {
 			return ending{outcome: dead, err: ledger.Failure(int64(n.number)), step: i}
