@@ -50,10 +50,11 @@ type chores struct {
 }
 
 func (c chores) do(ctx context.Context, families []queue.Family) error {
-	in := func(phase queue.Phase) []queue.Family {
-		return slices.DeleteFunc(slices.Clone(families), func(f queue.Family) bool { return f.Phase != phase })
+	in := func(phases ...queue.Phase) []queue.Family {
+		return slices.DeleteFunc(slices.Clone(families), func(f queue.Family) bool { return !slices.Contains(phases, f.Phase) })
 	}
-	return errors.Join(c.cancel(ctx, in(queue.Cancelling)), c.retry(ctx, in(queue.Retrying)), c.recheck(ctx, in(queue.Waiting)), c.revive(ctx, in(queue.Failed)))
+	return errors.Join(c.cancel(ctx, in(queue.Cancelling)), c.retry(ctx, in(queue.Retrying)),
+		c.recheck(ctx, in(queue.Waiting)), c.revive(ctx, in(queue.Failed, queue.Ended)))
 }
 
 func queuesOf(families []queue.Family) []string {
@@ -197,12 +198,16 @@ func (c chores) recheck(ctx context.Context, families []queue.Family) error {
 	})
 }
 
-// revive leaves out a parent whose members have failed again since its retry.
+// revive leaves out a parent whose members have failed again since its retry, and one that has died of a run of its own.
+// A family that has ended can still have a dead parent: a failover may lose the revival and the claim, but keep the family's end.
 func (c chores) revive(ctx context.Context, families []queue.Family) error {
 	if families = slices.DeleteFunc(families, func(f queue.Family) bool { return f.Open+f.Failed > 0 }); len(families) == 0 {
 		return nil
 	}
-	return reviveAll(ctx, c.q, ofFamilies(families, parentOf), func(j Job) { c.found[parentOf(j)] = true })
+	parents := ofFamilies(families, parentOf)
+	deadOfMembers := parents
+	deadOfMembers.spare = func(j Job) bool { return parents.spare(j) || j.Job.Started }
+	return reviveAll(ctx, c.q, deadOfMembers, func(j Job) { c.found[parentOf(j)] = true })
 }
 
 // reviveAll retries the jobs that a filter selects and that are dead now. A pass can skip some while

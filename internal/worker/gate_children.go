@@ -65,6 +65,7 @@ func (p *Policy) judgeFamily(j *job.Job, found *queue.Gathering, now time.Time) 
 		// A handler that gets only the payload could not tell that anything is missing.
 		s = bury(j, "its children's results are over 16 MiB together, so they cannot be its payload: give it one of its own with `jobd jobs edit --payload`, retry it, and have the handler read them with `jobd jobs children` or the API", now)
 	case queue.ChildFailed:
+		j.Started = false // A crash may have set it, but no handler has had the job since its wait. Its revival depends on that.
 		s = bury(j, found.Failure, now)
 		s.Add(queue.FailFamily(wait.Family))
 	case queue.Open, queue.Retried:

@@ -97,13 +97,16 @@ func TestARetryFinishesAHalfFinishedTreeAndRerunsNothingThatSucceeded(t *testing
 	}
 }
 
+// choreIsDone reports whether q has no chore, or only the later check on one.
+func (f *flows) choreIsDone() bool {
+	chores := f.rdb.ZRangeWithScores(f.t.Context(), "queue:q:chores", 0, 0).Val()
+	return len(chores) == 0 || chores[0].Score > 0 && time.Until(time.UnixMilli(int64(chores[0].Score))) < 15*time.Second
+}
+
 // undoRevival puts the only waiting job of a paused queue back as it was when dead, as a failover can.
 func (f *flows) undoRevival(queue string, dead gjson.Result) {
 	f.waitList("queue:"+queue, 1)
-	f.until("the chore's end", func() bool {
-		chores := f.rdb.ZRangeWithScores(f.t.Context(), "queue:q:chores", 0, 0).Val()
-		return len(chores) == 0 || chores[0].Score > 0 && time.Until(time.UnixMilli(int64(chores[0].Score))) < 15*time.Second
-	})
+	f.until("the chore's end", f.choreIsDone)
 	f.do("DEL", "queue:"+queue)
 	f.do("LPUSH", "queue:"+queue+":dead", dead.Raw)
 	f.jobd("queue", "resume", queue)
@@ -130,6 +133,41 @@ func TestARevivalThatRedisHasLostIsMadeAgain(t *testing.T) {
 			f.finished()
 		})
 	}
+}
+
+// The parent's claim can be lost with its revival, though the new primary has let it run.
+func TestALostRevivalIsMadeAgainThoughTheParentHasRun(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.setBroken("child", true)
+	f.push(`{"id":"top","children":[{"id":"child","queue":"other","payload":1}]}`)
+	dead := f.dead("q", 1)
+	f.setBroken("child", false)
+	f.jobd("queue", "pause", "q")
+	f.jobd("dead", "retry", "other", "--all")
+	f.waitList("queue:q", 1)
+	f.until("the chore's end", f.choreIsDone)
+	const letRun = `local state = {cmsgpack.unpack(redis.call('HGET', KEYS[1], 'state'))}
+		return redis.call('HSET', KEYS[1], 'state', cmsgpack.pack('ended', unpack(state, 2)))`
+	f.do("EVAL", letRun, 1, f.keys("queue:q:family:*")[0])
+	f.undoRevival("q", dead)
+	assert.Equal(t, `[1]`, f.run("top", 1).Get("payload").Raw)
+	f.finished()
+}
+
+func TestAParentThatFailsByItselfAfterItsRevivalStaysDead(t *testing.T) {
+	f := withFlows(newWorld(t))
+	f.start()
+	f.setBroken("child", true)
+	f.setBroken("top", true)
+	f.push(`{"id":"top","children":[{"id":"child","queue":"other","payload":1}]}`)
+	f.dead("q", 1)
+	f.setBroken("child", false)
+	f.jobd("dead", "retry", "other", "--all")
+	f.run("top", 1)
+	f.until("the revival to be checked", func() bool { return len(f.keys("*:chores")) == 0 })
+	f.dead("q", 1)
+	assert.Equal(t, []string{"child", "child", "top"}, f.ids())
 }
 
 func TestAChildThatFailsAgainAfterItsParentsRetryStaysDead(t *testing.T) {
