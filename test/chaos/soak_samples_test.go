@@ -150,7 +150,8 @@ func (w *world) numberAfter(text, label string) float64 {
 var keyKind = regexp.MustCompile(`^(?:queue:[^:]*|(jobd))(:[^:]*)?.*|^([^:]*).*`)
 
 // sampleRedis measures each kind of key, and the server. The rankings take days to fill, so they are
-// held to their documented size and left out of the rest.
+// held to their documented size and left out of the rest. Early signals that will expire are left out too, since
+// they last longer than the test, and a tree may need one for as long as the operator keeps it waiting.
 func (w *world) sampleRedis(into sample) {
 	const rankingsKB = 1024
 	ctx, node := w.t.Context(), w.servers[0].Client
@@ -175,6 +176,10 @@ func (w *world) sampleRedis(into sample) {
 			used, rankings[queue] = used-kb, rankings[queue]+kb
 			continue
 		}
+		if earlySignalsKey.MatchString(key) && node.PTTL(ctx, key).Val() != -1 {
+			used -= kb
+			continue
+		}
 		kind := "keys like " + keyKind.ReplaceAllString(key, "$1$2$3")
 		into.values[measure{kind, keyCount}]++
 		into.values[measure{kind, storedKB}] += kb
@@ -187,12 +192,12 @@ func (w *world) sampleRedis(into sample) {
 }
 
 // shortenLife gives a short life to the keys that are meant to last for hours or days after their jobs, and have no setting
-// for that: signals that no job has used, the values of the workflows' unique_for, and outcomes that nobody has read.
+// for that: the values of the workflows' unique_for, and outcomes that nobody has read.
 // One with no expiry stays, and so shows as growth.
 func (w *world) shortenLife(key string) {
 	ctx, node := w.t.Context(), w.servers[0].Client
 	finishedUnique := strings.Contains(key, ":unique:") && !strings.HasSuffix(node.Get(ctx, key).Val(), " open")
-	if (finishedUnique || earlySignalsKey.MatchString(key) || strings.Contains(key, ":reply:")) && node.PTTL(ctx, key).Val() > longestLife {
+	if (finishedUnique || strings.Contains(key, ":reply:")) && node.PTTL(ctx, key).Val() > longestLife {
 		node.Expire(ctx, key, longestLife)
 	}
 }
