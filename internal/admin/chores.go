@@ -198,7 +198,7 @@ func (c chores) recheck(ctx context.Context, families []queue.Family) error {
 	})
 }
 
-// revive leaves out a parent whose members have failed again since its retry, and one that has died of a run of its own.
+// revive leaves out a parent whose members have failed again since its retry, and one that has died of anything else.
 // A family that has ended can still have a dead parent: a failover may lose the revival and the claim, but keep the family's end.
 func (c chores) revive(ctx context.Context, families []queue.Family) error {
 	if families = slices.DeleteFunc(families, func(f queue.Family) bool { return f.Open+f.Failed > 0 }); len(families) == 0 {
@@ -206,7 +206,7 @@ func (c chores) revive(ctx context.Context, families []queue.Family) error {
 	}
 	parents := ofFamilies(families, parentOf)
 	deadOfMembers := parents
-	deadOfMembers.spare = func(j Job) bool { return parents.spare(j) || j.Job.Started }
+	deadOfMembers.spare = func(j Job) bool { return parents.spare(j) || !queue.DiedOfChildren(j.Job) }
 	return reviveAll(ctx, c.q, deadOfMembers, func(j Job) { c.found[parentOf(j)] = true })
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"jobd/internal/job"
 )
@@ -125,6 +126,14 @@ func (q *Queue) readResults(ctx context.Context, j *job.Job, f gatherReply, reco
 	return g, nil
 }
 
+const childrenFailed = "children did not succeed"
+
+// DiedOfChildren reports whether a dead job's error is a Gathering's Failure. A handler's
+// own error may have the same words, but then the job has started since its wait.
+func DiedOfChildren(j *job.Job) bool {
+	return !j.Started && strings.Contains(j.LastError, childrenFailed)
+}
+
 func describeFailure(f gatherReply, record []byte) string {
 	var end ChildEnd
 	_ = json.Unmarshal(record[min(1, len(record)):], &end) // memberRecord wrote it.
@@ -132,7 +141,7 @@ func describeFailure(f gatherReply, record []byte) string {
 	if end.ID != "" {
 		name = fmt.Sprintf("%s (%s)", end.ID, end.Ref)
 	}
-	text := fmt.Sprintf("%d of %d children did not succeed; the first is %s in queue %s, which ended %s", f.Failed, f.Children, name, end.Queue, end.Outcome)
+	text := fmt.Sprintf("%d of %d %s; the first is %s in queue %s, which ended %s", f.Failed, f.Children, childrenFailed, name, end.Queue, end.Outcome)
 	if end.Error != "" {
 		text += ": " + end.Error
 	}

@@ -25,7 +25,7 @@ for _, chore in ipairs(args.families) do
     family.phase = 'waiting'
     conclude_family(family)
     again = family.open > 0 and args.recheck_ms
-  elseif family.phase == 'failed' then
+  elseif family.phase == 'failed' or family.phase == 'ended' then
     again = chore.found and args.recheck_ms
   end
   if again then call('ZADD', key('chores'), 'XX', whole(now_ms() + again), chore.id) else call('ZREM', key('chores'), chore.id) end
