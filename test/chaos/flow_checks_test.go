@@ -76,7 +76,7 @@ type judge struct {
 	unused map[string]int
 	// exposed means that a failover could have excused something, and excused that one did.
 	exposed, excused bool
-	// cancelUndone means that a failover may have brought back a job whose children its removal has cancelled.
+	// cancelUndone means that a failover may have brought back a job whose children its removal or its time limit has cancelled.
 	cancelUndone bool
 }
 
@@ -99,14 +99,15 @@ func (j *judge) broken(row string, lostWrite bool, n *node, format string, args 
 	j.r.broken(row, 1, "%s: %s\n\tin the tree of job %d, sent at %.3f s", fmt.Sprintf(format, args...), j.w.describeNode(n), j.root.number, j.w.seconds(j.sent))
 }
 
-// mayHaveUndoneCancel looks for a child that only its parent's removal can end, and that
-// was cancelled just after a failover had lost writes to that parent's queue.
+// mayHaveUndoneCancel looks for a child that was cancelled just after a failover had lost writes to its
+// parent's queue. Either only that parent's removal can end the child, or the parent's wait has a time limit.
 func (j *judge) mayHaveUndoneCancel(n *node) bool {
 	afterLoss := func(e event) bool { return j.w.rolledBack("queue:"+n.queue, e.at-int64(lease), e.latest()) }
 	for i := range n.steps {
 		if x := n.waitBefore(i); x != nil && slices.ContainsFunc(x.children, func(child *node) bool {
-			removed := n.forced != "" && child.forced == endless && slices.ContainsFunc(child.eventsOf(cancelled), afterLoss)
-			return removed || j.mayHaveUndoneCancel(child)
+			byParent, undone := n.forced != "" && child.forced == endless || x.mayTimeOut(), false
+			child.eachStage(func(member *node) { undone = undone || slices.ContainsFunc(member.eventsOf(cancelled), afterLoss) })
+			return byParent && undone || j.mayHaveUndoneCancel(child)
 		}) {
 			return true
 		}
