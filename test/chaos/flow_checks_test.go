@@ -233,7 +233,11 @@ func (j *judge) end(n *node, from origin, end ending) {
 		j.r.counts[flowRow+"jobs that ended with an ancestor"]++
 	case removed:
 	case len(ends) == 0, end.outcome == succeeded && n.succeededAt() == notYet && ends[0] == succeeded:
-		j.broken(rowUnfinished, false, n, "it was to end %s", end.outcome)
+		// A failover can lose a child's success and still tell its parent, so nobody retries a copy that is then cancelled.
+		lostSuccess := len(n.eventsOf(cancelled)) > 0 && slices.ContainsFunc(n.runs, func(r *flowRun) bool {
+			return r.atFailover && r.Outcome == ledger.Succeeded
+		})
+		j.broken(rowUnfinished, lostSuccess, n, "it was to end %s", end.outcome)
 	case !slices.Equal(ends, []string{end.outcome}):
 		j.broken(rowTreeEnd, from.doubled && (slices.Contains(ends, end.outcome) || !from.owed), n, "it was to end %s", end.outcome)
 	case n.twin != nil && from.owed && j.ending(n.twin).outcome == end.outcome:
